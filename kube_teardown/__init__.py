@@ -1,0 +1,1 @@
+"""Delete Kubernetes clusters in the right order, and leave nothing that bills."""

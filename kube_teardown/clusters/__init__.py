@@ -1,0 +1,1 @@
+"""Records, and the clusters that they stand for."""

@@ -1,0 +1,1 @@
+"""Why something is not gone, and the remedy."""

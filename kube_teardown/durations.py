@@ -1,0 +1,31 @@
+"""Durations as users write them: `90s`, `10m`, `1h30m`."""
+
+import re
+
+PATTERN = r"^(?:([0-9]{1,6})h)?(?:([0-9]{1,6})m)?(?:([0-9]{1,6})s)?$"
+
+
+def parse(text: str) -> int:
+    """The duration in seconds."""
+    match = re.fullmatch(PATTERN, text)
+    if not text or not match:
+        raise ValueError(f"{text!r} is not a duration; write it like 90s, 10m or 1h30m")
+    hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    if not (total := hours * 3600 + minutes * 60 + seconds):
+        raise ValueError(f"{text!r} is no time at all; the shortest duration is 1s")
+    return total
+
+
+def checked(text: str) -> str:
+    parse(text)
+    return text
+
+
+def show(seconds: float) -> str:
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes}m" if minutes else f"{hours}h"
+    if minutes:
+        return f"{minutes}m{rest}s" if rest else f"{minutes}m"
+    return f"{rest}s"

@@ -1,0 +1,38 @@
+"""The ways in which a command ends badly. Each has its exit code, and a message meant for the user."""
+
+
+class TeardownError(Exception):
+    exit_code = 1
+
+
+class TransientError(TeardownError):
+    """Trying again later may work."""
+
+
+class StoppedError(TeardownError):
+    """The run was cancelled, or lost its right to write."""
+
+
+class BadInputError(TeardownError):
+    exit_code = 2
+
+
+class NoSuchTargetError(BadInputError):
+    """What `--ignore-not-found` forgives."""
+
+
+class BlockedError(TeardownError):
+    """Something stands in the way. The arguments are those of the report's blocker."""
+
+    exit_code = 3
+
+    def __init__(self, reason: str, remedy: str = "", kind: str = "", name: str = "", namespace: str = ""):
+        super().__init__(reason)
+        self.reason, self.remedy = reason, remedy
+        self.kind, self.name, self.namespace = kind, name, namespace
+
+
+class RefusedError(TeardownError):
+    """A guard or a gate said no. Never retried."""
+
+    exit_code = 4

@@ -1,0 +1,275 @@
+"""Reads and writes of objects on one API server."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field, ValidationError
+
+from kube_teardown.kube.brake import Brake
+from kube_teardown.kube.errors import ApiError, ConflictError, ExpiredError, NotFoundError, UnavailableError
+from kube_teardown.kube.objects import Kind, Model, Object, T
+from kube_teardown.kube.transport import JSON, READ_SECONDS, Params, Stream, Transport
+
+PAGE_SIZE = 500
+WATCH_SECONDS = 30
+CONFLICT_ATTEMPTS = 20
+LIST_ATTEMPTS = 8
+MERGE_PATCH = "application/merge-patch+json"
+
+Body = dict[str, Any]
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Position(Model):
+    resource_version: str = ""
+    next: str = Field("", alias="continue")
+
+
+class _Page(Model, Generic[T]):
+    metadata: _Position
+    items: list[T] | None = None
+
+
+class _Listed(Model):
+    name: str = ""
+    version: str = ""
+
+
+class _Discovery(Model):
+    versions: list[_Listed] | None = None
+    resources: list[_Listed] | None = None
+
+
+class Api:
+    def __init__(
+        self,
+        transport: Transport,
+        brake: Brake | None = None,
+        kubectl: str = "kubectl",
+        read_seconds: float = READ_SECONDS,
+    ):
+        self.transport = transport
+        self.brake = brake or Brake()
+        self.kubectl = kubectl
+        """How a remedy addresses this server."""
+        self._read_seconds = read_seconds
+        self._versions: dict[tuple[str, str], str] = {}
+
+    def request(
+        self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str
+    ) -> bytes:
+        return self.transport.request(
+            method,
+            path,
+            params,
+            body,
+            content_type=headers.get("content_type", JSON),
+            accept=headers.get("accept", JSON),
+            brake=self.brake,
+            read_seconds=self._read_seconds,
+        )
+
+    def version(self, kind: Kind[Any]) -> str | None:
+        """None if the kind is not served. An API that is registered and does not answer raises."""
+        if not kind.group:
+            return "v1"
+        if known := self._versions.get((kind.group, kind.plural)):
+            return known
+        offered = [entry.version for entry in self._discover(kind.group).versions or []]
+        for version in sorted(offered, key=lambda v: (*kind.versions, v).index(v)):
+            if any(r.name == kind.plural for r in self._discover(f"{kind.group}/{version}").resources or []):
+                self._versions[kind.group, kind.plural] = version
+                return version
+        return None
+
+    def _discover(self, path: str) -> _Discovery:
+        try:
+            return self._parse(_Discovery, self.request("GET", f"/apis/{path}"))
+        except NotFoundError:
+            return _Discovery()
+
+    def api_version(self, kind: Kind[Any]) -> str:
+        if not (version := self.version(kind)):
+            raise NotFoundError(f"{self.transport.host} does not serve {kind.resource}", 404)
+        return f"{kind.group}/{version}" if kind.group else version
+
+    def path(self, kind: Kind[Any], namespace: str = "", name: str = "", subresource: str = "") -> str:
+        parts = [*(("namespaces", namespace) if namespace else ()), kind.plural, name, subresource]
+        tail = "/".join(quote(part, safe="") for part in parts if part)
+        return f"/{'apis' if kind.group else 'api'}/{self.api_version(kind)}/{tail}"
+
+    def get(self, kind: Kind[T], name: str, namespace: str = "") -> T | None:
+        try:
+            path = self.path(kind, namespace, name)
+            return self._object(kind, self.request("GET", path, accept=_accept(kind)))
+        except NotFoundError:
+            return None
+
+    def pages(
+        self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = ""
+    ) -> Iterator[tuple[list[T], str]]:
+        """Each page's objects, with the list's resourceVersion. No page if the kind is not served."""
+        params: dict[str, str | int] = {"limit": PAGE_SIZE, "labelSelector": labels, "fieldSelector": fields}
+        while self.version(kind):
+            try:
+                data = self.request("GET", self.path(kind, namespace), params, accept=_accept(kind, "List"))
+            except NotFoundError:
+                # Its CRD may just have gone. Only discovery can say so.
+                self._versions.pop((kind.group, kind.plural), None)
+                if self.version(kind):
+                    raise UnavailableError(
+                        f"{kind.resource} is registered, but cannot be listed", 404
+                    ) from None
+                return
+            page = self._parse(_Page[kind.model], data)  # type: ignore[name-defined]
+            for obj in page.items or []:
+                obj.served_as = kind
+            yield page.items or [], page.metadata.resource_version
+            if not page.metadata.next:
+                return
+            params["continue"] = page.metadata.next
+
+    def snapshot(
+        self,
+        kind: Kind[T],
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        where: Callable[[T], object] | None = None,
+    ) -> tuple[list[T], str]:
+        """The objects, and the resourceVersion to watch from. `where` is applied page by page."""
+        for _ in range(LIST_ATTEMPTS):
+            found: list[T] = []
+            position = ""
+            try:
+                for items, position in self.pages(kind, namespace, labels, fields):  # noqa: B007
+                    found += filter(where, items) if where else items
+            except ExpiredError:
+                continue
+            return found, position
+        raise ExpiredError(f"the list of {kind.resource} expired {LIST_ATTEMPTS} times over", 410)
+
+    def list(self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = "") -> "list[T]":
+        return self.snapshot(kind, namespace, labels, fields)[0]
+
+    def watch(
+        self, kind: Kind[T], position: str, namespace: str = "", labels: str = "", fields: str = ""
+    ) -> Stream:
+        params: Params = {
+            "watch": "true",
+            "resourceVersion": position,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": WATCH_SECONDS,
+            "labelSelector": labels,
+            "fieldSelector": fields,
+        }
+        path = self.path(kind, namespace)
+        return self.transport.stream(
+            path, params, accept=_accept(kind), brake=self.brake, read_seconds=WATCH_SECONDS + 10
+        )
+
+    def create(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
+        path = self.path(kind, body["metadata"].get("namespace", ""))
+        params = {"dryRun": "All" if dry_run else None}
+        return self._object(kind, self.request("POST", path, params, self._typed(kind, body)))
+
+    def apply(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
+        """Server-side apply. The same body again changes nothing."""
+        path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
+        params = {"fieldManager": "kube-teardown", "force": "true", "dryRun": "All" if dry_run else None}
+        patch_type = "application/apply-patch+yaml"
+        return self._object(
+            kind, self.request("PATCH", path, params, self._typed(kind, body), content_type=patch_type)
+        )
+
+    def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False) -> T | None:
+        """A merge patch, guarded by the UID, and by the resourceVersion if `locked`. None if it is gone."""
+        guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
+        body = body | {"metadata": body.get("metadata", {}) | guard}
+        try:
+            path = self.path(obj.type, obj.namespace, obj.name, subresource)
+            kind: Kind[T] = obj.type
+            return self._object(kind, self.request("PATCH", path, body=body, content_type=MERGE_PATCH))
+        except ApiError as error:
+            if error.status in (404, 409, 422) and self.reread(obj) is None:
+                return None
+            raise
+
+    def edit(self, obj: T, change: Callable[[T], Body | None]) -> T | None:
+        """Applies the patch that `change` makes of the object, and starts over on a conflict."""
+        current: T | None = obj
+        for attempt in range(CONFLICT_ATTEMPTS):
+            if current is None or not (body := change(current)):
+                return current
+            try:
+                return self.patch(current, body, locked=True)
+            except ConflictError:
+                self.brake.sleep(0.01 * attempt)
+                current = self.reread(obj)
+        raise UnavailableError(f"{obj} keeps changing under us", 409)
+
+    def remove_finalizer(self, obj: T, finalizer: str) -> T | None:
+        def without(current: T) -> Body | None:
+            rest = [name for name in current.finalizers if name != finalizer]
+            return {"metadata": {"finalizers": rest}} if finalizer in current.finalizers else None
+
+        return self.edit(obj, without)
+
+    def reread(self, obj: T) -> T | None:
+        """The same object as it is now. None if it is gone, or its name is another's."""
+        current: T | None = self.get(obj.type, obj.name, obj.namespace)
+        return current if current and current.uid == obj.uid else None
+
+    def delete(self, obj: Object, locked: bool = False) -> None:
+        """Asks for the deletion of this very object. That it has gone already is no error."""
+        guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
+        options = {"preconditions": guard, "propagationPolicy": "Background"}
+        try:
+            self.request("DELETE", self.path(obj.type, obj.namespace, obj.name), body=options)
+        except NotFoundError:
+            pass
+        except ConflictError as error:
+            if self.reread(obj):
+                raise UnavailableError(str(error), 409) from None
+
+    def _typed(self, kind: Kind[Any], body: Body) -> Body:
+        return {"apiVersion": self.api_version(kind), "kind": kind.name} | body
+
+    def event(self, kind: Kind[T], line: bytes) -> tuple[str, T]:
+        """One line of a watch: its type and its object."""
+        try:
+            event = json.loads(line)
+            if event["type"] == "ERROR":
+                raise ExpiredError(event["object"].get("message", ""), event["object"].get("code", 410))
+            obj = kind.model.model_validate(event["object"] if event["type"] != "BOOKMARK" else _bare(event))
+        except (ValueError, KeyError) as error:
+            raise UnavailableError(f"a watch of {kind.resource} sent an unreadable event") from error
+        obj.served_as = kind
+        return event["type"], obj
+
+    def _object(self, kind: Kind[T], data: bytes) -> T:
+        obj = self._parse(kind.model, data)
+        obj.served_as = kind
+        return obj
+
+    def _parse(self, model: type[M], data: bytes) -> M:
+        try:
+            return model.model_validate_json(data)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            where = ".".join(map(str, first["loc"])) or "its answer"
+            raise ApiError(
+                f"{self.transport.host} sent what we cannot read: {where}: {first['msg']}"
+            ) from None
+
+
+def _bare(event: Body) -> Body:
+    return {"metadata": {"resourceVersion": event["object"]["metadata"]["resourceVersion"]}}
+
+
+def _accept(kind: Kind[Any], suffix: str = "") -> str:
+    if kind.model is not Object:
+        return JSON
+    return f"{JSON};as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1,{JSON}"

@@ -1,0 +1,60 @@
+"""An API server's answers as our own errors, so that the client library does not leak upward."""
+
+import json
+
+from kube_teardown.errors import TeardownError, TransientError
+
+
+class ApiError(TeardownError):
+    def __init__(self, message: str, status: int = 0):
+        super().__init__(message)
+        self.status = status
+
+
+class NotFoundError(ApiError):
+    pass
+
+
+class ConflictError(ApiError):
+    """A stale resourceVersion, another UID, or a name that is taken."""
+
+
+class ExpiredError(ApiError, TransientError):
+    """410: the resourceVersion or the page token is too old."""
+
+
+class ForbiddenError(ApiError):
+    pass
+
+
+class AdmissionError(ApiError):
+    """A webhook or a policy said no, or could not be asked. Asking again at once would not help."""
+
+
+class UnavailableError(ApiError, TransientError):
+    """The server answers, but with 429 or 5xx."""
+
+
+class UnreachableError(ApiError, TransientError):
+    """No answer, no trust in its certificate, or none in our credentials."""
+
+
+_BY_STATUS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: ExpiredError}
+_ADMISSION = (
+    "admission webhook",
+    "failed calling webhook",
+    "ValidatingAdmissionPolicy",
+    "conversion webhook",
+)
+
+
+def from_answer(status: int, body: bytes) -> ApiError:
+    try:
+        message = str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        message = f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"
+    if any(sign in message for sign in _ADMISSION):
+        return AdmissionError(message, status)
+    if status == 429 or status >= 500:
+        return UnavailableError(message, status)
+    return _BY_STATUS.get(status, ApiError)(message, status)

@@ -1,0 +1,107 @@
+"""What every object has, and what says where objects of a kind live."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from kube_teardown.report import title
+
+
+class Model(BaseModel):
+    """Holds only the fields that we declare. The rest, secrets among it, is dropped as it is read."""
+
+    model_config = ConfigDict(alias_generator=to_camel, hide_input_in_errors=True, defer_build=True)
+
+
+class Reference(Model):
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Condition(Model):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Metadata(Model):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict, repr=False)
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[Reference, ...] = ()
+
+
+class Object(Model):
+    metadata: Metadata
+    served_as: Any = Field(None, exclude=True, repr=False)
+    """Set by the Api that read it. A plain field, since pydantic's private attributes are slow."""
+
+    def __str__(self) -> str:
+        return title(self.type.name, self.namespace, self.name)
+
+    @property
+    def type(self) -> "Kind[Any]":
+        kind: Kind[Any] = self.served_as
+        return kind
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.metadata.annotations
+
+    @property
+    def finalizers(self) -> tuple[str, ...]:
+        return self.metadata.finalizers
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+
+T = TypeVar("T", bound=Object)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    name: str
+    group: str
+    plural: str
+    model: type[T]
+    """With plain `Object`, the server is asked for metadata only."""
+    versions: tuple[str, ...] = field(default=("v1",))
+    """The versions that we prefer, best first. Failing these, any that is served will do."""
+
+    @property
+    def resource(self) -> str:
+        """As kubectl takes it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural

@@ -1,0 +1,80 @@
+"""The one model behind the terminal, the Prefect artifact and the JSON. Its fields are a contract."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from kube_teardown.errors import BlockedError, TeardownError
+
+Outcome = Literal["planned", "deleted", "in-progress", "blocked", "refused", "failed"]
+State = Literal["pending", "skipped", "done", "blocked", "failed"]
+Action = Literal["delete", "keep", "wait"]
+
+
+def title(kind: str, namespace: str, name: str) -> str:
+    """`Service shop/web`, or `Node worker-1`."""
+    return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}".strip()
+
+
+class Named(BaseModel):
+    kind: str
+    namespace: str = ""
+    name: str
+
+    def __str__(self) -> str:
+        return title(self.kind, self.namespace, self.name)
+
+
+class Resource(Named):
+    action: Action
+    reason: str = ""
+
+
+class Blocker(Named):
+    reason: str
+    remedy: str = ""
+
+    @classmethod
+    def of(cls, error: BlockedError) -> Self:
+        return cls(
+            kind=error.kind,
+            namespace=error.namespace,
+            name=error.name,
+            reason=error.reason,
+            remedy=error.remedy,
+        )
+
+    @property
+    def sentence(self) -> str:
+        return f"{self}: {self.reason}" if self.name else self.reason
+
+
+class StepReport(BaseModel):
+    name: str
+    state: State = "pending"
+    seconds: float = 0.0
+    resources: list[Resource] = []
+    blockers: list[Blocker] = []
+    notes: list[str] = []
+    """Warnings, ways out that were taken, and what was looked at."""
+    remaining: int = 0
+    """How many of the resources are not gone yet."""
+
+
+class Report(BaseModel):
+    target: str
+    outcome: Outcome = "in-progress"
+    steps: list[StepReport] = []
+    message: str = ""
+    """Why the outcome is not `deleted` or `planned`."""
+    not_checked: list[str] = []
+    exit_code: int = 0
+
+    def step(self, name: str) -> StepReport:
+        return next(step for step in self.steps if step.name == name)
+
+    def end_with(self, error: TeardownError) -> Self:
+        outcomes: dict[int, Outcome] = {3: "blocked", 4: "refused"}
+        self.outcome = outcomes.get(error.exit_code, "failed")
+        self.message, self.exit_code = str(error), error.exit_code
+        return self
