@@ -1,0 +1,111 @@
+"""The custom kinds that the sandbox serves: minimal definitions of our own, or the real ones from a folder."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import yaml
+
+from kube_teardown.errors import BadInputError
+from kube_teardown.sandbox.objects import Object, is_deleting, new
+from kube_teardown.sandbox.plane import Plane, Resource
+from kube_teardown.sandbox.waiting import until
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class Crd:
+    group: str
+    version: str
+    kind: str
+    namespaced: bool = True
+    has_status: bool = True
+    plural: str = ""
+
+    @property
+    def resource(self) -> Resource:
+        plural = self.plural or f"{self.kind.lower()}s"
+        return Resource(self.group, self.version, self.kind, plural, self.namespaced)
+
+    @property
+    def name(self) -> str:
+        return f"{self.resource.plural}.{self.group}"
+
+
+MANAGED_CLUSTER = Crd("kube-teardown.dev", "v1alpha1", "ManagedCluster", namespaced=False)
+IN_MANAGEMENT = (
+    MANAGED_CLUSTER,
+    Crd("kubermatic.k8c.io", "v1", "Cluster", namespaced=False),
+    Crd("kubermatic.k8s.io", "v1", "Cluster", namespaced=False, has_status=False),
+)
+IN_WORKLOADS = (
+    Crd("cluster.k8s.io", "v1alpha1", "Machine", has_status=False),
+    Crd("cluster.k8s.io", "v1alpha1", "MachineSet"),
+    Crd("cluster.k8s.io", "v1alpha1", "MachineDeployment"),
+    Crd("imageregistry.operator.openshift.io", "v1", "Config", namespaced=False),
+    Crd("cloudcredential.openshift.io", "v1", "CredentialsRequest"),
+    Crd("gateway.networking.k8s.io", "v1", "Gateway"),
+    Crd("snapshot.storage.k8s.io", "v1", "VolumeSnapshot"),
+)
+
+
+class Definitions:
+    def __init__(self, folder: Path | None):
+        """A CRD anywhere under `folder` takes the place of ours of the same name."""
+        self._real = _read_tree(folder) if folder else {}
+        ours = files("kube_teardown.clusters").joinpath("managedclusters.yaml").read_text()
+        self._real[MANAGED_CLUSTER.name] = yaml.load(ours, _Loader)
+
+    def install(self, plane: Plane, crds: tuple[Crd, ...]) -> None:
+        """Also puts back a definition that was changed or deleted."""
+        for crd in crds:
+            plane.learn(crd.resource)
+            until(lambda: not _is_going(plane, crd), f"{crd.name} to go")  # noqa: B023
+            plane.apply(self._real.get(crd.name) or _minimal(crd))
+        wanted = {crd.resource.name for crd in crds}
+        until(lambda: wanted <= {resource.name for resource in plane.discover()}, "the CRDs to be discovered")
+        until(lambda: all(plane.serves(crd.resource) for crd in crds), "the CRDs to be served")
+
+
+def _is_going(plane: Plane, crd: Crd) -> bool:
+    definition = plane.get("CustomResourceDefinition", crd.name)
+    return definition is not None and is_deleting(definition)
+
+
+def _minimal(crd: Crd) -> Object:
+    version = {
+        "name": crd.version,
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+        "subresources": {"status": {}} if crd.has_status else {},
+    }
+    return new(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        crd.name,
+        # The server asks for this of any group under k8s.io.
+        {"annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in for tests"}},
+        spec={
+            "group": crd.group,
+            "scope": "Namespaced" if crd.namespaced else "Cluster",
+            "names": {"kind": crd.kind, "plural": crd.resource.plural},
+            "versions": [version],
+        },
+    )
+
+
+def _read_tree(folder: Path) -> dict[str, Object]:
+    found = {}
+    for file in sorted(folder.rglob("*.y*ml")):
+        try:
+            documents = list(yaml.load_all(file.read_bytes(), _Loader))
+        except (OSError, yaml.YAMLError) as error:
+            raise BadInputError(f"cannot read CRDs from {file}: {error}") from None
+        for document in documents:
+            if isinstance(document, dict) and document.get("kind") == "CustomResourceDefinition":
+                found[document["metadata"]["name"]] = document
+    if not found:
+        raise BadInputError(f"there is no CRD in a YAML file under {folder}")
+    return found

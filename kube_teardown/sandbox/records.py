@@ -1,0 +1,151 @@
+"""Each kind of record as its owner would have made it, with the Secrets that it points at."""
+
+from typing import Protocol
+
+from kube_teardown.sandbox.objects import Object, new
+from kube_teardown.sandbox.plane import Plane
+
+
+class AwsAccount(Protocol):
+    @property
+    def region(self) -> str: ...
+    @property
+    def vpc_id(self) -> str: ...
+    @property
+    def account_id(self) -> str: ...
+    @property
+    def access_key_id(self) -> str: ...
+    @property
+    def secret_access_key(self) -> str: ...
+
+
+class Record:
+    target: str
+    plane: Plane
+    """Where the record lives."""
+    kind: str
+    key: str
+    kubeconfig_key: str | None = None
+    credentials_key: str | None = None
+
+    def __init__(self, plane: Plane, workload: Plane, aws: AwsAccount | None):
+        self.plane, self._workload, self._aws = plane, workload, aws
+
+    def create(self) -> None:
+        self.write_kubeconfig()
+        if self.credentials_key:
+            keys = {
+                "accessKeyId": self._aws.access_key_id if self._aws else "SANDBOXACCESSKEY",
+                "secretAccessKey": self._aws.secret_access_key if self._aws else "sandbox-secret-access-key",
+            }
+            self.plane.apply(new("v1", "Secret", self.credentials_key, stringData=keys))
+
+    def write_kubeconfig(self) -> None:
+        if self.kubeconfig_key:
+            data = {"kubeconfig": self._workload.kubeconfig()}
+            self.plane.apply(new("v1", "Secret", self.kubeconfig_key, stringData=data))
+
+
+class ContextRecord(Record):
+    """The teardown makes this one itself."""
+
+    kind, key = "ConfigMap", "kube-system/kube-teardown"
+
+    def __init__(self, workload: Plane):
+        super().__init__(workload, workload, None)
+        self.target = f"context/{workload.name}"
+
+
+class ManagedRecord(Record):
+    kind = "ManagedCluster"
+    kubeconfig_key: str
+    credentials_key: str
+
+    def __init__(self, name: str, management: Plane, workload: Plane, aws: AwsAccount | None):
+        super().__init__(management, workload, aws)
+        self.target, self.key = f"managed/{name}", name
+        self.kubeconfig_key = f"clusters/{name}-kubeconfig"
+        self.credentials_key = f"clusters/{name}-aws"
+
+    def create(self) -> None:
+        super().create()
+        spec: Object = {
+            "kubeconfigSecretRef": _reference(self.kubeconfig_key) | {"key": "kubeconfig"},
+            "machines": {"type": "kubermatic"},
+            "credentialsSecretRef": _reference(self.credentials_key),
+            "deleteCredentials": True,
+        }
+        if aws := self._aws:
+            where = {"region": aws.region, "accountId": aws.account_id, "vpcId": aws.vpc_id}
+            spec["cloud"] = {"aws": where | {"clusterName": self.key}}
+        self.plane.create(new("kube-teardown.dev/v1alpha1", self.kind, self.key, spec=spec))
+
+
+class KubermaticRecord(Record):
+    kubeconfig_key: str
+    credentials_key: str
+
+    def __init__(
+        self,
+        name: str,
+        management: Plane,
+        workload: Plane,
+        aws: AwsAccount | None,
+        *,
+        of_2020: bool,
+        alive: bool,
+    ):
+        """`alive` adds the finalizers that only a live Kubermatic would clear."""
+        super().__init__(management, workload, aws)
+        self.target, self.key = f"kubermatic/{name}", name
+        self._of_2020, self._alive = of_2020, alive
+        self._group = "kubermatic.k8s.io" if of_2020 else "kubermatic.k8c.io"
+        self.prefix = "kubermatic.io/" if of_2020 else "kubermatic.k8c.io/"
+        self.kind = f"Cluster.{self._group}"
+        self.kubeconfig_key = f"cluster-{name}/admin-kubeconfig"
+        self.credentials_key = f"kubermatic/credential-{'aws' if aws else 'hetzner'}-{name}"
+
+    def create(self) -> None:
+        super().create()
+        finalizers = ["delete-nodes", "cleanup-credentials-secrets"]
+        if self._of_2020:
+            finalizers += ["cleanup-image-registry-configs", "cleanup-credentials-requests"]
+        if self._alive:
+            finalizers += ["cleanup-aws", "cleanup-namespace"]
+        metadata: Object = {"finalizers": [self.prefix + name for name in finalizers]}
+        if self._aws:
+            metadata["annotations"] = {"kubermatic.io/aws-region": self._aws.region}
+        status = {"namespaceName": f"cluster-{self.key}"}
+        self.plane.create(
+            new(f"{self._group}/v1", "Cluster", self.key, metadata, spec=self._spec(), status=status)
+        )
+        if not self._of_2020:
+            self.plane.patch(self.kind, self.key, {"status": status}, "status")
+
+    def _spec(self) -> Object:
+        provider, settings = "hetzner", {"credentialsReference": _reference(self.credentials_key)}
+        cloud: Object = {"dc": "sandbox", provider: settings}
+        if self._aws:
+            provider = "aws"
+            fields = ("vpcId", "routeTableId") if self._of_2020 else ("vpcID", "routeTableID")
+            blank = dict.fromkeys((fields[1], "instanceProfileName", "roleARN", "securityGroupID"), "")
+            cloud = {"dc": "sandbox", provider: settings | blank | {fields[0]: self._aws.vpc_id}}
+        if not self._of_2020:
+            cloud["providerName"] = provider
+        return {
+            "cloud": cloud,
+            "clusterNetwork": {
+                "dnsDomain": "cluster.local",
+                "pods": {"cidrBlocks": ["172.25.0.0/16"]},
+                "services": {"cidrBlocks": ["10.96.0.0/16"]},
+                "proxyMode": "ipvs",
+            },
+            "exposeStrategy": "NodePort",
+            "humanReadableName": self.key,
+            "version": "1.34.3",
+        }
+
+
+def _reference(key: str) -> Object:
+    namespace, _, name = key.partition("/")
+    return {"namespace": namespace, "name": name}

@@ -1,0 +1,281 @@
+"""The sandbox as a whole: its planes, its clusters, and what the API servers saw of them."""
+
+import os
+import re
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from kube_teardown.errors import BadInputError
+from kube_teardown.sandbox import binaries, crds, records
+from kube_teardown.sandbox.audit import Request
+from kube_teardown.sandbox.cloud import MemoryCloud
+from kube_teardown.sandbox.cluster import Cluster
+from kube_teardown.sandbox.faults import Faults, Proxy
+from kube_teardown.sandbox.folder import Folder
+from kube_teardown.sandbox.history import BUILT_IN_KINDS, Change, History
+from kube_teardown.sandbox.kind import KindServers
+from kube_teardown.sandbox.local import LocalServers
+from kube_teardown.sandbox.objects import new, uid_of
+from kube_teardown.sandbox.plane import Plane
+from kube_teardown.sandbox.processes import LOOPBACK
+from kube_teardown.sandbox.purge import Purge
+from kube_teardown.sandbox.servers import Servers, kubeconfig_text
+from kube_teardown.sandbox.standins import IN_EVERY_WORKLOAD, csi
+from kube_teardown.sandbox.standins.kubermatic_cluster import KubermaticCluster
+from kube_teardown.sandbox.standins.queue import WorkQueue
+from kube_teardown.sandbox.standins.site import DEFAULT_LATENCY, Site
+from kube_teardown.sandbox.waiting import until
+
+if TYPE_CHECKING:
+    from kube_teardown.sandbox.aws import AwsSandbox
+
+MANAGEMENT = "management"
+RecordType = Literal["managed", "kubermatic", "kubermatic-2020", "context"]
+
+
+@dataclass
+class _Running:
+    plane: Plane
+    crds: tuple[crds.Crd, ...]
+    history: History
+    purge: Purge
+
+
+class Sandbox:
+    def __init__(self, crds: Path | str | None = None, *, kind: bool = False):
+        self._crds_folder = Path(crds) if crds else None
+        self._on_kind = kind
+        self._exits = ExitStack()
+        self._lock = threading.Lock()
+        self._running: dict[str, _Running] = {}
+        self._proxies: list[Proxy] = []
+        self._aws: AwsSandbox | None = None
+        self.clusters: list[Cluster] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self._exits.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    @property
+    def neighbour(self) -> Plane:
+        return self.plane("neighbour")
+
+    def plane(self, name: str) -> Plane:
+        """A workload plane of that name, started at the first call."""
+        if not re.fullmatch(r"[a-z][-a-z0-9]*", name):
+            raise BadInputError(f"{name!r} is no name for a plane")
+        with self._lock:
+            if name not in self._running:
+                self._running[name] = self._start_plane(name)
+                self._write_kubeconfig()
+            return self._running[name].plane
+
+    @property
+    def aws(self) -> "AwsSandbox":
+        """Started at the first call."""
+        if self._aws is None:
+            from kube_teardown.sandbox.aws import AwsSandbox
+
+            self._aws = self._exits.enter_context(AwsSandbox())
+        return self._aws
+
+    @property
+    def crashes(self) -> list[Exception]:
+        """Bugs in the stand-ins since the last reset."""
+        return self._queue.crashes
+
+    def env(self) -> dict[str, str]:
+        """What to set so that a command reaches this sandbox, and none of the user's clusters or accounts."""
+        return {
+            "KUBECONFIG": str(self.kubeconfig),
+            "KUBECACHEDIR": str(self.folder / "kubectl"),
+            "PATH": os.pathsep.join((str(self.folder / "bin"), os.environ.get("PATH", os.defpath))),
+            "NO_PROXY": LOOPBACK,
+            "no_proxy": LOOPBACK,
+            "DO_NOT_TRACK": "1",
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_HOME": str(self.folder / "prefect"),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            **(self._aws.env() if self._aws else {}),
+        }
+
+    def cluster(
+        self,
+        name: str = "a1b2",
+        record: RecordType = "managed",
+        *,
+        aws: bool = False,
+        plane: Plane | str | None = None,
+        latency: float | Mapping[str, float] = DEFAULT_LATENCY,
+        kubermatic_controller: bool = False,
+    ) -> Cluster:
+        """The first cluster on a plane gets its stand-ins. Later ones are only records that point at it."""
+        workload = self.plane(plane) if isinstance(plane, str) else plane or self.workload
+        account = self.aws.cloud(name) if aws else None
+        home = self._record(name, record, workload, account, kubermatic_controller)
+        home.create()
+        site = Site(
+            name,
+            self.management,
+            workload,
+            account or MemoryCloud(),
+            self._queue,
+            latency,
+            home.credentials_key,
+        )
+        cluster = Cluster(self, site, home)
+        if all(other.workload is not workload for other in self.clusters):
+            for stand_in in IN_EVERY_WORKLOAD:
+                cluster.run(stand_in(site))
+        if kubermatic_controller and isinstance(home, records.KubermaticRecord):
+            cluster.run(KubermaticCluster(site, home))
+        self.clusters.append(cluster)
+        return cluster
+
+    def audit(self, user: str | None = None) -> list[Request]:
+        """Requests since the last reset, oldest first. Reads by the sandbox and the controllers are left out."""
+        requests = [
+            request for running in self._running.values() for request in running.plane.audit_log.read()
+        ]
+        return sorted((r for r in requests if user in (None, r.user)), key=lambda request: request.received)
+
+    def history(self) -> list[Change]:
+        """Changes since the last reset, oldest first."""
+        changes: list[Change] = []
+        for running in self._running.values():
+            running.plane.catch_up()
+            changes += running.history.changes
+        return sorted(changes, key=lambda c: c.revision if self._servers.shares_revisions else c.time)
+
+    def put_behind_proxies(self, faults: Faults, *planes: Plane) -> None:
+        for plane in dict.fromkeys(planes):
+            self._proxies.append(proxy := Proxy(plane, faults))
+            plane.front_url = proxy.url
+        self._write_kubeconfig()
+
+    def reset(self) -> None:
+        self._stop_clusters()
+        self._queue.drain()
+        self._queue.crashes.clear()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self._reset_plane, self._running.values()))
+        if self._aws:
+            self._aws.reset()
+        self._write_kubeconfig()
+
+    def _start(self) -> None:
+        self._definitions = crds.Definitions(self._crds_folder)
+        programs = binaries.fetch()
+        folder = Folder("sandbox")
+        self._exits.callback(folder.remove)
+        self.folder, self.kubeconfig = folder.path, folder.path / "kubeconfig"
+        (self.folder / "bin").mkdir()
+        (self.folder / "bin" / "kubectl").symlink_to(programs / "kubectl")
+        # Closed after the servers have stopped, which is what ends a start that Ctrl-C interrupted.
+        pool = self._exits.enter_context(ThreadPoolExecutor())
+        self._servers: Servers = (
+            KindServers(self.folder) if self._on_kind else LocalServers(self.folder, programs)
+        )
+        self._exits.callback(self._servers.stop)
+        self._planes = self._exits.enter_context(ExitStack())
+        self._queue = WorkQueue()
+        self._exits.callback(self._queue.close)
+        self._exits.callback(self._stop_clusters)
+        for running in pool.map(self._start_plane, (MANAGEMENT, "workload")):
+            self._running[running.plane.name] = running
+        self.management, self.workload = (running.plane for running in self._running.values())
+        self._write_kubeconfig()
+
+    def _start_plane(self, name: str) -> _Running:
+        plane = Plane(name, self._servers.start_api(name))
+        self._planes.callback(plane.close)
+        custom = crds.IN_MANAGEMENT if name == MANAGEMENT else crds.IN_WORKLOADS
+        self._definitions.install(plane, custom)
+        self._servers.start_controllers(name)
+        for storage_class in csi.storage_classes():
+            plane.apply(storage_class)
+        history = History(plane, (*BUILT_IN_KINDS, *(crd.resource.name for crd in custom)))
+        _await_garbage_collector(plane)
+        running = _Running(plane, custom, history, Purge(plane))
+        _forget(running)
+        return running
+
+    def _reset_plane(self, running: _Running) -> None:
+        plane = running.plane
+        written = running.purge.run()
+        if changed := tuple(
+            crd for crd in running.crds if ("customresourcedefinitions", crd.name) in written
+        ):
+            self._definitions.install(plane, changed)
+            for crd in changed:
+                plane.informer(crd.resource.name).interrupt()
+            # Only machines have owners, and the collector would take 30 s to see that they are back.
+            if any(crd.kind.startswith("Machine") for crd in changed):
+                self._servers.start_controllers(plane.name)
+                _await_garbage_collector(plane)
+        if any(resource == "storageclasses" for resource, _ in written):
+            for storage_class in csi.storage_classes():
+                plane.delete("StorageClass", storage_class["metadata"]["name"])
+                plane.apply(storage_class)
+        if written:
+            _forget(running)
+
+    def _record(
+        self, name: str, type: RecordType, workload: Plane, aws: records.AwsAccount | None, alive: bool
+    ) -> records.Record:
+        if type in ("kubermatic", "kubermatic-2020"):
+            of_2020 = type == "kubermatic-2020"
+            return records.KubermaticRecord(
+                name, self.management, workload, aws, of_2020=of_2020, alive=alive
+            )
+        if alive or type not in ("managed", "context"):
+            raise BadInputError(
+                f"there is no record of type {type!r}" + " under Kubermatic's controller" * alive
+            )
+        if type == "context":
+            return records.ContextRecord(workload)
+        return records.ManagedRecord(name, self.management, workload, aws)
+
+    def _stop_clusters(self) -> None:
+        while self.clusters:
+            self.clusters.pop().site.stop()
+        while self._proxies:
+            proxy = self._proxies.pop()
+            proxy.plane.front_url = proxy.plane.url
+            proxy.close()
+
+    def _write_kubeconfig(self) -> None:
+        self.kubeconfig.write_text(
+            kubeconfig_text({name: r.plane.context() for name, r in self._running.items()})
+        )
+
+
+def _forget(running: _Running) -> None:
+    running.plane.catch_up()
+    running.history.changes.clear()
+    running.plane.audit_log.take()
+
+
+def _await_garbage_collector(plane: Plane) -> None:
+    """It is the slowest controller to start, and shows that it has by collecting an orphan."""
+    owner = plane.create(new("v1", "ConfigMap", "default/sandbox-owner"))
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "sandbox-owner", "uid": uid_of(owner)}
+    plane.create(new("v1", "ConfigMap", "default/sandbox-orphan", {"ownerReferences": [reference]}))
+    plane.delete("ConfigMap", "default/sandbox-owner")
+    until(
+        lambda: not plane.get("ConfigMap", "default/sandbox-orphan"), f"the controllers of {plane.name}", 180
+    )

@@ -1,0 +1,40 @@
+"""The end of Kubermatic's own deletion: the finalizers that only it understands, then the credentials."""
+
+from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, key_of, uid_of
+from kube_teardown.sandbox.records import KubermaticRecord
+from kube_teardown.sandbox.standins.base import Item, StandIn
+from kube_teardown.sandbox.standins.site import Site
+
+
+class KubermaticCluster(StandIn):
+    name = "kubermatic"
+    lives_in_management = True
+    needs_node = False
+    needs_credentials = False
+
+    def __init__(self, site: Site, record: KubermaticRecord):
+        super().__init__(site)
+        self.watches = (record.kind,)
+        self._record = record
+
+    def changed(self, kind: str, found: Object, gone: bool) -> None:
+        if key_of(found) == self._record.key:
+            super().changed(kind, found, gone)
+
+    def reconcile(self, item: Item, found: Object | None) -> None:
+        if found is None or not is_deleting(found) or dig(found, "spec", "pause"):
+            return
+        record, finalizers = self._record, finalizers_of(found)
+        if f"{record.prefix}delete-nodes" in finalizers:
+            return
+        if not self.has_taken_its_time(item, (uid_of(found), *finalizers)):
+            return
+        if provider := [name for name in finalizers if name.startswith(f"{record.prefix}cleanup-aws")]:
+            if self.site.holds(self.site.has_credentials, item):
+                self.remove_finalizers(found, *provider)
+        elif (namespace := f"{record.prefix}cleanup-namespace") in finalizers:
+            self.plane.delete("Secret", record.kubeconfig_key)
+            self.remove_finalizers(found, namespace)
+        elif finalizers == [f"{record.prefix}cleanup-credentials-secrets"]:
+            self.plane.delete("Secret", record.credentials_key)
+            self.remove_finalizers(found, *finalizers)

@@ -1,0 +1,80 @@
+"""The controllers that give Services, Ingresses and Gateways a load balancer in the cloud."""
+
+from dataclasses import dataclass
+
+from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, uid_of
+from kube_teardown.sandbox.standins.base import Item, StandIn
+from kube_teardown.sandbox.standins.site import Site
+
+FINALIZERS = {
+    "Service": "service.kubernetes.io/load-balancer-cleanup",
+    "Ingress": "ingress.k8s.aws/resources",
+    "Gateway": "gateway.k8s.aws/alb",
+}
+
+
+def address_of(found: Object | None) -> object:
+    return dig(found, "status", "loadBalancer", "ingress") or dig(found, "status", "addresses")
+
+
+@dataclass
+class _Balancer:
+    id: str
+    owner: Object
+
+
+class LoadBalancer(StandIn):
+    name = "load-balancer"
+    watches = tuple(FINALIZERS)
+    needs_requests = True
+
+    def __init__(self, site: Site):
+        super().__init__(site)
+        self._balancers: dict[Item, _Balancer] = {}
+        site.listen(self.plane.informer("IngressClass"), lambda found, gone: site.wake("classes"))
+
+    def reconcile(self, item: Item, found: Object | None) -> None:
+        balancer = self._balancers.get(item)
+        if balancer and (found is None or uid_of(found) != uid_of(balancer.owner)):
+            if item.key not in self.site.without_finalizer:
+                # Someone took the finalizer off by force, and the load balancer leaks.
+                del self._balancers[item]
+            elif not self._remove(item, balancer.owner):
+                return
+        if found is None or not self.site.holds(lambda: self._has_class(found), item, "classes"):
+            return
+        if not is_deleting(found) and (item.kind != "Service" or found["spec"]["type"] == "LoadBalancer"):
+            self._ensure(item, found)
+        elif self._is_ours(item, found) and self._remove(item, found):
+            self.remove_finalizers(found, FINALIZERS[item.kind])
+
+    def _is_ours(self, item: Item, found: Object) -> bool:
+        return item in self._balancers or FINALIZERS[item.kind] in finalizers_of(found)
+
+    def _has_class(self, found: Object) -> bool:
+        name = dig(found, "spec", "ingressClassName")
+        return not name or self.cached("IngressClass", name) is not None
+
+    def _ensure(self, item: Item, found: Object) -> None:
+        if item.key not in self.site.without_finalizer:
+            found = self.add_finalizers(found, FINALIZERS[item.kind])
+        if item not in self._balancers:
+            self._balancers[item] = _Balancer(self.site.cloud.create("load-balancer", item.key), found)
+        if not address_of(found):
+            host = self.site.cloud.address(self._balancers[item].id)
+            if item.kind == "Gateway":
+                self.set_status(found, {"addresses": [{"type": "Hostname", "value": host}]})
+            else:
+                self.set_status(found, {"loadBalancer": {"ingress": [{"hostname": host}]}})
+
+    def _remove(self, item: Item, owner: Object) -> bool:
+        if not self.cloud_allows(item, owner, "SyncLoadBalancerFailed"):
+            return False
+        if balancer := self._balancers.get(item):
+            if not self.has_taken_its_time(item, balancer.id):
+                return False
+            self.site.cloud.delete("load-balancer", balancer.id)
+            del self._balancers[item]
+            if item.kind == "Service":
+                self.emit(owner, "DeletedLoadBalancer", "Deleted load balancer")
+        return True

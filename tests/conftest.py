@@ -1,0 +1,103 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from kube_teardown.sandbox import Sandbox, binaries
+from kube_teardown.sandbox.folder import Folder
+from kube_teardown.sandbox.prefect_server import PrefectServer, is_healthy
+from tests.support import hermetic
+from tests.support.command import ForkServer, Teardown
+from tests.support.waiting import eventually
+
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
+settings.load_profile("repeatable")
+
+_PREFECT = pytest.StashKey()
+_FORKS = pytest.StashKey()
+
+
+@dataclass
+class SharedPrefectServer:
+    """The server that xdist's controller started for all its workers."""
+
+    api_url: str
+
+    def wait_until_ready(self):
+        eventually(lambda: is_healthy(self.api_url), timeout=180)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--crds", metavar="FOLDER", help="load the real CRDs from this folder in place of ours")
+    parser.addoption("--kind", action="store_true", help="run on kind clusters (needs kind and Docker)")
+
+
+def pytest_configure(config):
+    # Before the proxy settings go, which the download may need.
+    if not config.option.help and not config.option.collectonly:
+        binaries.fetch()
+    home = Folder("home")
+    config.add_cleanup(home.remove)
+    hermetic.seal(home.path)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["prefect_api_url"] = _prefect(node.config).api_url
+
+
+def _prefect(config):
+    if _PREFECT not in config.stash:
+        if url := getattr(config, "workerinput", {}).get("prefect_api_url"):
+            config.stash[_PREFECT] = SharedPrefectServer(url)
+        else:
+            config.stash[_PREFECT] = server = PrefectServer(ui=False, wait=False).__enter__()
+            config.add_cleanup(server.__exit__)
+    return config.stash[_PREFECT]
+
+
+def _forks(config):
+    if _FORKS not in config.stash:
+        config.stash[_FORKS] = forks = ForkServer(os.environ | {"PREFECT_API_URL": _prefect(config).api_url})
+        config.add_cleanup(forks.close)
+    return config.stash[_FORKS]
+
+
+@pytest.fixture(scope="session")
+def running_sandbox(request):
+    config = request.config
+    if any("teardown" in item.fixturenames for item in request.session.items):
+        _forks(config)  # Starts it, and Prefect, while the control planes come up.
+    with Sandbox(config.getoption("--crds"), kind=config.getoption("--kind")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def prefect_server(pytestconfig):
+    """Has `api_url`."""
+    server = _prefect(pytestconfig)
+    server.wait_until_ready()
+    return server
+
+
+@pytest.fixture
+def sandbox(running_sandbox):
+    running_sandbox.reset()
+    yield running_sandbox
+    assert not running_sandbox.crashes
+
+
+@pytest.fixture
+def cluster(sandbox):
+    """A ManagedCluster with one machine."""
+    cluster = sandbox.cluster("a1b2")
+    cluster.add_machines(1)
+    return cluster
+
+
+@pytest.fixture
+def teardown(sandbox, pytestconfig, tmp_path):
+    command = Teardown(_forks(pytestconfig), sandbox, _prefect(pytestconfig), tmp_path)
+    yield command
+    command.end_all()

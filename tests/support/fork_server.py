@@ -1,0 +1,88 @@
+"""Imports the slow libraries once, and forks a real process for each run of the command.
+
+Reads one JSON request a line, and answers with the child's pid. The exit code goes to a file.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import sys
+from pathlib import Path
+
+_PRELOADED = (
+    "kubernetes",
+    "prefect.flow_engine",
+    "prefect.task_engine",
+    "prefect.artifacts",
+    "kube_teardown.flows.delete_cluster",
+)
+
+
+def serve():
+    """Returns in each child, with its request. In the server it returns None, at the end."""
+    children = {}
+
+    while True:
+        _reap(children)
+        if not select.select([0], [], [], 0.01 if children else None)[0]:
+            continue
+        if not (line := _read_line()):
+            break
+        request = json.loads(line)
+        if not (pid := os.fork()):
+            return request
+        children[pid] = Path(request["folder"])
+        os.write(1, b"%d\n" % pid)
+    for pid in list(children):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+    return None
+
+
+def _read_line():
+    """Unbuffered, because the children inherit sys.stdin. Only one request is ever under way."""
+    line = b""
+    while not line.endswith(b"\n") and (chunk := os.read(0, 1 << 16)):
+        line += chunk
+    return line
+
+
+def _reap(children):
+    for pid, folder in list(children.items()):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            del children[pid]
+            (folder / "exit.part").write_text(str(os.waitstatus_to_exitcode(status)))
+            (folder / "exit.part").rename(folder / "exit")
+
+
+def become(request):
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        opened = os.open(
+            Path(request["folder"], name), os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY
+        )
+        os.dup2(opened, descriptor)
+        os.close(opened)
+    os.chdir(request["cwd"])
+    if program := request["program"]:
+        os.execve(program, [program, *request["args"]], request["env"])
+    os.environ.clear()
+    os.environ.update(request["env"])
+    sys.argv = ["teardown", *request["args"]]
+    importlib.import_module("kube_teardown.cli.main").main()
+
+
+if __name__ == "__main__":
+    for module in _PRELOADED:
+        # A module that cannot be imported fails again in the child, where the test sees why.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+    gc.freeze()
+    if request := serve():
+        become(request)

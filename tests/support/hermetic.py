@@ -1,0 +1,29 @@
+"""Keeps the tests away from the user's clusters, cloud accounts, Prefect profiles and proxies."""
+
+import os
+
+from kube_teardown.sandbox import binaries
+
+_FOREIGN = ("AWS_", "PREFECT_", "KUBERNETES_", "XDG_", "BOTO_")
+_TERMINAL = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES")
+
+
+def seal(home):
+    real_home = os.path.expanduser("~")  # noqa: PTH111
+    os.environ[binaries.CACHE_VARIABLE] = str(binaries.cache())
+    # These hold downloads that tests need, and no credentials for a cluster.
+    os.environ.setdefault("UV_CACHE_DIR", str(binaries.cache().parent / "uv"))
+    os.environ.setdefault("DOCKER_CONFIG", f"{real_home}/.docker")
+    for name in list(os.environ):
+        if name.startswith(_FOREIGN) or name in _TERMINAL or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    os.environ.update(
+        HOME=str(home),
+        KUBECONFIG=str(home / "no-kubeconfig"),
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_EC2_METADATA_DISABLED="true",
+        PREFECT_HOME=str(home / "prefect"),
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+        DO_NOT_TRACK="1",
+    )

@@ -1,0 +1,92 @@
+"""The order of a teardown, judged by what the API servers' watches saw and by nothing that the product said."""
+
+from kube_teardown.sandbox.objects import dig
+
+_LOAD_BALANCERS, _VOLUMES, _REGISTRY, _REQUESTS = (
+    "load-balancers",
+    "volumes",
+    "image-registry",
+    "credentials-requests",
+)
+_FIRST_THREE = {_LOAD_BALANCERS, _VOLUMES, _REGISTRY}
+_MUST_BE_GONE_BEFORE = {
+    "CredentialsRequest": _FIRST_THREE,
+    "MachineDeployment": _FIRST_THREE | {_REQUESTS},
+    "MachineSet": _FIRST_THREE | {_REQUESTS},
+    "Machine": _FIRST_THREE | {_REQUESTS},
+}
+_CREDENTIALS_FINALIZERS = ("/credentials", "/cleanup-credentials-secrets")
+
+
+def assert_order(cluster, kept=()):
+    """`kept` names what may stay: steps ("volumes", "load-balancers") or objects ("Service shop/web")."""
+    history = sorted(cluster.sandbox.history(), key=lambda change: change.revision)
+    assert history, "the servers saw nothing happen"
+    kept = {kept} if isinstance(kept, str) else set(kept)
+    violations = [
+        *_in_workload([change for change in history if change.plane == cluster.workload.name], kept),
+        *_in_management([change for change in history if change.plane == cluster.management.name], cluster),
+    ]
+    assert not violations, "\n".join(violations[:20])
+
+
+def _deletions(changes):
+    """Each change, and whether it is the first sign that its object was deleted."""
+    seen = set()
+    for change in changes:
+        is_first = change.event in ("deleting", "gone") and change.uid not in seen
+        if is_first:
+            seen.add(change.uid)
+        yield change, is_first
+
+
+def _in_workload(changes, kept):
+    remaining = {}
+    for change, is_deletion in _deletions(changes):
+        step = None if change.event == "gone" else _step_that_removes(change)
+        if step and not kept & {step, change.subject}:
+            remaining[change.uid] = step, change.subject
+        else:
+            remaining.pop(change.uid, None)
+        if is_deletion and (earlier := _MUST_BE_GONE_BEFORE.get(change.kind)):
+            left = sorted(subject for step, subject in remaining.values() if step in earlier)
+            if left:
+                yield f"{change.subject} was deleted while these remained: {', '.join(left[:10])}"
+
+
+def _step_that_removes(change):
+    found = change.object
+    match change.kind:
+        case "Service":
+            is_held = "service.kubernetes.io/load-balancer-cleanup" in change.finalizers
+            return _LOAD_BALANCERS if is_held or found["spec"]["type"] == "LoadBalancer" else None
+        case "Ingress" | "Gateway":
+            return _LOAD_BALANCERS
+        case "PersistentVolumeClaim":
+            return _VOLUMES
+        case "PersistentVolume":
+            is_dynamic = dig(found, "metadata", "annotations", "pv.kubernetes.io/provisioned-by")
+            return (
+                _VOLUMES
+                if is_dynamic and found["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
+                else None
+            )
+        case "Config":
+            is_emptied = found["spec"].get("managementState") == "Removed" and not dig(
+                found, "status", "storage"
+            )
+            return None if is_emptied else _REGISTRY
+        case "CredentialsRequest":
+            return _REQUESTS
+    return None
+
+
+def _in_management(changes, cluster):
+    home, finalizers = cluster.home, ()
+    for change, is_deletion in _deletions(changes):
+        if (change.kind, change.key) == (home.kind.partition(".")[0], home.key):
+            finalizers = change.finalizers
+        elif is_deletion and (change.kind, change.key) == ("Secret", home.credentials_key):
+            others = [name for name in finalizers if not name.endswith(_CREDENTIALS_FINALIZERS)]
+            if others:
+                yield f"{change.subject} was deleted while the record had {', '.join(others)}"
