@@ -1,6 +1,6 @@
 """What a step finds: one thing to delete, keep or wait for, with the write that moves it along."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,6 +25,8 @@ class Finding:
     problem: str = ""
     """Why it will not go, where the step itself knows. Shown as a blocker at once."""
     remedy: str = ""
+    given_up: bool = False
+    """It gave no sign in time. The step goes on, and the report says that it is unconfirmed."""
     api: Api | None = None
     obj: Object | None = None
 
@@ -38,7 +40,7 @@ class Finding:
     @property
     def outstanding(self) -> bool:
         """Whether it holds the step open. What is kept does so only until it has been made safe."""
-        return self.action != "keep" or self.act is not None
+        return not self.given_up and (self.action != "keep" or self.act is not None)
 
     def resource(self) -> Resource:
         return Resource(
@@ -66,3 +68,10 @@ def wait(api: Api, obj: Object, reason: str, stage: int = 0) -> Finding:
 
 def keep(api: Api, obj: Object, reason: str, stage: int = 0) -> Finding:
     return _about(api, obj, "keep", reason, stage)
+
+
+def due(findings: Iterable[Finding]) -> list[Finding]:
+    """Those whose turn it is: the outstanding ones of the lowest stage."""
+    outstanding = [finding for finding in findings if finding.outstanding]
+    stage = min((finding.stage for finding in outstanding), default=0)
+    return [finding for finding in outstanding if finding.stage == stage]

@@ -59,12 +59,8 @@ class AwsSpec(Strict):
         pattern=r"^[0-9A-Za-z][-._0-9A-Za-z]*$", max_length=100, description="The name in its ownership tags."
     )
     account_id: str | None = Field(None, pattern=r"^[0-9]{12}$", description="Refuse any other account.")
-    vpc_id: str | None = Field(
-        None, pattern=r"^vpc-[0-9a-f]+$", description="Default: that of its instances."
-    )
-    role_arn: str | None = Field(
-        None, pattern=r"^arn:[-a-z]+:iam::[0-9]{12}:role/.+$", description="A role to assume."
-    )
+    vpc_id: str | None = Field(None, pattern=r"^vpc-[0-9a-f]+$", description="Default: that of its instances.")
+    role_arn: str | None = Field(None, pattern=r"^arn:[-a-z]+:iam::[0-9]{12}:role/.+$", description="A role to assume.")
 
 
 class CloudSpec(Strict):

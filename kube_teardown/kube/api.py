@@ -1,5 +1,6 @@
 """Reads and writes of objects on one API server."""
 
+import builtins
 import json
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
@@ -57,9 +58,7 @@ class Api:
         self._read_seconds = read_seconds
         self._versions: dict[tuple[str, str], str] = {}
 
-    def request(
-        self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str
-    ) -> bytes:
+    def request(self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str) -> bytes:
         return self.transport.request(
             method,
             path,
@@ -119,9 +118,7 @@ class Api:
                 # Its CRD may just have gone. Only discovery can say so.
                 self._versions.pop((kind.group, kind.plural), None)
                 if self.version(kind):
-                    raise UnavailableError(
-                        f"{kind.resource} is registered, but cannot be listed", 404
-                    ) from None
+                    raise UnavailableError(f"{kind.resource} is registered, but cannot be listed", 404) from None
                 return
             page = self._parse(_Page[kind.model], data)  # type: ignore[name-defined]
             for obj in page.items or []:
@@ -151,12 +148,10 @@ class Api:
             return found, position
         raise ExpiredError(f"the list of {kind.resource} expired {LIST_ATTEMPTS} times over", 410)
 
-    def list(self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = "") -> "list[T]":
+    def list(self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = "") -> builtins.list[T]:
         return self.snapshot(kind, namespace, labels, fields)[0]
 
-    def watch(
-        self, kind: Kind[T], position: str, namespace: str = "", labels: str = "", fields: str = ""
-    ) -> Stream:
+    def watch(self, kind: Kind[T], position: str, namespace: str = "", labels: str = "", fields: str = "") -> Stream:
         params: Params = {
             "watch": "true",
             "resourceVersion": position,
@@ -180,9 +175,7 @@ class Api:
         path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
         params = {"fieldManager": "kube-teardown", "force": "true", "dryRun": "All" if dry_run else None}
         patch_type = "application/apply-patch+yaml"
-        return self._object(
-            kind, self.request("PATCH", path, params, self._typed(kind, body), content_type=patch_type)
-        )
+        return self._object(kind, self.request("PATCH", path, params, self._typed(kind, body), content_type=patch_type))
 
     def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False) -> T | None:
         """A merge patch, guarded by the UID, and by the resourceVersion if `locked`. None if it is gone."""
@@ -260,9 +253,7 @@ class Api:
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             where = ".".join(map(str, first["loc"])) or "its answer"
-            raise ApiError(
-                f"{self.transport.host} sent what we cannot read: {where}: {first['msg']}"
-            ) from None
+            raise ApiError(f"{self.transport.host} sent what we cannot read: {where}: {first['msg']}") from None
 
 
 def _bare(event: Body) -> Body:

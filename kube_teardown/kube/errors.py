@@ -6,9 +6,9 @@ from kube_teardown.errors import TeardownError, TransientError
 
 
 class ApiError(TeardownError):
-    def __init__(self, message: str, status: int = 0):
+    def __init__(self, message: str, status: int = 0, host: str = ""):
         super().__init__(message)
-        self.status = status
+        self.status, self.host = status, host
 
 
 class NotFoundError(ApiError):

@@ -22,9 +22,7 @@ from kube_teardown.kube.transport import Transport
 _SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # With these, an allowed command could be made to run another.
-_LOADER_VARIABLES = re.compile(
-    r"PATH|HOME|BASH_ENV|ENV|(LD_|DYLD_|PYTHON|NODE_|XDG_).*|.*_(FILE|PYTHON|CONFIG)"
-)
+_LOADER_VARIABLES = re.compile(r"PATH|HOME|BASH_ENV|ENV|(LD_|DYLD_|PYTHON|NODE_|XDG_).*|.*_(FILE|PYTHON|CONFIG)")
 
 Entry = dict[str, Any]
 
@@ -101,9 +99,7 @@ def _choose(documents: list[Entry], context: str | None, origin: str) -> tuple[E
     context = context or next((doc["current"] for doc in documents if doc["current"]), None)
     names = sorted({name for doc in documents for name in doc["contexts"]})
     if not context:
-        raise BadInputError(
-            f"{origin} has no current context; its contexts are: {', '.join(names) or 'none'}"
-        )
+        raise BadInputError(f"{origin} has no current context; its contexts are: {', '.join(names) or 'none'}")
     if (chosen := lookup("contexts", context)) is None:
         raise BadInputError(f"{origin} has no context {context!r}; it has: {', '.join(names) or 'none'}")
     cluster = lookup("clusters", chosen.get("cluster"))
@@ -117,9 +113,7 @@ def _refuse_side_effects(cluster: Entry, user: Entry, origin: str, allow_exec: C
         raise RefusedError(f"{origin} names an auth provider, which a kubeconfig from a Secret may not")
     for field in _FILE_FIELDS:
         if cluster.get(field) or user.get(field):
-            raise RefusedError(
-                f"{origin} names a local file in {field}, which a kubeconfig from a Secret may not"
-            )
+            raise RefusedError(f"{origin} names a local file in {field}, which a kubeconfig from a Secret may not")
     if plugin := user.get("exec"):
         try:
             command, variables = str(plugin["command"]), [str(v["name"]) for v in plugin.get("env") or []]
@@ -144,9 +138,7 @@ def _configure(cluster: Entry, user: Entry, origin: str) -> Configuration:
         KubeConfigLoader(document, active_context="it").load_and_set(config)
     except Exception as error:
         missing = str(error) if str(error).startswith("File does not exist") else type(error).__name__
-        raise BadInputError(
-            f"{origin} has certificates or credentials that cannot be used ({missing})"
-        ) from None
+        raise BadInputError(f"{origin} has certificates or credentials that cannot be used ({missing})") from None
     if user.get("exec") and not (config.api_key or config.cert_file):
         # The client library swallows the failure, and would go on as nobody.
         raise UnreachableError(f"the exec plugin of {origin} gave no credentials")

@@ -27,6 +27,7 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 20
 ATTEMPTS = 10
 RETRY_BUDGET_SECONDS = 30
+LONGEST_RETRY_AFTER_SECONDS = 120
 
 Params = Mapping[str, str | int | None]
 
@@ -58,7 +59,7 @@ class Transport:
     def __init__(self, load: Callable[[], Configuration]):
         """`load` is called again when the server stops accepting our credentials."""
         self._load = load
-        self._lock = threading.Lock()
+        self._lock, self._refreshing = threading.Lock(), threading.Lock()
         self._use(load())
         self.host: str = self._config.host
 
@@ -96,9 +97,7 @@ class Transport:
         brake: Brake | None = None,
         read_seconds: float,
     ) -> Stream:
-        return Stream(
-            self._send("GET", path, params, None, {"Accept": accept}, brake, read_seconds, stream=True)
-        )
+        return Stream(self._send("GET", path, params, None, {"Accept": accept}, brake, read_seconds, stream=True))
 
     def _send(
         self,
@@ -114,12 +113,12 @@ class Transport:
         brake = brake or Brake()
         query = urlencode({key: value for key, value in (params or {}).items() if value not in (None, "")})
         url = f"{self.host}{path}?{query}" if query else self.host + path
+        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=read_seconds)
         give_up = time.monotonic() + RETRY_BUDGET_SECONDS
-        refreshed = False
+        rejections = 0
         failure: errors.ApiError
         for attempt in range(ATTEMPTS):
             brake.check() if method == "GET" else brake.before_write()
-            pause = min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0)
             config = self._config
             try:
                 response = self._pool.request(
@@ -127,7 +126,7 @@ class Transport:
                     url,
                     body=data,
                     headers=headers | self._identity(),
-                    timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=read_seconds),
+                    timeout=timeout,
                     retries=False,
                     preload_content=not stream,
                 )
@@ -135,26 +134,19 @@ class Transport:
                     return response
                 failure = errors.from_answer(response.status, response.data)
             except urllib3.exceptions.HTTPError as error:
-                failure = errors.UnreachableError(f"cannot reach {self.host}: {_cause(error)}")
-                if _is_final(error):
-                    break
+                failure = errors.UnreachableError(f"cannot reach {self.host}: {_cause(error)}", host=self.host)
+                again = not _is_final(error)
             else:
-                if response.status == 401:
-                    failure = errors.UnreachableError(f"{self.host} does not accept our credentials", 401)
-                    if refreshed:
-                        break
-                    self._refresh(config)
-                    refreshed, pause = True, 0
-                elif not isinstance(failure, errors.UnavailableError):
-                    break
-                elif (wanted := response.headers.get("Retry-After", "")).isdecimal():
-                    pause += int(wanted)
-                    # Whoever calls us next must not come back sooner than the server asked, either.
-                    brake.sleep(min(pause, 10 * RETRY_BUDGET_SECONDS))
-                    pause = 0
-            if time.monotonic() + pause > give_up:
+                if again := isinstance(failure, errors.UnavailableError):
+                    # Also after the last attempt: our caller must not come back sooner either.
+                    brake.sleep(_retry_after(response))
+                elif response.status == 401:
+                    failure = errors.UnreachableError(f"{self.host} rejects our credentials", 401, self.host)
+                    rejections += 1
+                    again = rejections == 1 and self._refresh(config)
+            if not again or time.monotonic() > give_up:
                 break
-            brake.sleep(pause)
+            brake.sleep(min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0))
         raise failure
 
     def _identity(self) -> dict[str, str]:
@@ -162,11 +154,18 @@ class Transport:
             token = self._config.get_api_key_with_prefix("BearerToken")
         return {"User-Agent": "kube-teardown"} | ({"Authorization": token} if token else {})
 
-    def _refresh(self, rejected: Configuration) -> None:
-        with self._lock:
+    def _refresh(self, rejected: Configuration) -> bool:
+        """Whether there are credentials to try."""
+        with self._refreshing:
             # Credentials for another server are another cluster's: we never follow them there.
             if self._config is rejected and (config := self._load()).host == self.host:
                 self._use(config)
+            return self._config is not rejected
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
+    wanted = response.headers.get("Retry-After", "")
+    return min(int(wanted), LONGEST_RETRY_AFTER_SECONDS) if wanted.isdecimal() else 0
 
 
 def _root(error: BaseException) -> BaseException:

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+PYTEST_ARGS ?=
+
+.PHONY: help install demo lint test soak bench
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+install: $(INSTALLED) ## Make .venv, with the teardown command and the tools
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED) ## Tear down a cluster in a sandbox on this machine
+	$(BIN)/teardown demo
+
+lint: $(INSTALLED) ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p kube_teardown
+	$(BIN)/lint-imports
+
+test: lint ## Lint, and run the tests on real control planes
+	$(BIN)/pytest -n 3 --dist worksteal $(PYTEST_ARGS)

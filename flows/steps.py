@@ -1,0 +1,96 @@
+"""The thin wrappers that make a Prefect task of each step, and a flow's state of the report."""
+
+import time
+from collections.abc import Iterable
+from typing import Any, Self
+
+from prefect import Task, get_run_logger
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.futures import PrefectFuture
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from kube_teardown import text
+from kube_teardown.errors import TeardownError, TransientError
+from kube_teardown.flows import observer
+from kube_teardown.options import Options
+from kube_teardown.report import Report
+from kube_teardown.tasks.run import Teardown
+
+RETRY_SECONDS = [0.5, 1.0, 2.0, 2.0]
+
+Futures = list[PrefectFuture[Any]]
+
+
+class UnfinishedError(TeardownError):
+    """What a call of the flow raises when the cluster is not gone."""
+
+    def __init__(self, report: Report):
+        super().__init__(report.message)
+        self.report, self.exit_code = report, report.exit_code
+
+
+class Graph:
+    def __init__(self, target: str, options: Options):
+        self._run = Teardown(target, options, purpose=f"the flow run {flow_run.id}")
+        self._observer = observer.current.get()
+        self._futures: Futures = []
+
+    def __enter__(self) -> Self:
+        self._observer.started(self._run)
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._run.__exit__(*failure)
+
+    def step(self, name: str, *after: Iterable[PrefectFuture[Any]]) -> Futures:
+        """Submits the step. One that --step leaves out hands on what came before it."""
+        before = list(dict.fromkeys(future for futures in after for future in futures))
+        if not self._run.includes(name):
+            return before
+
+        def perform() -> State:
+            return self._perform(name)
+
+        task = Task(
+            perform,
+            name=name,
+            task_run_name=name,
+            cache_policy=NO_CACHE,  # The finalizers are the truth.
+            persist_result=False,
+            retries=len(RETRY_SECONDS),
+            retry_delay_seconds=RETRY_SECONDS,
+            retry_jitter_factor=0.5,
+            retry_condition_fn=lambda *_: self._may_retry(name),
+        )
+        self._futures.append(task.submit(wait_for=before, return_state=False))
+        return self._futures[-1:]
+
+    def _perform(self, name: str) -> State:
+        logger = get_run_logger()
+
+        def say(line: str) -> None:
+            logger.info("%s", text.line(line))
+            self._observer.said(self._run, name, line)
+
+        self._run.perform(name, say)
+        report = self._run.report.step(name)
+        say(f"{report.state} after {report.seconds:.1f}s")
+        if error := self._run.errors.get(name):
+            for blocker in report.blockers[:20]:
+                logger.error("%s", text.plain(f"{blocker.sentence}\n{blocker.remedy}".strip()))
+            return Failed(message=text.line(str(error)))
+        return Completed(name="Skipped" if report.state == "skipped" else "Completed")
+
+    def _may_retry(self, name: str) -> bool:
+        return isinstance(self._run.errors.get(name), TransientError) and time.monotonic() < self._run.until
+
+    def outcome(self) -> Report | State:
+        """Waits for every step. Prefect alone would call the flow completed, or name a step that never began."""
+        for future in self._futures:
+            future.wait()
+        report = self._run.conclude()
+        if report.exit_code:
+            return Failed(message=text.line(report.message), data=UnfinishedError(report))
+        return report

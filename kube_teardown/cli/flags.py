@@ -1,0 +1,89 @@
+"""The options that several commands share, and how they become `Options`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from kube_teardown import durations
+from kube_teardown.errors import BadInputError
+
+if TYPE_CHECKING:
+    from kube_teardown.options import Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _before_the_command(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """As with kubectl, these may come before the command too."""
+    if value == "":  # An unset shell variable must not fall back to the current context.
+        raise click.BadParameter("it is empty")
+    return value or (context.parent.params.get(parameter.name or "") if context.parent else None)
+
+
+def duration(name: str, default: str, text: str) -> Callable[[F], F]:
+    return click.option(name, type=durations.checked, metavar="DURATION", default=default, show_default=True, help=text)
+
+
+connection = together(
+    click.option("--kubeconfig", metavar="FILE", callback=_before_the_command, help="As for kubectl."),
+    click.option("--context", metavar="NAME", callback=_before_the_command, help="The management cluster."),
+)
+allow_exec = click.option(
+    "--allow-exec",
+    metavar="COMMAND",
+    multiple=True,
+    help="A command that a kubeconfig from a Secret may run.",
+)
+output = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="json: one object a line."
+)
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed where there is no terminal.")
+timeout = duration("--timeout", "30m", "Give up, and name the blockers, after this long.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Show Prefect's own log too.")
+ignore_not_found = click.option("--ignore-not-found", is_flag=True, help="It is no error if it does not exist.")
+choices = together(
+    click.option("--keep-volumes", is_flag=True, help="Keep every claim and disk. Later runs obey this too."),
+    click.option("--keep-load-balancers", is_flag=True, help="Keep every load balancer, likewise."),
+    click.option("--delete-orphan-disks", is_flag=True, help="Also delete tagged disks that no volume named."),
+    click.option("--workload-gone", is_flag=True, help="The API server is lost: skip the in-cluster steps."),
+)
+aws = together(
+    click.option("--aws-region", metavar="REGION", help="For context/ and cluster-api/: clean up in AWS too."),
+    click.option("--aws-cluster-name", metavar="NAME", help="The cluster's name in its ownership tags."),
+    click.option("--aws-vpc", metavar="ID", help="Its VPC. Default: that of its instances."),
+    click.option("--aws-account", metavar="ID", help="Refuse credentials for any other account."),
+)
+
+_AWS_FIELDS = {
+    "aws_region": "region",
+    "aws_cluster_name": "clusterName",
+    "aws_vpc": "vpcId",
+    "aws_account": "accountId",
+}
+
+
+def options_from(flags: dict[str, Any]) -> "Options":
+    from pydantic import ValidationError
+
+    from kube_teardown.options import Options
+    from kube_teardown.validation import explain
+
+    given = {field: flags[flag] for flag, field in _AWS_FIELDS.items() if flags.get(flag) is not None}
+    rest = {name: value for name, value in flags.items() if name not in _AWS_FIELDS}
+    try:
+        return Options.model_validate(rest | {"aws": given or None})
+    except ValidationError as error:
+        message = explain(error, Options)
+        for flag, field in _AWS_FIELDS.items():
+            message = message.replace(f"aws.{field}", "--" + flag.replace("_", "-"))
+        raise BadInputError(message.replace("step:", "--step:")) from None

@@ -1,0 +1,52 @@
+"""`install`, `register` and `release`."""
+
+from typing import Any, BinaryIO
+
+import click
+
+from kube_teardown import text
+from kube_teardown.cli import flags, prompt
+
+
+@click.command()
+@flags.connection
+def install(**given: Any) -> None:
+    """Apply the ManagedCluster CRD to the management cluster."""
+    from kube_teardown.clusters import lookup, managed
+
+    change = managed.install(lookup.connect(flags.options_from(given)))
+    click.echo(f"{managed.MANAGED_CLUSTERS.resource} {change}")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@flags.connection
+def register(file: BinaryIO, **given: Any) -> None:
+    """Validate and apply the ManagedClusters in FILE, with their finalizers.
+
+    FILE is YAML or JSON; - is standard input.
+    """
+    from kube_teardown.clusters import lookup, manifests, registration
+
+    found = manifests.read(file, "standard input" if file.name == "<stdin>" else file.name)
+    for target, change in registration.register(lookup.connect(flags.options_from(given)), found):
+        click.echo(f"{target} {change}")
+
+
+@click.command()
+@click.argument("target")
+@flags.together(flags.yes, flags.allow_exec, flags.connection)
+def release(target: str, yes: bool, **given: Any) -> None:
+    """Let go of a cluster, and delete nothing in it.
+
+    Takes away our finalizers, fence, pause and our own record.
+    """
+    from kube_teardown.clusters import lookup
+    from kube_teardown.tasks import release
+
+    options = flags.options_from(given)
+    record = lookup.open_record(target, options)
+    if not yes:
+        prompt.require_terminal()
+        prompt.confirm(f"This lets go of {target}: what it still holds will not be cleaned up.", record.target.name)
+    release.release(record, options, lambda line: click.echo(text.line(line)))

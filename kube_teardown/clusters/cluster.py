@@ -1,0 +1,83 @@
+"""One cluster as a step sees it: its record, the run's choices, and the way to its API server."""
+
+import shlex
+import threading
+from typing import Any
+
+from kube_teardown.clusters import notes
+from kube_teardown.clusters.record import Record
+from kube_teardown.errors import BadInputError, BlockedError, RefusedError
+from kube_teardown.kube import kubeconfig
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import NAMESPACES, SECRETS
+from kube_teardown.kube.errors import UnreachableError
+from kube_teardown.kube.objects import Object
+from kube_teardown.options import Options
+from kube_teardown.spec import KubeconfigRef
+
+LOST = "If the cluster is lost for good, run again with --workload-gone: `cloud` then does the in-cluster steps' work."
+
+
+def identity(api: Api) -> Object:
+    """The `kube-system` namespace, whose UID tells one cluster from another."""
+    if namespace := api.get(NAMESPACES, "kube-system"):
+        return namespace
+    raise UnreachableError(f"{api.transport.host} has no kube-system namespace: is it a Kubernetes API server?")
+
+
+class Cluster:
+    def __init__(self, record: Record[Any], options: Options):
+        self.record, self.options = record, options
+        self.management = record.api
+        self.spec = record.spec
+        """As it was when the run began: the guards have seen this one."""
+        self._workload = record.api if record.in_workload else None
+        self._lock = threading.Lock()
+
+    def keeps(self, step: str) -> bool:
+        chosen = {"volumes": self.options.keep_volumes, "load-balancers": self.options.keep_load_balancers}
+        return chosen.get(step, False) or self.record.keeps(step)
+
+    @property
+    def workload(self) -> Api:
+        """Connects at the first use, and only ever to the cluster that the record has pinned."""
+        with self._lock:
+            if not self._workload:
+                self._workload = self._connect()
+            return self._workload
+
+    def lost(self, error: UnreachableError) -> BlockedError:
+        """What to say when either server does not answer."""
+        remedy = LOST if error.host != self.management.transport.host else ""
+        return BlockedError(str(error), remedy, "Cluster", str(self.record.target))
+
+    def close(self) -> None:
+        for api in filter(None, (self._workload, self.management)):
+            api.transport.close()
+
+    def _connect(self) -> Api:
+        if not (ref := self.spec.kubeconfig_secret_ref):
+            raise BadInputError(f"{self.record.obj} has no spec.kubeconfigSecretRef")
+        origin = f"the kubeconfig in Secret {ref}"
+        transport = kubeconfig.from_text(lambda: self._kubeconfig(ref), origin, self.options.allow_exec)
+        template = shlex.quote(f'go-template={{{{index .data "{ref.key}" | base64decode}}}}')
+        fetch = f"{self.management.kubectl} -n {ref.namespace} get secret {ref.name} -o {template}"
+        api = Api(transport, self.management.brake, f"kubectl --kubeconfig <({fetch})")
+        try:
+            uid = identity(api).uid
+        except UnreachableError as error:
+            raise self.lost(error) from None
+        if (pinned := self.record.noted(notes.WORKLOAD_UID)) and uid not in pinned:
+            raise RefusedError(
+                f"{origin} now leads to another cluster than the one that this teardown began on "
+                f"(kube-system has the UID {uid}, not {min(pinned)})"
+            )
+        return api
+
+    def _kubeconfig(self, ref: KubeconfigRef) -> str:
+        if not (secret := self.management.get(SECRETS, ref.name, ref.namespace)):
+            reason = "the cluster's kubeconfig is missing: there is no such Secret"
+            raise BlockedError(reason, f"Restore the Secret. {LOST}", "Secret", ref.name, ref.namespace)
+        if ref.key not in secret.data:
+            raise BadInputError(f"{secret} has no key {ref.key!r}; it has: {', '.join(secret.data) or 'none'}")
+        return secret.decoded()[ref.key]

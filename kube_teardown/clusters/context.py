@@ -1,0 +1,42 @@
+"""The record of a cluster that has no management cluster: a ConfigMap inside it."""
+
+from pydantic import Field, ValidationError
+
+from kube_teardown.clusters.record import Record
+from kube_teardown.clusters.target import Target
+from kube_teardown.errors import BadInputError
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.objects import Kind, Object
+from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec
+from kube_teardown.validation import explain
+
+NAMESPACE, NAME = "kube-system", "kube-teardown"
+
+
+class ConfigMap(Object):
+    data: dict[str, str] = Field(default_factory=dict)
+
+
+CONFIG_MAPS = Kind("ConfigMap", "", "configmaps", ConfigMap)
+
+
+class ContextRecord(Record[ConfigMap]):
+    in_workload = True
+    no_cloud = "no --aws-* option was given"
+
+    @property
+    def spec(self) -> ClusterSpec:
+        try:
+            return ClusterSpec.model_validate_json(self.obj.data.get("spec", "{}"))
+        except ValidationError as error:
+            raise BadInputError(f"{self.obj}: {explain(error, ClusterSpec, 'spec')}") from None
+
+
+def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ContextRecord:
+    spec = ClusterSpec(cloud=CloudSpec(aws=aws) if aws else None)
+    draft = {
+        "metadata": {"namespace": NAMESPACE, "name": NAME},
+        "data": {"spec": spec.model_dump_json(by_alias=True, exclude_defaults=True)},
+        "servedAs": CONFIG_MAPS,
+    }
+    return ContextRecord(target, api, api.get(CONFIG_MAPS, NAME, NAMESPACE) or ConfigMap.model_validate(draft))

@@ -1,0 +1,75 @@
+"""The fence: a ValidatingAdmissionPolicy that stops what we delete from being made again.
+
+It denies creation, and a Service's change to LoadBalancer. It never denies another update, since
+controllers have to take their finalizers off.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from kube_teardown.kube.api import Api, Body
+from kube_teardown.kube.core import SERVICES
+from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.kube.objects import Kind, Object
+from kube_teardown.kube.view import View
+
+NAME = "kube-teardown-fence"
+PROBE_NAMESPACE = "kube-system"
+MESSAGE = "this cluster is being torn down; `teardown release` takes the fence down"
+
+_GROUP = "admissionregistration.k8s.io"
+POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
+BINDINGS = Kind("ValidatingAdmissionPolicyBinding", _GROUP, "validatingadmissionpolicybindings", Object)
+
+_NO_NEW_LOAD_BALANCER = (
+    "object.spec.type != 'LoadBalancer' || (oldObject != null && oldObject.spec.type == 'LoadBalancer')"
+)
+
+
+def put_up(api: Api, kinds: Collection[Kind[Any]]) -> None:
+    services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
+    rules = [
+        _rule(SERVICES, "CREATE", "UPDATE"),
+        *(_rule(kind, "CREATE") for kind in kinds if kind != SERVICES),
+    ]
+    allowed = f"request.resource.resource == 'services' && object.metadata.name != '{NAME}' && ({services})"
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": rules},
+        "validations": [{"expression": allowed, "message": MESSAGE, "reason": "Forbidden"}],
+    }
+    api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
+    api.apply(BINDINGS, {"metadata": {"name": NAME}, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
+
+
+def _rule(kind: Kind[Any], *operations: str) -> Body:
+    return {
+        "apiGroups": [kind.group],
+        "apiVersions": ["*"],
+        "resources": [kind.plural],
+        "operations": operations,
+    }
+
+
+def holds(api: Api) -> bool:
+    """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
+    probe = {"metadata": {"name": NAME, "namespace": PROBE_NAMESPACE}, "spec": {"clusterIP": "None"}}
+    try:
+        api.create(SERVICES, probe, dry_run=True)
+    except AdmissionError as error:
+        if MESSAGE not in str(error):
+            raise
+        return True
+    return False
+
+
+def stands(api: Api, view: View) -> bool:
+    return view.get(api, BINDINGS, NAME) is not None
+
+
+def take_down(api: Api) -> bool:
+    """False if there was none."""
+    parts = [part for kind in (BINDINGS, POLICIES) if (part := api.get(kind, NAME))]
+    for part in parts:
+        api.delete(part)
+    return bool(parts)

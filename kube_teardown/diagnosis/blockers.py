@@ -1,0 +1,136 @@
+"""From what a step still finds to the report's blockers: one for each root, with its cause and remedy."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.clusters.record import GATED_STEPS
+from kube_teardown.diagnosis import rules, webhooks
+from kube_teardown.diagnosis.case import Case, Cause, quote
+from kube_teardown.errors import BlockedError, StoppedError, TeardownError
+from kube_teardown.findings import Finding, due
+from kube_teardown.kube.core import Claim, Pod, Volume
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError, UnreachableError
+from kube_teardown.kube.view import View
+from kube_teardown.report import Blocker
+
+MOST_EXPLAINED = 20
+MOST_LISTED = 200
+SLOW_SECONDS = 2
+
+
+def explain(
+    cluster: Cluster,
+    found: list[Finding],
+    error_of: Callable[[Finding], TeardownError | None] = lambda _: None,
+    reborn: Callable[[Finding], bool] = lambda _: False,
+) -> list[Blocker]:
+    """At least one blocker, if anything is outstanding."""
+    current = due(found)
+    claims = [finding.obj for finding in current if isinstance(finding.obj, Claim)]
+    uids, names = {claim.uid for claim in claims}, {(claim.namespace, claim.name) for claim in claims}
+    roots = [f for f in current if f.problem or error_of(f) or not _hangs_on_a_claim(f, uids, names)]
+    roots.sort(key=lambda finding: not (finding.problem or error_of(finding)))
+    with View() as view:
+        explained = [
+            finding.blocker(*_cause(cluster, finding, view, error_of(finding), reborn(finding)))
+            for finding in roots[:MOST_EXPLAINED]
+        ]
+    return explained + [f.blocker(*_plain(f, error_of(f))) for f in roots[MOST_EXPLAINED:MOST_LISTED]]
+
+
+def standing(cluster: Cluster, found: list[Finding], has_turn: bool) -> list[Blocker]:
+    """For a look from outside a run: what is known to be stuck, leaving out what nobody has tried to delete."""
+    if not has_turn:
+        return [f.blocker(f.problem, f.remedy) for f in found if f.problem and f.outstanding][:MOST_LISTED]
+    current = due(found)
+    untried = [finding for finding in current if finding.act and not finding.problem]
+    blocked = []
+    with View() as view:
+        for finding in untried[:MOST_EXPLAINED]:
+            if (case := _case(finding, view)) and (cause := _or_none(partial(webhooks.dead_webhook, case))):
+                blocked.append(finding.blocker(*cause))
+    early = {str(finding) for finding in current if not finding.problem and (finding.act or _just_deleted(finding))}
+    return blocked + [blocker for blocker in explain(cluster, found) if str(blocker) not in early]
+
+
+def as_blocked(cluster: Cluster, error: TeardownError) -> TeardownError:
+    """A workload that does not answer is a blocker with a way out. Other errors stay as they are."""
+    if isinstance(error, UnreachableError) and error.host != cluster.management.transport.host:
+        return cluster.lost(error)
+    return error
+
+
+def of_error(cluster: Cluster, error: TeardownError) -> Blocker:
+    """For a step that could not even look."""
+    if isinstance(error := as_blocked(cluster, error), BlockedError):
+        return Blocker.of(error)
+    remedy = "Bring that API back: what it holds cannot be taken for gone while it does not answer."
+    if isinstance(error, ForbiddenError):
+        remedy = "Grant that permission."
+    elif isinstance(error, AdmissionError):
+        remedy = "Bring that webhook's backend back: the objects behind it cannot be read without it."
+    return Blocker(kind="Cluster", name=str(cluster.record.target), reason=quote(str(error)), remedy=remedy)
+
+
+def _hangs_on_a_claim(finding: Finding, uids: set[str], names: set[tuple[str, str]]) -> bool:
+    """The claim's blocker tells the whole chain."""
+    obj = finding.obj
+    if isinstance(obj, Pod):
+        return any((obj.namespace, name) in names for name in obj.claims)
+    return isinstance(obj, Volume) and obj.claim_uid in uids
+
+
+def _just_deleted(finding: Finding) -> bool:
+    deleted = finding.obj.metadata.deletion_timestamp if finding.obj else None
+    return deleted is not None and 0 <= (datetime.now(UTC) - deleted).total_seconds() < SLOW_SECONDS
+
+
+def _case(finding: Finding, view: View) -> Case | None:
+    return Case(finding.api, finding.obj, view) if finding.api and finding.obj else None
+
+
+def _cause(cluster: Cluster, finding: Finding, view: View, error: TeardownError | None, reborn: bool) -> Cause:
+    if isinstance(error, UnreachableError):
+        return Cause(str(error), cluster.lost(error).remedy)
+    if not (case := _case(finding, view)) or finding.problem:
+        return _plain(finding, error)
+
+    def ask() -> Cause | None:
+        if isinstance(error, AdmissionError):
+            return webhooks.rejection(case, error)
+        if error:
+            return None
+        if reborn:
+            manager = case.manager()
+            return Cause(f"{manager} keeps making it again, and no fence stops that", f"Suspend {manager}.")
+        if case.obj.uid == cluster.record.obj.uid:
+            ours = set(map(cluster.record.finalizer, GATED_STEPS))
+            others = [name for name in case.obj.finalizers if name not in ours]
+            return rules.held_by(case, others) if others else None
+        return rules.cause_of(case)
+
+    return _or_none(ask) or _plain(finding, error)
+
+
+def _or_none(ask: Callable[[], Cause | None]) -> Cause | None:
+    """A diagnosis that fails must not hide the blocker that it was about."""
+    try:
+        return ask()
+    except StoppedError:
+        raise
+    except TeardownError:
+        return None
+
+
+def _plain(finding: Finding, error: TeardownError | None) -> Cause:
+    if isinstance(error, BlockedError):
+        return Cause(error.reason, error.remedy)
+    if finding.problem:
+        return Cause(finding.problem, finding.remedy)
+    if error:
+        return Cause(f"could not {finding.verb}: {quote(str(error))}", finding.remedy)
+    if finding.obj and finding.obj.terminating and finding.obj.finalizers:
+        return Cause(f"finalizer {', '.join(finding.obj.finalizers)} remains")
+    return Cause("it is not gone yet" + (f": {finding.reason}" if finding.reason else ""), finding.remedy)

@@ -1,0 +1,88 @@
+"""One object that is not gone, and the means to ask why. Nothing here writes."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from kube_teardown import durations
+from kube_teardown.diagnosis.owners import Owner, is_known_controller
+from kube_teardown.errors import StoppedError, TeardownError
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import EVENTS, PODS
+from kube_teardown.kube.objects import Kind, Object, T
+from kube_teardown.kube.view import View, field_is
+
+LONGEST_QUOTE = 500
+
+
+class Cause(NamedTuple):
+    reason: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    api: Api
+    obj: Object
+    view: View
+
+    def about(self, other: Object) -> "Case":
+        return Case(self.api, other, self.view)
+
+    def look(self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = "") -> list[T]:
+        return self.view.list(self.api, kind, namespace, labels, fields)
+
+    def kubectl(self, verb: str, *flags: str, on: Object | None = None) -> str:
+        obj = on or self.obj
+        scope = ("-n", obj.namespace) if obj.namespace else ()
+        return f"{self.api.kubectl} {shlex.join((*scope, verb, obj.type.resource, obj.name, *flags))}"
+
+    def last_event(self) -> str:
+        """A clause to append, or nothing."""
+        fields = "type=Warning," + field_is("involvedObject.uid", self.obj.uid)
+        try:
+            latest = max(self.look(EVENTS, fields=fields), key=lambda event: event.seen, default=None)
+        except StoppedError:
+            raise
+        except TeardownError:
+            return ""
+        return f"; last event: {latest.reason}: {quote(latest.message)}" if latest else ""
+
+    def controller(self, owner: Owner) -> Cause:
+        """Whether the controller is running: a clause to append, and what to do if it is not."""
+        if not owner.sign:
+            return Cause("")
+        pods = [pod for pod in self.view.list(self.api, PODS, where=is_known_controller) if owner.runs_in(pod)]
+        if ready := next((pod for pod in pods if pod.status.ready and not pod.terminating), None):
+            logs = shlex.join(("-n", ready.namespace, "logs", ready.name, "--all-containers"))
+            return Cause(f", which is running ({ready})", f"See its log: {self.api.kubectl} {logs}")
+        if pods:
+            remedy = f"Get it running again; see why it is not: {self.kubectl('describe', on=pods[0])}"
+            return Cause(f", which is not running ({pods[0]} is not ready)", remedy)
+        if owner.always_in_cluster:
+            return Cause(", which has no pod here: if it was uninstalled, nobody will clear it", "Install it again.")
+        return Cause(", which has no pod here: unless it runs with the control plane, nobody will clear it")
+
+    def manager(self) -> str:
+        """Who wrote the object: its owner, or else its first field manager."""
+        if owners := self.obj.metadata.owner_references:
+            return f"{owners[0].kind} {owners[0].name}"
+        path = self.api.path(self.obj.type, self.obj.namespace, self.obj.name)
+        entries = json.loads(self.api.request("GET", path))["metadata"].get("managedFields", ())
+        writers = (entry.get("manager") for entry in entries if "f:spec" in entry.get("fieldsV1", ()))
+        return next(writers, None) or "an unknown manager"
+
+
+def quote(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
+
+
+def since(moment: datetime | None) -> str:
+    if not moment:
+        return ""
+    # In whole minutes, so that a blocker does not read as a new one every second.
+    minutes = int((datetime.now(UTC) - moment).total_seconds() // 60)
+    return f" for {durations.show(minutes * 60)}" if minutes > 0 else ""

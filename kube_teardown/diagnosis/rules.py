@@ -1,0 +1,155 @@
+"""Each cause is one small rule. The first that answers wins, so the more specific ones come first."""
+
+import shlex
+from collections.abc import Callable
+
+from kube_teardown.diagnosis import webhooks
+from kube_teardown.diagnosis.case import Case, Cause, quote, since
+from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, CSI, UNKNOWN, owner_of
+from kube_teardown.kube.core import (
+    ATTACHMENTS,
+    INGRESS_CLASSES,
+    INGRESSES,
+    NODES,
+    PODS,
+    SNAPSHOTS,
+    Claim,
+    Entrance,
+    Node,
+    Pod,
+    Volume,
+    uses_claims,
+)
+
+
+def claim_in_use(case: Case) -> Cause | None:
+    if not isinstance(claim := case.obj, Claim) or not claim.terminating:
+        return None
+    pods = case.view.list(case.api, PODS, claim.namespace, where=uses_claims)
+    if not (pod := next((pod for pod in pods if pod.spec.node_name and claim.name in pod.claims), None)):
+        return None
+    root = cause_of(case.about(pod)) or Cause("it has not been deleted yet")
+    return Cause(f"it is used by {pod}, where {root.reason}", root.remedy)
+
+
+def claim_under_snapshot(case: Case) -> Cause | None:
+    if not isinstance(claim := case.obj, Claim) or not claim.terminating:
+        return None
+    for snapshot in case.look(SNAPSHOTS, claim.namespace):
+        if snapshot.spec.source.persistent_volume_claim_name == claim.name and not snapshot.status.ready_to_use:
+            error = f": {quote(snapshot.status.error.message)}" if snapshot.status.error else ""
+            remedy = f"If you do not need that snapshot: {case.kubectl('delete', on=snapshot)}"
+            return Cause(f"it is the source of {snapshot}, which is not ready{error}", remedy)
+    return None
+
+
+def pod_on_lost_node(case: Case) -> Cause | None:
+    if not isinstance(pod := case.obj, Pod) or not pod.terminating or not pod.spec.node_name:
+        return None
+    node = case.view.get(case.api, NODES, pod.spec.node_name)
+    if node and node.status.ready:
+        return None
+    state = f"NotReady{since(node.status.condition('Ready').last_transition_time)}" if node else "gone"
+    remedy = f"If that machine is really off: {case.kubectl('delete', '--force')}"
+    return Cause(f"it is terminating on Node {pod.spec.node_name} ({state})", remedy)
+
+
+def pod_shutting_down(case: Case) -> Cause | None:
+    if not isinstance(pod := case.obj, Pod) or not pod.terminating or pod.finalizers:
+        return None
+    reason = f"the kubelet on Node {pod.spec.node_name} has not finished stopping it{case.last_event()}"
+    return Cause(reason, f"It has its grace period. After that: {case.kubectl('describe')}")
+
+
+def volume_attached(case: Case) -> Cause | None:
+    if not isinstance(volume := case.obj, Volume):
+        return None
+    for attachment in case.look(ATTACHMENTS):
+        if attachment.spec.source.persistent_volume_name == volume.name:
+            failure = attachment.status.detach_error
+            error = f": {quote(failure.message)}" if failure else ""
+            reason = f"it is still attached to Node {attachment.spec.node_name} by {attachment}{error}"
+            return Cause(reason, f"Let the driver detach it; see: {case.kubectl('describe', on=attachment)}")
+    return None
+
+
+def volume_never_claimed(case: Case) -> Cause | None:
+    if not isinstance(volume := case.obj, Volume) or volume.claim_uid or volume.terminating:
+        return None
+    retain = case.kubectl("patch", "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
+    return Cause("no claim holds it, so its driver will never release it", f"To keep its disk and go on: {retain}")
+
+
+def volume_not_reclaimed(case: Case) -> Cause | None:
+    if not isinstance(volume := case.obj, Volume) or volume.status.phase not in ("Released", "Failed"):
+        return None
+    controller = case.controller(CSI)
+    message = f": {quote(volume.status.message)}" if volume.status.message else ""
+    reason = f"it is {volume.status.phase}{message}, and waits for {volume.provisioner} to delete its disk"
+    finalizer = next((name for name in volume.finalizers if owner_of(name) is CSI), None)
+    way_out = _way_out(finalizer) if finalizer else f"To leave its disk behind: {case.kubectl('delete')}"
+    reason += f"; that is the work of {CSI.name}{controller.reason}{case.last_event()}"
+    return Cause(reason, f"{controller.remedy}\n{way_out}".strip())
+
+
+def ingress_without_class(case: Case) -> Cause | None:
+    ingress = case.obj
+    if not isinstance(ingress, Entrance) or ingress.type is not INGRESSES or not ingress.finalizers:
+        return None
+    if not (name := ingress.spec.ingress_class_name) or case.view.get(case.api, INGRESS_CLASSES, name):
+        return None
+    finalizer = ingress.finalizers[0]
+    whose = " (for AWS, with the controller ingress.k8s.aws/alb)" if owner_of(finalizer) is AWS_LOAD_BALANCER else ""
+    return Cause(
+        f"its IngressClass {name} is gone, so its controller ignores it and the finalizer {finalizer} remains",
+        f"Create that IngressClass again{whose}.\n{_way_out(finalizer)}",
+    )
+
+
+def node_left_over(case: Case) -> Cause | None:
+    if not isinstance(node := case.obj, Node) or node.terminating:
+        return None
+    if node.status.ready:
+        return Cause("its machine is gone, but it is still Ready", f"Check its instance: {node.spec.provider_id}")
+    return Cause("its machine is gone, but nobody has deleted it", f"If it is really off: {case.kubectl('delete')}")
+
+
+def finalizer_remains(case: Case) -> Cause | None:
+    return held_by(case, list(case.obj.finalizers)) if case.obj.terminating and case.obj.finalizers else None
+
+
+def held_by(case: Case, finalizers: list[str]) -> Cause:
+    first, *others = finalizers
+    owner = owner_of(first)
+    controller = case.controller(owner)
+    if owner is UNKNOWN:
+        whose = "we do not know whose it is: if its controller was uninstalled, nobody will clear it"
+    else:
+        whose = f"it belongs to {owner.name}{controller.reason}"
+    also = f" (and {', '.join(others)})" if others else ""
+    reason = f"finalizer {first} remains{also}; {whose}{webhooks.outside_webhooks(case)}{case.last_event()}"
+    return Cause(reason, f"{controller.remedy or 'See: ' + case.kubectl('describe')}\n{_way_out(first)}")
+
+
+def _way_out(finalizer: str) -> str:
+    flag = shlex.join(("--remove-finalizer", finalizer))
+    return f"To give up on it, which may leave {owner_of(finalizer).guards}, run again with: {flag}"
+
+
+RULES: tuple[Callable[[Case], Cause | None], ...] = (
+    claim_in_use,
+    claim_under_snapshot,
+    pod_on_lost_node,
+    pod_shutting_down,
+    volume_attached,
+    volume_never_claimed,
+    webhooks.dead_webhook,
+    volume_not_reclaimed,
+    ingress_without_class,
+    node_left_over,
+    finalizer_remains,
+)
+
+
+def cause_of(case: Case) -> Cause | None:
+    return next(filter(None, (rule(case) for rule in RULES)), None)

@@ -1,0 +1,254 @@
+"""Kubernetes' own kinds, each with the few fields that we read."""
+
+import base64
+from datetime import datetime
+
+from pydantic import Field
+
+from kube_teardown.kube.objects import Condition, Kind, Model, Object, Reference
+
+
+class _Address(Model):
+    hostname: str = ""
+    ip: str = ""
+    value: str = ""
+
+
+class _LoadBalancerStatus(Model):
+    ingress: tuple[_Address, ...] | None = None
+
+
+class _EntranceStatus(Model):
+    load_balancer: _LoadBalancerStatus | None = None
+    addresses: tuple[_Address, ...] | None = None
+
+
+class _Host(Model):
+    host: str = ""
+    hostname: str = ""
+
+
+class _EntranceSpec(Model):
+    type: str = ""
+    ingress_class_name: str = ""
+    rules: tuple[_Host, ...] = ()
+    listeners: tuple[_Host, ...] = ()
+
+
+class Entrance(Object):
+    """A Service, an Ingress or a Gateway: whatever can have a load balancer."""
+
+    spec: _EntranceSpec
+    status: _EntranceStatus | None = None
+
+    @property
+    def addresses(self) -> list[str]:
+        if not (status := self.status):
+            return []
+        listed = status.addresses or (status.load_balancer and status.load_balancer.ingress) or ()
+        return [address for entry in listed if (address := entry.hostname or entry.ip or entry.value)]
+
+    @property
+    def hosts(self) -> list[str]:
+        return [name for entry in self.spec.rules + self.spec.listeners if (name := entry.host or entry.hostname)]
+
+
+class _ClaimSource(Model):
+    claim_name: str = ""
+
+
+class _PodVolume(Model):
+    name: str = ""
+    persistent_volume_claim: _ClaimSource | None = None
+    ephemeral: Model | None = None
+
+
+class _Container(Model):
+    name: str = ""
+    image: str = ""
+
+
+class _PodSpec(Model):
+    node_name: str = ""
+    volumes: tuple[_PodVolume, ...] = ()
+    containers: tuple[_Container, ...] = ()
+
+
+class Status(Model):
+    phase: str = ""
+    message: str = ""
+    conditions: tuple[Condition, ...] | None = None
+
+    def condition(self, name: str) -> Condition:
+        return next((c for c in self.conditions or () if c.type == name), Condition(type=name, status="Unknown"))
+
+    @property
+    def ready(self) -> bool:
+        return self.condition("Ready").status == "True"
+
+
+class Pod(Object):
+    spec: _PodSpec
+    status: Status = Field(default_factory=Status)
+
+    @property
+    def claims(self) -> list[str]:
+        """The names of the claims that it uses, ephemeral ones too."""
+        return [
+            volume.persistent_volume_claim.claim_name
+            if volume.persistent_volume_claim
+            else f"{self.name}-{volume.name}"
+            for volume in self.spec.volumes
+            if volume.persistent_volume_claim or volume.ephemeral is not None
+        ]
+
+
+class _ClaimSpec(Model):
+    volume_name: str = ""
+
+
+class Claim(Object):
+    spec: _ClaimSpec
+
+
+class _Disk(Model):
+    driver: str = ""
+    volume_handle: str = ""
+    volume_id: str = Field("", alias="volumeID")
+
+
+class _VolumeSpec(Model):
+    persistent_volume_reclaim_policy: str = "Retain"
+    claim_ref: Reference | None = None
+    csi: _Disk | None = None
+    aws_elastic_block_store: _Disk | None = None
+
+
+class Volume(Object):
+    spec: _VolumeSpec
+    status: Status = Field(default_factory=Status)
+
+    @property
+    def disk(self) -> str:
+        source = self.spec.csi or self.spec.aws_elastic_block_store
+        return (source.volume_handle or source.volume_id) if source else ""
+
+    @property
+    def provisioner(self) -> str:
+        return self.annotations.get("pv.kubernetes.io/provisioned-by", "")
+
+    @property
+    def claim_uid(self) -> str:
+        return self.spec.claim_ref.uid if self.spec.claim_ref else ""
+
+
+class _SnapshotSource(Model):
+    persistent_volume_claim_name: str = ""
+
+
+class _SnapshotSpec(Model):
+    source: _SnapshotSource = Field(default_factory=_SnapshotSource)
+
+
+class _Failure(Model):
+    message: str = ""
+
+
+class _SnapshotStatus(Model):
+    ready_to_use: bool | None = None
+    error: _Failure | None = None
+
+
+class Snapshot(Object):
+    spec: _SnapshotSpec = Field(default_factory=_SnapshotSpec)
+    status: _SnapshotStatus = Field(default_factory=_SnapshotStatus)
+
+
+class _AttachmentSource(Model):
+    persistent_volume_name: str = ""
+
+
+class _AttachmentSpec(Model):
+    node_name: str = ""
+    source: _AttachmentSource
+
+
+class _AttachmentStatus(Model):
+    detach_error: _Failure | None = None
+
+
+class Attachment(Object):
+    spec: _AttachmentSpec
+    status: _AttachmentStatus = Field(default_factory=_AttachmentStatus)
+
+
+class _NodeSpec(Model):
+    provider_id: str = Field("", alias="providerID")
+    unschedulable: bool = False
+
+
+class Node(Object):
+    spec: _NodeSpec = Field(default_factory=_NodeSpec)
+    status: Status = Field(default_factory=Status)
+
+
+class Event(Object):
+    involved_object: Reference
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+
+    @property
+    def seen(self) -> float:
+        moment = self.last_timestamp or self.event_time or self.metadata.creation_timestamp
+        return moment.timestamp() if moment else 0.0
+
+
+class Secret(Object):
+    data: dict[str, str] = Field(default_factory=dict, repr=False)
+
+    def decoded(self) -> dict[str, str]:
+        return {key: base64.b64decode(value).decode(errors="replace") for key, value in self.data.items()}
+
+
+class _Requirement(Model):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: dict[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.operator.endswith("In") else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
+
+class LabelSelector(Model):
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    match_expressions: tuple[_Requirement, ...] = ()
+
+    def matches(self, labels: dict[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(r.matches(labels) for r in self.match_expressions)
+
+
+NAMESPACES = Kind("Namespace", "", "namespaces", Object)
+CONFIG_MAPS = Kind("ConfigMap", "", "configmaps", Object)
+SECRETS = Kind("Secret", "", "secrets", Secret)
+SECRET_NAMES = Kind("Secret", "", "secrets", Object)
+"""Secrets without their data."""
+SERVICES = Kind("Service", "", "services", Entrance)
+INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Entrance)
+INGRESS_CLASSES = Kind("IngressClass", "networking.k8s.io", "ingressclasses", Object)
+GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Entrance)
+PODS = Kind("Pod", "", "pods", Pod)
+CLAIMS = Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", Claim)
+VOLUMES = Kind("PersistentVolume", "", "persistentvolumes", Volume)
+SNAPSHOTS = Kind("VolumeSnapshot", "snapshot.storage.k8s.io", "volumesnapshots", Snapshot)
+ATTACHMENTS = Kind("VolumeAttachment", "storage.k8s.io", "volumeattachments", Attachment)
+NODES = Kind("Node", "", "nodes", Node)
+EVENTS = Kind("Event", "", "events", Event)
+CRDS = Kind("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions", Object)
+
+
+def uses_claims(pod: Pod) -> bool:
+    """As a list's `where`, it keeps all other pods out of memory."""
+    return bool(pod.claims)

@@ -1,0 +1,138 @@
+"""List, then watch.
+
+A View lists each query once, and answers from memory after that. From its first `wait` on, watches keep
+those answers current. So the same `find` serves a plan, which never waits, and a teardown, which does.
+"""
+
+import builtins
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, Self
+
+from kube_teardown.errors import TeardownError
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.errors import ExpiredError, UnavailableError, UnreachableError
+from kube_teardown.kube.objects import Kind, T
+from kube_teardown.kube.transport import Stream
+
+RECONNECT_SECONDS = 0.2
+
+
+class _Mirror(Generic[T]):
+    def __init__(
+        self,
+        api: Api,
+        kind: Kind[T],
+        scope: tuple[str, str, str],
+        where: Callable[[T], object] | None,
+        changed: threading.Event,
+    ):
+        self._api, self._kind, self._scope, self._where, self._changed = api, kind, scope, where, changed
+        self._closed = threading.Event()
+        self._stream: Stream | None = None
+        self._following = False
+        self._error: TeardownError | None = None
+        self._list()
+
+    def objects(self) -> list[T]:
+        if self._error:
+            raise self._error
+        return list(self._objects.values())
+
+    def follow(self) -> None:
+        # Without a position the kind is not served, and there is nothing to watch.
+        if self._position and not self._following:
+            self._following = True
+            threading.Thread(target=self._follow, name=f"watch {self._kind.plural}", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        if stream := self._stream:
+            stream.close()
+
+    def _list(self) -> None:
+        found, self._position = self._api.snapshot(self._kind, *self._scope, self._where)
+        self._objects = {obj.uid: obj for obj in found}
+
+    def _follow(self) -> None:
+        try:
+            while self._position and not self._closed.is_set():
+                began = time.monotonic()
+                try:
+                    self._watch()
+                except ExpiredError:
+                    self._list()
+                    self._changed.set()
+                self._closed.wait(began + RECONNECT_SECONDS - time.monotonic())
+        except TeardownError as error:
+            # A mirror that has fallen behind must not pass for the truth.
+            self._error = error
+            self._changed.set()
+
+    def _watch(self) -> None:
+        self._stream = stream = self._api.watch(self._kind, self._position, *self._scope)
+        if self._closed.is_set():
+            stream.close()
+        try:
+            for line in stream:
+                self._apply(*self._api.event(self._kind, line))
+        except (UnreachableError, UnavailableError):
+            pass  # Cut short. The next watch goes on from the last whole event.
+
+    def _apply(self, event: str, obj: T) -> None:
+        self._position = obj.metadata.resource_version
+        if event == "BOOKMARK":
+            return
+        if event != "DELETED" and (not self._where or self._where(obj)):
+            self._objects[obj.uid] = obj
+        elif self._objects.pop(obj.uid, None) is None:
+            return
+        self._changed.set()
+
+
+class View:
+    def __init__(self) -> None:
+        self._mirrors: dict[Hashable, _Mirror[Any]] = {}
+        self._changed = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def list(
+        self,
+        api: Api,
+        kind: Kind[T],
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        where: Callable[[T], object] | None = None,
+    ) -> builtins.list[T]:
+        """Empty if the kind is not served. `where` is part of the query's key: pass the same function each time."""
+        key = (api, kind, namespace, labels, fields, where)
+        if key not in self._mirrors:
+            self._mirrors[key] = _Mirror(api, kind, (namespace, labels, fields), where, self._changed)
+        return self._mirrors[key].objects()
+
+    def get(self, api: Api, kind: Kind[T], name: str, namespace: str = "") -> T | None:
+        return next(iter(self.list(api, kind, namespace, fields=field_is("metadata.name", name))), None)
+
+    def wait(self, seconds: float) -> bool:
+        """Returns as soon as anything that was asked for has changed; False if nothing did."""
+        for mirror in self._mirrors.values():
+            mirror.follow()
+        if changed := self._changed.wait(seconds):
+            self._changed.clear()
+        return changed
+
+    def close(self) -> None:
+        for mirror in self._mirrors.values():
+            mirror.close()
+
+
+def field_is(field: str, value: str) -> str:
+    """A field selector in which the value stays a value."""
+    return f"{field}=" + value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")

@@ -1,0 +1,47 @@
+"""The choices of one run: the command line's options, and the flow's parameters. Never a secret."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kube_teardown.spec import AwsSpec, Duration
+
+StepName = Literal[
+    "preflight",
+    "fence",
+    "load-balancers",
+    "volumes",
+    "image-registry",
+    "credentials-requests",
+    "nodes",
+    "cloud",
+    "control-plane",
+    "credentials",
+    "verify",
+]
+
+
+class Options(BaseModel):
+    """How to run. The defaults delete everything that is safe to delete."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
+    step: StepName | None = Field(None, description="Run this step alone, in a teardown that has begun.")
+    keep_volumes: bool = Field(False, description="Keep every claim and disk. Later runs obey this too.")
+    keep_load_balancers: bool = Field(False, description="Keep every load balancer. Later runs obey this too.")
+    delete_orphan_disks: bool = Field(False, description="Also delete tagged disks that no volume named.")
+    remove_finalizers: list[str] = Field(
+        [], description="Take these finalizers off what blocks the teardown. What they guard may leak."
+    )
+    workload_gone: bool = Field(False, description="The API server is lost: skip the in-cluster steps.")
+    confirm_timeout: Duration = Field(
+        "2m",
+        description="How long to wait for a sign from a load balancer without a finalizer, or a late disk.",
+    )
+    ignore_not_found: bool = Field(False, description="A target that does not exist is no error.")
+    allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
+    aws: AwsSpec | None = Field(None, description="Turns on the cloud step for context/ and cluster-api/.")
+    kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
+    context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
+    uid: str | None = Field(None, description="Refuse unless the record has this UID.")

@@ -1,0 +1,90 @@
+"""The demo: what a user would type, on a populated sandbox, and the cloud before and after."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from kube_teardown.errors import TeardownError
+from kube_teardown.sandbox.aws import ClusterCloud
+from kube_teardown.sandbox.cluster import Cluster
+from kube_teardown.sandbox.prefect_server import PrefectServer
+from kube_teardown.sandbox.sandbox import Sandbox
+
+LATENCY_SECONDS = 1.0
+# The user's own settings would lead a command out of the sandbox.
+_FOREIGN_SETTINGS = ("AWS_", "PREFECT_", "KUBE")
+
+
+def run() -> None:
+    with _stage(ui=False) as (cluster, env):
+        cloud = cluster.cloud
+        assert isinstance(cloud, ClusterCloud)
+        leftovers = cloud.leave_leftovers()
+        before = [*cloud.inventory(), *((f"left-over {name}", id_) for name, id_ in leftovers.ids.items())]
+        (retained,) = (
+            volume["spec"]["csi"]["volumeHandle"]
+            for volume in cluster.workload.list("PersistentVolume")
+            if volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
+        )
+        _teardown(env, "plan", cluster.target)
+        _teardown(env, "delete", cluster.target, "--yes")
+        after = [*cloud.inventory(), *((f"left-over {name}", leftovers.ids[name]) for name in leftovers.existing())]
+        _compare(before, after)
+        if after != [("disk", retained)]:
+            raise TeardownError(f"the cloud should hold only the Retain disk {retained}, but it holds {after}")
+        click.echo(f"\nThe cloud holds nothing but the Retain disk, {retained}.")
+
+
+def keep_up() -> None:
+    with _stage(ui=True) as (cluster, env):
+        settings = cluster.sandbox.folder / "env.sh"
+        unset = "unset $(env | sed -n " + shlex.quote(r"s/^\(AWS_[A-Z_]*\)=.*/\1/p") + ") PREFECT_API_KEY\n"
+        settings.write_text(unset + "".join(f"export {key}={shlex.quote(value)}\n" for key, value in env.items()))
+        click.echo(
+            f"\nThe sandbox is up. In another terminal:\n\n"
+            f"  . {shlex.quote(str(settings))}\n"
+            f"  kubectl --context workload get services,pvc,machines -A\n"
+            f"  teardown plan {cluster.target}\n"
+            f"  teardown delete {cluster.target}\n"
+            f"  teardown status\n\n"
+            f"The Prefect UI is at {env['PREFECT_API_URL'].removesuffix('/api')}. Ctrl-C takes it all down."
+        )
+        with suppress(KeyboardInterrupt):
+            while True:
+                signal.pause()
+
+
+@contextmanager
+def _stage(ui: bool) -> Iterator[tuple[Cluster, dict[str, str]]]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in [name for name in os.environ if name.startswith(_FOREIGN_SETTINGS)]:
+        del os.environ[name]
+    click.echo("Starting two Kubernetes control planes, a stand-in AWS and a Prefect server, all on loopback ...")
+    with PrefectServer(ui=ui, wait=False) as prefect, Sandbox() as sandbox:
+        cluster = sandbox.cluster("demo", aws=True, latency=LATENCY_SECONDS)
+        cluster.populate()
+        prefect.wait_until_ready()
+        env = sandbox.env() | {"PREFECT_API_URL": prefect.api_url}
+        yield cluster, env | {"PATH": os.pathsep.join((str(Path(sys.executable).parent), env["PATH"]))}
+
+
+def _teardown(env: dict[str, str], *arguments: str) -> None:
+    click.secho(f"\n$ teardown {shlex.join(arguments)}", bold=True)
+    command = [sys.executable, "-P", "-m", "kube_teardown.cli.main", *arguments]
+    if code := subprocess.run(command, env=os.environ | env, check=False).returncode:
+        raise TeardownError(f"`teardown {arguments[0]}` ended with exit code {code}")
+
+
+def _compare(before: list[tuple[str, str]], after: list[tuple[str, str]]) -> None:
+    had, has = (Counter(kind for kind, _ in inventory) for inventory in (before, after))
+    click.secho(f"\n{'In the stand-in cloud':<40}{'before':>7}{'after':>7}", bold=True)
+    for kind in had | has:
+        click.echo(f"{kind:<40}{had[kind]:>7}{has[kind]:>7}")

@@ -1,0 +1,58 @@
+"""The fence goes up first, or controllers would make again what the next steps delete."""
+
+import time
+from collections.abc import Iterator
+
+from kube_teardown import machines
+from kube_teardown.clusters import fence
+from kube_teardown.kube.access import Need
+from kube_teardown.kube.core import CLAIMS, GATEWAYS, INGRESSES, SERVICES
+from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.tasks.credentials_requests import CREDENTIALS_REQUESTS
+from kube_teardown.tasks.image_registry import REGISTRY_CONFIGS
+from kube_teardown.tasks.step import InClusterStep
+
+CONFIRM_SECONDS = 15
+
+
+class Fence(InClusterStep):
+    name = "fence"
+
+    @property
+    def owed(self) -> bool:
+        return self.record.needs_workload
+
+    def needs(self) -> Iterator[Need]:
+        workload = self.cluster.workload
+        if workload.version(fence.POLICIES):
+            for kind in (fence.POLICIES, fence.BINDINGS):
+                yield Need(workload, kind, "get list watch create patch delete", name=fence.NAME)
+            yield Need(workload, SERVICES, "create", fence.PROBE_NAMESPACE)
+
+    def put_up(self) -> None:
+        workload = self.cluster.workload
+        if not workload.version(fence.POLICIES):
+            self.remark("this server has no ValidatingAdmissionPolicy, so what is deleted may be made again")
+            return
+        kinds = [
+            *(() if self.cluster.keeps("load-balancers") else (SERVICES, INGRESSES, GATEWAYS)),
+            *(() if self.cluster.keeps("volumes") else (CLAIMS,)),
+            *((REGISTRY_CONFIGS,) if self.record.finalizer("image-registry") else ()),
+            CREDENTIALS_REQUESTS,
+            *(kind for system in machines.systems(self.cluster) for kind in system.fenced),
+        ]
+        fence.put_up(workload, kinds)
+        try:
+            self._confirm()
+        except AdmissionError as error:
+            self.remark(f"the fence is up, but something else rejected the dry run that would confirm it: {error}")
+
+    def _confirm(self) -> None:
+        # A server takes a moment to load a policy, and shows it in no object that could be watched.
+        workload, until = self.cluster.workload, time.monotonic() + CONFIRM_SECONDS
+        while not fence.holds(workload):
+            if time.monotonic() > until:
+                fence.take_down(workload)
+                self.remark("this server does not enforce admission policies, so what is deleted may be made again")
+                return
+            workload.brake.sleep(0.1)

@@ -1,0 +1,56 @@
+"""--remove-finalizer: takes a named finalizer off what blocks a step, and records what may leak."""
+
+import time
+from datetime import UTC, datetime
+
+from kube_teardown import durations
+from kube_teardown.clusters import notes
+from kube_teardown.diagnosis.owners import owner_of
+from kube_teardown.findings import Finding
+from kube_teardown.kube.core import Entrance, Volume
+from kube_teardown.tasks.step import Step, check_record
+
+PATIENCE_SECONDS = 30
+"""A controller gets this long, or a third of the time-out, before we take it for stuck."""
+
+
+class Forcing:
+    def __init__(self, step: Step):
+        self._step = step
+        options = step.cluster.options
+        self._names = set(options.remove_finalizers)
+        self._patience = min(PATIENCE_SECONDS, durations.parse(options.timeout) / 3)
+        self._since: dict[str, float] = {}
+
+    def apply(self, current: list[Finding]) -> None:
+        for finding in current if self._names else ():
+            if self._is_stuck(finding):
+                self._force(finding)
+
+    def _is_stuck(self, finding: Finding) -> bool:
+        obj = finding.obj
+        if not obj or finding.action == "keep" or not self._names & set(obj.finalizers):
+            return False
+        # A released volume is not terminating, since its driver is the one to delete it.
+        if not obj.terminating and not (isinstance(obj, Volume) and obj.status.phase != "Bound"):
+            return False
+        deleted = obj.metadata.deletion_timestamp
+        before_us = (datetime.now(UTC) - deleted).total_seconds() if deleted else 0
+        since = self._since.setdefault(obj.uid, time.monotonic() - max(0, before_us))
+        return time.monotonic() - since >= self._patience
+
+    def _force(self, finding: Finding) -> None:
+        api, obj, record = finding.api, finding.obj, self._step.record
+        assert api
+        assert obj
+        record.refresh()
+        check_record(self._step)
+        held = obj.addresses if isinstance(obj, Entrance) else [obj.disk] if isinstance(obj, Volume) else []
+        for name in sorted(self._names & set(obj.finalizers)):
+            leak = owner_of(name).guards + (f" ({', '.join(held)})" if any(held) else "")
+            sentence = f"--remove-finalizer took {name} off {obj}; {leak} may be left"
+            record.note({notes.NOT_CHECKED: [sentence]})
+            self._step.remark(sentence)
+            if not obj.terminating:
+                api.delete(obj)
+            api.remove_finalizer(obj, name)

@@ -1,0 +1,101 @@
+"""The guards, all before the first write; then the write that begins a teardown."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kube_teardown.clusters import notes
+from kube_teardown.clusters.cluster import identity
+from kube_teardown.clusters.notes import Note, Notes
+from kube_teardown.clusters.record import GATED_STEPS, refuse_if_protected
+from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, TeardownError
+from kube_teardown.kube import access, lease
+from kube_teardown.kube.access import Need
+from kube_teardown.kube.core import NODES
+from kube_teardown.kube.errors import ForbiddenError
+from kube_teardown.tasks.step import Step, refuse_out_of_turn
+
+
+class Preflight(Step):
+    name = "preflight"
+
+    @property
+    def owed(self) -> bool:
+        return True
+
+    def check(self, steps: Iterable[Step]) -> Notes:
+        """Every guard. Only reads, so `plan` runs it too. Returns what the record must note."""
+        self.record.guard()
+        self._check_options(steps := list(steps))
+        found: dict[Note, set[str]] = defaultdict(set)
+        found[notes.KEPT_STEPS] = set(filter(self.cluster.keeps, ("load-balancers", "volumes")))
+        for step in steps:
+            for note, members in step.guard().items() if step.owed else ():
+                found[note] |= set(members)
+        return found
+
+    def _check_options(self, steps: list[Step]) -> None:
+        options = self.cluster.options
+        if ours := set(options.remove_finalizers) & set(map(self.record.finalizer, GATED_STEPS)):
+            raise BadInputError(f"{min(ours)} is a step's own finalizer, and comes off when that step is done")
+        if options.step:
+            if not self.record.obj.terminating:
+                raise RefusedError(
+                    f"--step is for a teardown that has begun, and {self.record.obj} is not being deleted"
+                )
+            if (chosen := next(step for step in steps if step.name == options.step)).owed:
+                refuse_out_of_turn(chosen)
+
+    def guard(self) -> Notes:
+        if self.cluster.options.workload_gone:
+            return self._confirm_gone()
+        if not self.record.needs_workload:
+            return {}
+        system = identity(self.cluster.workload)
+        refuse_if_protected(system)
+        if not self.record.in_workload and system.uid == identity(self.cluster.management).uid:
+            raise RefusedError(f"the kubeconfig of {self.record.obj} leads to the management cluster itself")
+        return {notes.WORKLOAD_UID: [system.uid]}
+
+    def _confirm_gone(self) -> Notes:
+        if not self.record.needs_workload:
+            return {}
+        try:
+            identity(self.cluster.workload)
+        except (RefusedError, ForbiddenError):
+            raise
+        except TeardownError:
+            return {notes.NOT_CHECKED: ["--workload-gone: nothing inside the cluster was looked at"]}
+        raise RefusedError("--workload-gone was given, but the cluster's API server answers; run without it")
+
+    def look_at_nodes(self) -> None:
+        if self.record.needs_workload and not self.cluster.options.workload_gone:
+            pages = self.cluster.workload.pages(NODES)
+            if not any(node.status.ready for nodes, _ in pages for node in nodes):
+                self.remark("no Node is Ready, so no controller inside the cluster can clean up; start one")
+
+    def needs(self) -> Iterator[Need]:
+        yield from self.record.needs()
+        yield Need(self.record.api, lease.LEASES, "get list watch create patch delete", lease.NAMESPACE)
+        if self.record.needs_workload and not self.cluster.options.workload_gone:
+            yield Need(self.cluster.workload, NODES, "list")
+
+    def check_permissions(self, steps: Iterable[Step]) -> None:
+        chosen = self.cluster.options.step
+        steps = [s for s in steps if s.owed and s.reachable and (s is self or chosen in (None, s.name))]
+        denied: dict[str, list[str]] = defaultdict(list)
+        for need, verb in access.missing(need for step in steps for need in step.needs()):
+            what = "/".join(filter(None, (need.kind.resource, need.subresource)))
+            where = f" in {need.namespace}" if need.namespace else ""
+            side = "management" if need.api is self.record.api and not self.record.in_workload else "workload"
+            if verb not in (verbs := denied[f"{what}{where} ({side} cluster)"]):
+                verbs.append(verb)
+        if denied:
+            listed = "; ".join(f"{', '.join(verbs)} {what}" for what, verbs in denied.items())
+            raise RefusedError(f"these permissions are missing: {listed}")
+
+    def begin(self, found: Notes) -> None:
+        """To be called with the Lease held."""
+        self.record.refresh()
+        if self.record.gone:
+            raise NoSuchTargetError(f"{self.record.target} does not exist any more")
+        self.record.begin(found)
