@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from functools import cache
 from io import BytesIO
 from typing import Any
+from urllib.parse import urlencode
 
 from moto.iam.models import iam_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from moto.s3.models import s3_backends
 from werkzeug import Request, Response
 
+from kube_teardown.sandbox.aws import filters
 from kube_teardown.sandbox.aws.access import ADMIN, Faults, Keys
 from kube_teardown.sandbox.aws.calls import AwsError, Call
 from kube_teardown.sandbox.aws.paging import LISTS, Pages
@@ -73,12 +75,7 @@ class Layer:
         return response
 
     def _forward(self, call: Call, request: Request) -> Response:
-        body = request.get_data()
-        if call.action == "elasticloadbalancing:DescribeLoadBalancers":
-            # The one list that moto pages by itself.
-            body = (
-                b"&".join(p for p in body.split(b"&") if not p.startswith(b"PageSize=")) + b"&PageSize=100000"
-            )
+        body = _unpaged(call) if call.action in LISTS else request.get_data()
         environ = request.environ | {
             "wsgi.input": BytesIO(body),
             "CONTENT_LENGTH": str(len(body)),
@@ -90,3 +87,12 @@ class Layer:
         if response.status_code == 200 and call.action == "sts:AssumeRole":
             response.set_data(self.keys.admit_session(call, response.get_data()))
         return response
+
+
+def _unpaged(call: Call) -> bytes:
+    """The request for the whole list, which the layer then filters and cuts."""
+    hidden = ("MaxResults", *filters.taken_over(call))
+    params = {key: value for key, value in call.params.items() if not key.startswith(hidden)}
+    if call.operation == "DescribeLoadBalancers":
+        params["PageSize"] = "100000"
+    return urlencode(params).encode()

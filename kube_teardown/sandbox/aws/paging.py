@@ -4,6 +4,7 @@ import secrets
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from kube_teardown.sandbox.aws import filters
 from kube_teardown.sandbox.aws.calls import AwsError, Call
 
 LISTS = {
@@ -28,8 +29,8 @@ class Pages:
 
     def first(self, call: Call, answer: bytes) -> bytes:
         root = ElementTree.fromstring(answer)
-        items = list(_list_in(call, root)[1])
-        return answer if len(items) <= self.size else self._cut(call, root, items)
+        ours = filters.taken_over(call)
+        return self._cut(call, root, [i for i in _list_in(call, root)[1] if filters.passes(call, i, ours)])
 
     def following(self, call: Call) -> bytes | None:
         token = call.params.get("NextToken") or call.params.get("Marker")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from moto.ec2.models import ec2_backends
+from moto.ec2.models.tags import TagBackend
 from moto.elb.models import elb_backends
 from moto.elbv2.models import elbv2_backends
 
@@ -20,6 +21,7 @@ class Region:
         self.elbv2: Any = elbv2_backends[account_id][name]
         self._balancer_interfaces: dict[str, Any] = {}
         self._lingering: dict[str, float] = {}
+        self.ec2.describe_tags = self._describe_tags  # type: ignore[method-assign]
 
     def before(self, call: Call) -> None:
         for interface, until in list(self._lingering.items()):
@@ -67,6 +69,13 @@ class Region:
             *self.elbv2.load_balancers,
             *self.elbv2.target_groups,
         }
+
+    def _describe_tags(self, filters: dict[str, list[str]] | None = None) -> Any:
+        """moto scans every tag in the region to render one resource, which makes each list quadratic."""
+        ids, few = (filters or {}).get("resource-id", []), TagBackend()
+        exact = len(ids) == 1 and not set(ids[0]) & set("*?")
+        few.tags = {ids[0]: self.ec2.tags.get(ids[0], {})} if exact else self.ec2.tags
+        return few.describe_tags(filters)
 
     def _groups(self) -> Iterator[Any]:
         for in_vpc in self.ec2.groups.values():
