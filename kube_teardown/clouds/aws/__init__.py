@@ -1,0 +1,21 @@
+"""AWS. `kinds` says what there is, `ownership` whose it is, and `order` when it may go."""
+
+from collections.abc import Mapping
+
+from kube_teardown.clouds.protocol import Cloud
+from kube_teardown.errors import BadInputError
+from kube_teardown.spec import AwsSpec
+
+
+def connect(settings: AwsSpec, secret: Mapping[str, str] | None) -> Cloud:
+    """Makes no call. With `secret` None, the credentials come from boto3's usual chain."""
+    try:
+        import boto3  # noqa: F401
+    except ImportError:
+        raise BadInputError(
+            "This cluster is on AWS, and boto3 is not installed. Run: pip install 'kube-teardown[aws]'"
+        ) from None
+    from kube_teardown.clouds.aws.client import Client
+    from kube_teardown.clouds.aws.cloud import Aws
+
+    return Aws(settings, Client(settings, secret))

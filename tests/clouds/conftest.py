@@ -1,0 +1,69 @@
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from kube_teardown.clouds import aws
+from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.errors import TransientError
+from kube_teardown.sandbox.aws import AwsSandbox
+from kube_teardown.spec import AwsSpec
+
+
+@pytest.fixture(scope="session")
+def aws_server():
+    with AwsSandbox() as server:
+        yield server
+
+
+@pytest.fixture
+def account(aws_server, monkeypatch):
+    """An empty account, and an environment in which boto3 can reach nothing else."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in (aws_server.env() | {"BOTO_CONFIG": os.devnull, "no_proxy": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+    aws_server.reset()
+    return aws_server
+
+
+@pytest.fixture
+def ours(account):
+    return account.cloud("ci-1")
+
+
+@pytest.fixture
+def connect(ours):
+    """Connects with the cluster's own key, and names its VPC unless told otherwise."""
+
+    def connect(secret=None, **settings):
+        spec = AwsSpec(**{"region": ours.region, "cluster_name": "ci-1", "vpc_id": ours.vpc_id} | settings)
+        keys = {"accessKeyId": ours.access_key_id, "secretAccessKey": ours.secret_access_key}
+        return aws.connect(spec, keys | (secret or {}))
+
+    return connect
+
+
+@pytest.fixture
+def clean():
+    """Stands in for the gate. Returns the last findings by name, once all that is left is kept or blocked."""
+
+    def attempt(finding):
+        with suppress(TransientError):
+            finding.act()
+
+    def clean(cloud, **evidence):
+        deadline = time.monotonic() + 90
+        while time.monotonic() < deadline:
+            findings = cloud.find(Evidence(**evidence))
+            ready = [finding for finding in findings if finding.act]
+            blocked = any(finding.problem for finding in findings)
+            if not ready and (blocked or not any(finding.outstanding for finding in findings)):
+                return {finding.name: finding for finding in findings}
+            with ThreadPoolExecutor(16) as pool:
+                list(pool.map(attempt, ready))
+        pytest.fail(f"still there: {[(str(f), f.reason) for f in findings if f.outstanding]}")
+
+    return clean

@@ -1,0 +1,230 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.errors import BlockedError, TransientError
+
+CNI = {"cluster.k8s.amazonaws.com/name": "ci-1"}
+CONTROLLER = {"elbv2.k8s.aws/cluster": "ci-1"}
+
+
+def find(cloud, **evidence):
+    return {finding.name: finding for finding in cloud.find(Evidence(**evidence))}
+
+
+def attach(account, disk, instance):
+    account.client("ec2").attach_volume(VolumeId=disk, InstanceId=instance, Device="/dev/sdf")
+
+
+def protect(account, balancer, value="true"):
+    attributes = [{"Key": "deletion_protection.enabled", "Value": value}]
+    account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=balancer, Attributes=attributes)
+
+
+def test_leftovers_go_and_every_decoy_stays(account, ours, connect, clean):
+    leftovers, decoys = ours.leave_leftovers(), ours.plant_decoys()
+    disk, node = ours.create("disk", "data"), ours.create("instance", "node")
+    before = account.ids()
+    account.page_by(2)
+    account.linger(0.5)
+
+    left = clean(
+        connect(vpc_id=None),
+        nodes={ours.provider_id(node)},
+        doomed_disks={f"aws://eu-central-1a/{disk}"},
+        kept_disks={decoys["retained disk"]},
+    )
+
+    assert leftovers.alive() == {}
+    assert ours.inventory() == []
+    assert decoys.alive() == decoys
+    assert {id for id in before - account.ids() if id.startswith("sg-")} == {
+        leftovers["group"],
+        leftovers["classic group"],
+    }
+    assert all(finding.action == "keep" and finding.reason for finding in left.values())
+    unrelated = {name for name in decoys if name.startswith(("untagged", "neighbour's"))}
+    assert {name for name, id in decoys.items() if id not in left} == unrelated
+
+
+def test_finding_writes_nothing_and_lists_all_that_will_go(account, ours, connect):
+    leftovers = ours.leave_leftovers()
+    account.calls.clear()
+    found = find(connect())
+    assert {name for name, finding in found.items() if finding.action == "delete"} > set(leftovers.values())
+    assert all(call.operation.startswith(("Describe", "Get")) for call in account.calls)
+
+
+def test_a_thousand_resources_on_several_pages_all_go(account, ours, connect, clean):
+    make = ours.network
+    made = {make.disk(ours.owned) for _ in range(800)}
+    made |= {make.interface(CNI) for _ in range(100)}
+    made |= {make.group(CONTROLLER) for _ in range(50)}
+    made |= {make.target_group(CONTROLLER) for _ in range(25)}
+    made |= {make.load_balancer(CONTROLLER) for _ in range(25)}
+    account.page_by(22)
+    assert len(made & account.ids()) == 1000
+
+    assert clean(connect(), delete_orphan_disks=True) == {}
+    assert not made & account.ids()
+
+
+def test_a_protected_load_balancer_blocks_only_what_it_holds(account, ours, connect, clean):
+    leftovers, cloud = ours.leave_leftovers(), connect()
+    protect(account, leftovers["load balancer"])
+
+    blocker = clean(cloud)[leftovers["load balancer"]]
+
+    assert leftovers.alive().keys() == {"load balancer", "target group", "group"}
+    assert blocker.problem == "it has deletion protection"
+    command = shlex.split(blocker.remedy.partition(":  ")[2])
+    assert command[:5] == [
+        "aws",
+        "elbv2",
+        "modify-load-balancer-attributes",
+        "--load-balancer-arn",
+        blocker.name,
+    ]
+    protect(account, blocker.name, "false")
+    assert clean(cloud) == {}
+
+
+def test_protection_that_comes_after_the_plan_is_still_named(account, ours, connect):
+    node, cloud = ours.create("instance", "node"), connect()
+    planned = find(cloud)[node]
+    account.client("ec2").modify_instance_attribute(InstanceId=node, DisableApiTermination={"Value": True})
+    with pytest.raises(BlockedError, match="OperationNotPermitted"):
+        planned.act()
+    assert "--no-disable-api-termination" in find(cloud)[node].remedy
+
+
+def test_a_group_waits_for_a_deleted_load_balancers_interfaces_with_its_rules_intact(account, ours, connect):
+    leftovers, cloud = ours.leave_leftovers(), connect()
+    account.linger(60)
+    find(cloud)[leftovers["classic load balancer"]].act()
+
+    found = find(cloud)
+
+    group, rule = found[leftovers["classic group"]], found[leftovers["foreign rule"]]
+    assert (group.outstanding, group.act, group.problem, rule.act) == (True, None, "", None)
+    assert leftovers["classic load balancer"] in group.reason
+
+
+def test_a_group_that_a_stranger_uses_is_a_blocker_and_keeps_its_rules(account, ours, connect, clean):
+    make = ours.network
+    group = make.group(CONTROLLER)
+    stranger, rule = make.instance({}, [group]), make.rule(make.group({}), group)
+    assert stranger in clean(connect())[group].problem
+    assert {group, stranger, rule} <= account.ids()
+
+
+def test_only_the_rule_that_refers_to_our_group_is_revoked(account, ours, connect, clean):
+    make = ours.network
+    group, foreign = make.group(CONTROLLER), make.group({})
+    revoked = {make.rule(foreign, group), make.rule(foreign, group, egress=True)}
+    other = make.rule(foreign, make.group({}))
+    clean(connect())
+    assert account.ids() & {group, foreign, other, *revoked} == {foreign, other}
+
+
+def test_a_use_that_began_after_the_inventory_is_retried_with_the_clouds_message(ours, connect):
+    group = ours.network.group(CONTROLLER)
+    finding = find(connect())[group]
+    ours.network.interface({}, [group])
+    with pytest.raises(TransientError, match=f"DependencyViolation.*{group}"):
+        finding.act()
+
+
+def test_every_act_can_be_repeated(ours, connect):
+    leftovers, cloud = ours.leave_leftovers(), connect()
+    for _ in range(5):
+        for finding in 2 * [f for f in find(cloud).values() if f.act]:
+            finding.act()
+    assert leftovers.alive() == {}
+
+
+@pytest.mark.parametrize("kept_by", ["name", "address", "option"])
+def test_a_kept_load_balancer_keeps_what_it_needs(account, ours, connect, clean, kept_by):
+    make, tags = ours.network, CONTROLLER | {"ingress.k8s.aws/stack": "shop/web"}
+    backend, attached, spare = make.group(CONTROLLER), make.target_group(CONTROLLER), make.target_group(tags)
+    balancer, rule = make.load_balancer(tags, [backend], attached), make.rule(make.group({}), backend)
+    other = ours.create("load-balancer", "shop/other")
+    evidence = {
+        "name": {"kept_load_balancers": {"shop/web"}},
+        "address": {"kept_load_balancers": {ours.address(balancer).upper()}},
+        "option": {"keep_load_balancers": True},
+    }
+    left = clean(connect(), **evidence[kept_by])
+    assert {backend, attached, spare, balancer, rule} <= account.ids()
+    assert not any(finding.outstanding for finding in left.values())
+    assert (other in account.ids()) == (kept_by == "option")
+
+
+def test_orphan_disks_go_when_asked_but_never_a_kept_one(ours, connect, clean):
+    orphan, kept = ours.create("disk", "orphan"), ours.create("disk", "kept")
+    assert "--delete-orphan-disks" in clean(connect(), kept_disks={kept})[orphan].reason
+    clean(connect(), kept_disks={kept}, delete_orphan_disks=True)
+    assert ours.inventory() == [("disk", kept)]
+
+
+def test_beside_a_namesake_only_the_disks_that_the_record_names_go(account, ours, connect, clean):
+    doomed, unnamed = ours.create("disk", "doomed"), ours.create("disk", "unnamed")
+    address = ours.network.address(ours.owned)
+    account.cloud("ci-1").create("instance", "namesake")
+    clean(connect(), doomed_disks={doomed}, delete_orphan_disks=True)
+    assert account.ids() & {doomed, unnamed, address} == {unnamed, address}
+
+
+def test_a_doomed_disk_with_no_tag_is_reported_and_not_deleted(account, ours, connect, clean):
+    disk = ours.network.disk({})
+    assert "no ownership tag" in clean(connect(), doomed_disks={disk})[disk].reason
+    assert disk in account.ids()
+
+
+def test_a_disk_waits_for_our_instance_and_is_never_taken_from_a_stranger(account, ours, connect, clean):
+    waiting, borrowed = ours.create("disk", "waiting"), ours.create("disk", "borrowed")
+    stranger = ours.network.instance({})
+    attach(account, waiting, ours.create("instance", "node"))
+    attach(account, borrowed, stranger)
+    assert find(connect(), doomed_disks={waiting})[waiting].act is None
+    assert stranger in clean(connect(), doomed_disks={waiting, borrowed})[borrowed].problem
+    assert ours.inventory() == [("disk", borrowed)]
+
+
+def test_an_instance_that_would_take_a_kept_disk_with_it_is_a_blocker(account, ours, connect, clean):
+    node = ours.create("instance", "node")
+    (root,) = [id for id in account.ids() if id.startswith("vol-")]
+    assert root in clean(connect(), kept_disks={root})[node].problem
+    assert {node, root} <= account.ids()
+
+
+def test_where_the_nodes_stay_only_karpenters_go(account, ours, connect, clean):
+    make = ours.network
+    node, interface, api = make.instance(ours.owned), make.interface(CNI), make.load_balancer(ours.owned)
+    account.client("ec2").attach_network_interface(
+        NetworkInterfaceId=interface, InstanceId=node, DeviceIndex=1
+    )
+    karpenters = make.instance(ours.owned | {"karpenter.sh/nodepool": "a", "aws:eks:cluster-name": "ci-1"})
+    left = clean(connect(), nodes_stay=True)
+    assert account.ids() & {node, interface, api, karpenters} == {node, interface, api}
+    assert node in left[interface].reason
+
+
+def test_a_kubermatic_instance_that_no_machine_named_is_a_blocker(account, ours, connect, clean):
+    named, unnamed = (ours.network.instance({"kubernetes.io/cluster/ci-1": ""}) for _ in range(2))
+    assert clean(connect(), machines={ours.provider_id(named)})[unnamed].problem
+    assert account.ids() & {named, unnamed} == {unnamed}
+
+
+def test_the_documented_policy_is_exactly_what_a_teardown_calls(account, ours, connect, clean):
+    leftovers = ours.leave_leftovers()
+    ours.network.rule(ours.network.group({}), leftovers["group"], egress=True)
+    ours.create("instance", "node")
+    clean(connect(), doomed_disks={ours.create("disk", "data")})
+
+    manual = (Path(__file__).parents[2] / "docs" / "cloud.md").read_text()
+    documented = set(re.findall(r'"(\w+:[A-Z]\w+)"', manual.partition("```json")[2].partition("```")[0]))
+    assert {call.action for call in account.calls if call.access_key_id == ours.access_key_id} == documented
