@@ -1,4 +1,4 @@
-"""etcd, the Kubernetes servers and kubectl, fetched once for each user so that nobody needs Docker or conda."""
+"""etcd, the Kubernetes servers and kubectl, fetched once for each user, with no Docker or conda."""
 
 import asyncio
 import fcntl

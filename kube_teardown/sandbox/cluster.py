@@ -161,7 +161,7 @@ class Cluster:
         self.site.wake()
 
     def behind_proxy(self, rate: float = 0, seed: int = 0) -> Faults:
-        """Sends all who use the sandbox's kubeconfig, or this record's, through proxies that inject faults."""
+        """Points the sandbox's kubeconfig, and this record's, at proxies that inject faults."""
         faults = Faults(rate, seed)
         self.sandbox.put_behind_proxies(faults, self.management, self.workload)
         self.home.write_kubeconfig()
@@ -185,7 +185,7 @@ class Cluster:
     def _create(self, body: Object) -> None:
         if LoadBalancer.name not in self.stand_ins:
             raise TeardownError(
-                f"the plane {self.workload.name} belongs to an earlier cluster; give {self.name} its own with plane="
+                f"an earlier cluster has the plane {self.workload.name}; give {self.name} another plane"
             )
         self.workload.create(body)
 

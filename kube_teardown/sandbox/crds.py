@@ -1,4 +1,4 @@
-"""The custom kinds that the sandbox serves: minimal definitions of our own, or the real ones from a folder."""
+"""The custom kinds that the sandbox serves: our own minimal CRDs, or the real ones from a folder."""
 
 from dataclasses import dataclass
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""Reading raw Kubernetes objects. The sandbox is the tests' oracle, so it shares no model with the product."""
+"""Reading raw Kubernetes objects. The sandbox is the tests' oracle, so it uses none of our models."""
 
 from datetime import UTC, datetime
 from typing import Any

@@ -117,7 +117,7 @@ class Plane:
         }
 
     def token_for(self, user: str) -> str:
-        """For `sandbox`, `teardown`, `limited`, or `system:serviceaccount:NAMESPACE:NAME`, which must exist."""
+        """For `sandbox`, `teardown`, `limited`, or an existing `system:serviceaccount:NAMESPACE:NAME`."""
         if not user.startswith(_SERVICE_ACCOUNT):
             return self.endpoint.tokens[user]
         path = self.path("ServiceAccount", user.removeprefix(_SERVICE_ACCOUNT).replace(":", "/"), "token")
@@ -165,7 +165,7 @@ class Plane:
         return [item for item in items if not _is_the_servers_own(item)]
 
     def request(self, method: str, path: str, params: Params | None = None, **options: Any) -> Object:
-        options = {"brake": self._brake, "read_seconds": 120} | options
+        options = {"brake": self._brake, "read_seconds": 120, **options}
         answer: Object = json.loads(self._transport.request(method, path, params, **options))
         return answer
 
@@ -243,4 +243,4 @@ def kind_of(body: Object) -> str:
 def _is_the_servers_own(item: Object) -> bool:
     metadata = item["metadata"]
     own = ("apiserver-", "kube-apiserver-", "extension-apiserver-")
-    return metadata.get("namespace") == "kube-system" and metadata["name"].startswith(own)
+    return bool(metadata.get("namespace") == "kube-system" and metadata["name"].startswith(own))

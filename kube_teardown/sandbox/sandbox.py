@@ -147,7 +147,7 @@ class Sandbox:
         return cluster
 
     def audit(self, user: str | None = None) -> list[Request]:
-        """Requests since the last reset, oldest first. Reads by the sandbox and the controllers are left out."""
+        """Requests since the last reset, oldest first, without the sandbox's and the controllers' reads."""
         requests = [
             request for running in self._running.values() for request in running.plane.audit_log.read()
         ]

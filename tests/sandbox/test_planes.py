@@ -63,6 +63,16 @@ def test_an_unserved_kind_is_back_after_a_reset(sandbox, plane, kind):
     assert plane.list(kind)
 
 
+def test_a_deleted_crd_is_back_after_a_reset(sandbox):
+    sandbox.cluster("a1b2")
+    sandbox.management.delete("CustomResourceDefinition", "managedclusters.kube-teardown.dev")
+
+    sandbox.reset()
+
+    assert sandbox.cluster("a1b2").record()
+    assert "ManagedCluster a1b2" in [change.subject for change in sandbox.history()]
+
+
 def test_the_audit_log_has_bodies_but_never_a_secret(sandbox):
     client = connect(sandbox.workload, "teardown")
     client.request(

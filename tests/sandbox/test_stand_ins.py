@@ -153,3 +153,14 @@ def test_kubermatic_finishes_only_when_unpaused_and_the_nodes_are_gone(sandbox):
     assert not sandbox.management.list("Secret", "cluster-a1b2")
     assert not cluster.credentials()
     assert_order(cluster)
+
+
+@pytest.mark.parametrize("record", ["managed", "kubermatic"])
+def test_a_cluster_on_aws_has_its_resources_there(sandbox, record):
+    cluster = sandbox.cluster("a1b2", record, aws=True)
+    cluster.populate()
+    assert set(in_the_cloud(cluster)) == {"bucket", "disk", "instance", "load-balancer", "user"}
+    assert cluster.cloud.vpc_id in str(cluster.record()["spec"]["cloud"]["aws"])
+
+    delete(cluster, "Service", "Ingress", "Gateway")
+    eventually(lambda: "load-balancer" not in in_the_cloud(cluster))

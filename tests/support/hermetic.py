@@ -9,11 +9,10 @@ _TERMINAL = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "CO
 
 
 def seal(home):
-    real_home = os.path.expanduser("~")  # noqa: PTH111
     os.environ[binaries.CACHE_VARIABLE] = str(binaries.cache())
-    # These hold downloads that tests need, and no credentials for a cluster.
+    # Downloads stay where they are, or every run would fetch them again.
     os.environ.setdefault("UV_CACHE_DIR", str(binaries.cache().parent / "uv"))
-    os.environ.setdefault("DOCKER_CONFIG", f"{real_home}/.docker")
+    os.environ.setdefault("PLAYWRIGHT_BROWSERS_PATH", str(binaries.cache().parent / "ms-playwright"))
     for name in list(os.environ):
         if name.startswith(_FOREIGN) or name in _TERMINAL or name.lower().endswith("_proxy"):
             del os.environ[name]

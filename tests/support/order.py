@@ -1,4 +1,4 @@
-"""The order of a teardown, judged by what the API servers' watches saw and by nothing that the product said."""
+"""The order of a teardown, judged by what the API servers' watches saw, never by what the product said."""
 
 from kube_teardown.sandbox.objects import dig
 

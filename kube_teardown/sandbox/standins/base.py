@@ -4,8 +4,9 @@ import time
 import uuid
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from kube_teardown.kube.errors import ApiError, ConflictError, NotFoundError
 from kube_teardown.sandbox.objects import Object, finalizers_of, key_of, new, now, reference_to, uid_of
@@ -16,7 +17,8 @@ RETRY_SECONDS = 0.3
 DENIED = "AccessDenied: the cloud does not allow this deletion"
 
 
-class Item(NamedTuple):
+@dataclass(frozen=True)
+class Item:
     stand_in: "StandIn"
     kind: str
     key: str
@@ -78,7 +80,7 @@ class StandIn:
         return self.plane.informer(kind).objects.get(key)
 
     def has_taken_its_time(self, item: Item, work: Hashable, seconds: float | None = None) -> bool:
-        """False, with the item queued again, until the latency has passed since `work` was first asked for."""
+        """False, with the item queued again, until the latency has passed since `work` first came up."""
         latency = self.site.latency[self.name] if seconds is None else seconds
         left = self._due.setdefault(work, time.monotonic() + latency) - time.monotonic()
         if left > 0:

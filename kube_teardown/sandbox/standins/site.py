@@ -1,4 +1,4 @@
-"""What one cluster's stand-ins share: its planes, its cloud, its settings, and whether they can work at all."""
+"""What one cluster's stand-ins share: planes, cloud, settings, and whether they can work at all."""
 
 import threading
 from collections import defaultdict
