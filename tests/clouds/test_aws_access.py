@@ -51,9 +51,7 @@ def test_expired_keys_are_a_blocker_that_shows_no_secret(account, ours, connect,
     assert token not in shown
 
 
-@pytest.mark.parametrize(
-    "secret", [{}, {"accessKeyId": "AKIA1"}, {"accessKeyId": "A\nB", "secretAccessKey": "s"}]
-)
+@pytest.mark.parametrize("secret", [{}, {"accessKeyId": "AKIA1"}, {"accessKeyId": "A\nB", "secretAccessKey": "s"}])
 def test_a_secret_without_usable_keys_never_falls_back_to_the_chain(account, chain, secret):
     with pytest.raises(BlockedError, match="no usable"):
         aws.connect(SETTINGS, secret).find(Evidence())
@@ -110,9 +108,7 @@ def test_a_role_does_all_the_work_and_is_renewed(account, ours, connect, clean):
     clean(cloud)
 
     assert ours.inventory() == []
-    assert {call.action for call in account.calls if call.access_key_id == ours.access_key_id} == {
-        "sts:AssumeRole"
-    }
+    assert {call.action for call in account.calls if call.access_key_id == ours.access_key_id} == {"sts:AssumeRole"}
 
 
 def test_another_account_is_refused_before_anything_is_listed(account, ours, connect):

@@ -204,9 +204,7 @@ def test_an_instance_that_would_take_a_kept_disk_with_it_is_a_blocker(account, o
 def test_where_the_nodes_stay_only_karpenters_go(account, ours, connect, clean):
     make = ours.network
     node, interface, api = make.instance(ours.owned), make.interface(CNI), make.load_balancer(ours.owned)
-    account.client("ec2").attach_network_interface(
-        NetworkInterfaceId=interface, InstanceId=node, DeviceIndex=1
-    )
+    account.client("ec2").attach_network_interface(NetworkInterfaceId=interface, InstanceId=node, DeviceIndex=1)
     karpenters = make.instance(ours.owned | {"karpenter.sh/nodepool": "a", "aws:eks:cluster-name": "ci-1"})
     left = clean(connect(), nodes_stay=True)
     assert account.ids() & {node, interface, api, karpenters} == {node, interface, api}

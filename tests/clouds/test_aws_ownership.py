@@ -23,13 +23,9 @@ def owned(draw, kinds=DELETABLE):
         marks += [{"elbv2.k8s.aws/cluster": name}]
     if kind == Kind.INTERFACE:
         marks += [{"cluster.k8s.amazonaws.com/name": name}]
-    noise = draw(
-        st.dictionaries(st.sampled_from(["Name", "team", "karpenter.sh/discovery"]), names | st.just(name))
-    )
+    noise = draw(st.dictionaries(st.sampled_from(["Name", "team", "karpenter.sh/discovery"]), names | st.just(name)))
     in_no_vpc = kind in (Kind.VOLUME, Kind.ADDRESS)
-    resource = Resource(
-        kind, "id", draw(st.sampled_from(marks)) | noise, None if in_no_vpc else "vpc-1", "k8s-elb-a"
-    )
+    resource = Resource(kind, "id", draw(st.sampled_from(marks)) | noise, None if in_no_vpc else "vpc-1", "k8s-elb-a")
     noted = frozenset({"id"} if draw(st.booleans()) else ())
     return resource, Cluster(
         name,

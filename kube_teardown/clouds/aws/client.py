@@ -20,9 +20,7 @@ from kube_teardown.spec import AwsSpec
 Json = dict[str, Any]
 
 # botocore's retries count attempts, not time, so a silent endpoint would cost a time-out for each.
-CONFIG = Config(
-    connect_timeout=4, read_timeout=10, retries={"total_max_attempts": 1}, max_pool_connections=32
-)
+CONFIG = Config(connect_timeout=4, read_timeout=10, retries={"total_max_attempts": 1}, max_pool_connections=32)
 SECONDS_TO_RETRY: dict[type[TeardownError], float] = {ThrottledError: 10.0, UnreachableError: 2.0}
 IAM_PREFIXES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
 SECRET_KEYS = {
@@ -98,9 +96,7 @@ class Client:
         except (BotoCoreError, ClientError) as error:
             raise translate(error, f"{service} in {self._region}") from None
         except ValueError:
-            raise BadInputError(
-                f"boto3's settings for {service} are not valid; check AWS_ENDPOINT_URL."
-            ) from None
+            raise BadInputError(f"boto3's settings for {service} are not valid; check AWS_ENDPOINT_URL.") from None
 
 
 def _keys_in(secret: Mapping[str, str]) -> dict[str, str]:

@@ -54,9 +54,7 @@ class Aws:
         settings = self._settings
         account = self._client.call("sts", "get_caller_identity")["Account"]
         if settings.account_id not in (None, account):
-            raise RefusedError(
-                f"The AWS credentials are for the account {account}, not {settings.account_id}."
-            )
+            raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
         found = inventory.take(self._client, settings.cluster_name, instances | disks)

@@ -39,9 +39,7 @@ def _present(*ids: str | None) -> tuple[str, ...]:
 
 def _tags_by_id(client: Client, service: str, ids: list[str]) -> dict[str, dict[str, str]]:
     """Leaves out what has gone since it was listed."""
-    asked, answered = (
-        ("LoadBalancerNames", "LoadBalancerName") if service == "elb" else ("ResourceArns", "ResourceArn")
-    )
+    asked, answered = ("LoadBalancerNames", "LoadBalancerName") if service == "elb" else ("ResourceArns", "ResourceArn")
     tags: dict[str, dict[str, str]] = {}
     batches = [ids[start : start + TAGS_PER_CALL] for start in range(0, len(ids), TAGS_PER_CALL)]
     while batches:
@@ -71,9 +69,7 @@ def _load_balancers(client: Client, _: Filters) -> Iterator[Resource]:
     ):
         for id, tags, item in _with_tags(client, service, "describe_load_balancers", key, id_key):
             groups = tuple(item.get("SecurityGroups", ()))
-            yield Resource(
-                Kind.LOAD_BALANCER, id, tags, item.get(vpc_key), item.get("DNSName", ""), uses=groups
-            )
+            yield Resource(Kind.LOAD_BALANCER, id, tags, item.get(vpc_key), item.get("DNSName", ""), uses=groups)
 
 
 def _is_classic(balancer: Resource) -> bool:
@@ -95,9 +91,7 @@ def _load_balancer_is_protected(client: Client, balancer: Resource) -> bool:
 
 
 def _target_groups(client: Client, _: Filters) -> Iterator[Resource]:
-    for id, tags, item in _with_tags(
-        client, "elbv2", "describe_target_groups", "TargetGroups", "TargetGroupArn"
-    ):
+    for id, tags, item in _with_tags(client, "elbv2", "describe_target_groups", "TargetGroups", "TargetGroupArn"):
         balancers = tuple(item.get("LoadBalancerArns", ()))
         yield Resource(Kind.TARGET_GROUP, id, tags, item.get("VpcId"), attached_to=balancers)
 
@@ -238,9 +232,7 @@ KINDS = {
     Kind.INTERFACE: Declaration(
         _interfaces, lambda client, r: client.call("ec2", "delete_network_interface", NetworkInterfaceId=r.id)
     ),
-    Kind.ADDRESS: Declaration(
-        _addresses, lambda client, r: client.call("ec2", "release_address", AllocationId=r.id)
-    ),
+    Kind.ADDRESS: Declaration(_addresses, lambda client, r: client.call("ec2", "release_address", AllocationId=r.id)),
     Kind.GROUP: Declaration(
         _groups,
         lambda client, r: client.call("ec2", "delete_security_group", GroupId=r.id),

@@ -23,9 +23,7 @@ def aws_command(region: str, *arguments: str) -> str:
 
 
 class Order:
-    def __init__(
-        self, inventory: Inventory, cluster: Cluster, region: str, delete: Callable[[Resource], None]
-    ):
+    def __init__(self, inventory: Inventory, cluster: Cluster, region: str, delete: Callable[[Resource], None]):
         self._inventory, self._cluster, self._region, self._delete = inventory, cluster, region, delete
         self._verdicts = {id: verdict for id, r in inventory.items() if (verdict := judge(r, cluster))}
         self._users: dict[str, list[str]] = defaultdict(list)

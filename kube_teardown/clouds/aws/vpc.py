@@ -14,17 +14,13 @@ def showing(name: str, inventory: Inventory) -> set[str]:
     return {r.vpc for r in inventory.values() if r.vpc and name in clusters_named(r)}
 
 
-def choose(
-    settings: AwsSpec, noted: str | None, instances: frozenset[str], inventory: Inventory
-) -> str | None:
+def choose(settings: AwsSpec, noted: str | None, instances: frozenset[str], inventory: Inventory) -> str | None:
     if settings.vpc_id and noted and settings.vpc_id != noted:
         raise RefusedError(f"The VPC is given as {settings.vpc_id}, but the cluster was seen in {noted}.")
     running = {vpc for id in instances if id in inventory and (vpc := inventory[id].vpc)}
     if given := settings.vpc_id or noted:
         if running and given not in running:
-            raise RefusedError(
-                f"The VPC is given as {given}, but the cluster's instances are in {_all(running)}."
-            )
+            raise RefusedError(f"The VPC is given as {given}, but the cluster's instances are in {_all(running)}.")
         return given
     if len(running) > 1:
         raise RefusedError(f"The cluster's instances are in several VPCs: {_all(running)}. {SAY_WHICH}")
@@ -34,9 +30,7 @@ def choose(
 def _by_tag(name: str, had_instances: bool, inventory: Inventory) -> str | None:
     vpcs = showing(name, inventory)
     if len(vpcs) > 1:
-        raise RefusedError(
-            f"Resources in several VPCs are tagged for a cluster {name}: {_all(vpcs)}. {SAY_WHICH}"
-        )
+        raise RefusedError(f"Resources in several VPCs are tagged for a cluster {name}: {_all(vpcs)}. {SAY_WHICH}")
     tagged = (r for r in inventory.values() if r.kind == Kind.INSTANCE and name in clusters_named(r))
     if vpcs and had_instances and any(tagged):
         raise RefusedError(

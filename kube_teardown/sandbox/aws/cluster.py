@@ -36,9 +36,7 @@ class ClusterCloud:
             case "load-balancer":
                 made = self.network.load_balancer(self.owned | {"kubernetes.io/service-name": name})
             case "disk":
-                made = self.network.disk(
-                    self.owned | {"ebs.csi.aws.com/cluster": "true", "CSIVolumeName": name}
-                )
+                made = self.network.disk(self.owned | {"ebs.csi.aws.com/cluster": "true", "CSIVolumeName": name})
             case "instance":
                 made = self.network.instance(self.owned | {"Name": name})
             case "bucket":
@@ -47,9 +45,7 @@ class ClusterCloud:
                 s3.put_bucket_tagging(Bucket=made, Tagging={"TagSet": tag_list(self.owned | {"Name": name})})
             case "user":
                 made = f"operator-{secrets.token_hex(8)}"
-                self.sandbox.client("iam").create_user(
-                    UserName=made, Tags=tag_list(self.owned | {"Name": name})
-                )
+                self.sandbox.client("iam").create_user(UserName=made, Tags=tag_list(self.owned | {"Name": name}))
             case _:
                 raise ValueError(f"unknown kind {kind!r}; the kinds are {', '.join(DELETES)}")
         self._made.append((kind, made))

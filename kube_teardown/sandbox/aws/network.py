@@ -30,9 +30,7 @@ class Network:
         self._client, self._ec2 = client, client("ec2")
         self.zone = f"{region}a"
         self.vpc_id: str = self._ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
-        subnet = self._ec2.create_subnet(
-            VpcId=self.vpc_id, CidrBlock="10.0.0.0/16", AvailabilityZone=self.zone
-        )
+        subnet = self._ec2.create_subnet(VpcId=self.vpc_id, CidrBlock="10.0.0.0/16", AvailabilityZone=self.zone)
         self.subnet_id: str = subnet["Subnet"]["SubnetId"]
 
     def instance(self, tags: Tags, groups: Sequence[str] = ()) -> str:

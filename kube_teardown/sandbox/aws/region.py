@@ -45,9 +45,7 @@ class Region:
             case "CreateLoadBalancer":
                 self._give_interfaces()
             case "DeleteLoadBalancer":
-                self._after_balancer(
-                    call.params.get("LoadBalancerArn") or call.params["LoadBalancerName"], linger
-                )
+                self._after_balancer(call.params.get("LoadBalancerArn") or call.params["LoadBalancerName"], linger)
             case "TerminateInstances":
                 for instance in call.listed("InstanceId"):
                     self._after_instance(instance)

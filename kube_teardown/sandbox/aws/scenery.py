@@ -58,9 +58,7 @@ def decoys(cloud: "ClusterCloud") -> Planted:
         "namesake's instance": namesake.instance(owned),
         "namesake's load balancer": namesake.load_balancer(owned),
         "namesake's group": namesake.group(owned, "k8s-elb-"),
-        "CloudFormation's load balancer": make.load_balancer(
-            owned | {"aws:cloudformation:stack-name": "edge"}
-        ),
+        "CloudFormation's load balancer": make.load_balancer(owned | {"aws:cloudformation:stack-name": "edge"}),
         "Terraform's node group": make.group(owned, f"{name}-node-"),
         "untagged load balancer": make.load_balancer({}),
         "untagged disk": make.disk({}),
