@@ -30,6 +30,8 @@ class Verify(Step):
         yield from sorted(noted - {notes.OVERFLOW})
         if notes.OVERFLOW in noted:
             yield "perhaps more of the same: not all fitted into the record's annotations"
+        for step in sorted(record.noted(notes.KEPT_STEPS)):
+            yield f"{step}: all are kept, and go on billing"
         if not spec.cloud:
             yield f"the cloud: {record.no_cloud}, so what its controllers failed to remove was not looked for"
         if record.in_workload and not spec.control_plane:

@@ -5,7 +5,7 @@ import sys
 import click
 
 from kube_teardown import text
-from kube_teardown.cli import delete, demo, inspect, records
+from kube_teardown.cli import delete, demo, inspect, machine, records, service
 from kube_teardown.cli.flags import connection
 from kube_teardown.errors import TeardownError
 
@@ -18,9 +18,11 @@ def teardown(kubeconfig: str | None, context: str | None) -> None:
 
     \b
     A TARGET is one of
-      kubermatic/NAME   a Kubermatic Cluster
-      managed/NAME      a ManagedCluster; see `register`
-      context/NAME      a context of the kubeconfig; its control plane is left alone
+      kubermatic/NAME             a Kubermatic Cluster
+      managed/NAME                a ManagedCluster; see `register`
+      cluster-api/NAMESPACE/NAME  a Cluster API Cluster
+      kind/NAME                   a kind cluster
+      context/NAME                a context of the kubeconfig; its control plane is left alone
 
     \b
     Exit codes: 0 done, 1 failed, 2 bad input, 3 blocked, 4 refused.
@@ -34,6 +36,8 @@ for command in (
     records.install,
     records.register,
     records.release,
+    *machine.COMMANDS,
+    *service.COMMANDS,
     demo.demo,
 ):
     teardown.add_command(command)

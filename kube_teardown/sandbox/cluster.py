@@ -89,29 +89,21 @@ class Cluster:
         self.workload.patch("Node", name, {"status": nodes.node_status(ready)}, "status")
         until(lambda: (name in self.site.ready_nodes) == ready, f"Node {name}")
 
-    def add_load_balancer(
-        self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True
-    ) -> None:
+    def add_load_balancer(self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True) -> None:
         self._add_balancer(manifests.service(key), stuck, finalizer, wait)
 
-    def add_ingress(
-        self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True
-    ) -> None:
+    def add_ingress(self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True) -> None:
         self.workload.apply(manifests.ingress_class())
         self._add_balancer(manifests.ingress(key), stuck, finalizer, wait)
 
-    def add_gateway(
-        self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True
-    ) -> None:
+    def add_gateway(self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True) -> None:
         self._add_balancer(manifests.gateway(key), stuck, finalizer, wait)
 
     def add_claim(
         self, key: str, *, retain: bool = False, pod: bool = True, stuck: bool = False, wait: bool = True
     ) -> None:
         """The pod has the claim's name."""
-        self._add(
-            manifests.claim(key, retain), lambda claim: dig(claim, "status", "phase") == "Bound", stuck, wait
-        )
+        self._add(manifests.claim(key, retain), lambda claim: dig(claim, "status", "phase") == "Bound", stuck, wait)
         if pod:
             self.add_pod(key, key.rpartition("/")[2], wait=wait)
 
@@ -126,15 +118,11 @@ class Cluster:
 
     def add_registry(self, *, stuck: bool = False, wait: bool = True) -> None:
         """Its key, for `unstick`, is `cluster`."""
-        self._add(
-            registry_operator.new_config(), lambda config: dig(config, "status", "storage"), stuck, wait
-        )
+        self._add(registry_operator.new_config(), lambda config: dig(config, "status", "storage"), stuck, wait)
 
     def add_credentials_request(self, name: str, *, stuck: bool = False, wait: bool = True) -> None:
         key = name if "/" in name else f"openshift-cloud-credential-operator/{name}"
-        self._add(
-            manifests.credentials_request(key), lambda found: dig(found, "status", "provisioned"), stuck, wait
-        )
+        self._add(manifests.credentials_request(key), lambda found: dig(found, "status", "provisioned"), stuck, wait)
 
     def settle(self) -> None:
         """Waits for all that was added with `wait=False`."""
@@ -151,9 +139,7 @@ class Cluster:
 
     def pause(self, stand_in: str) -> None:
         if stand_in not in self.stand_ins:
-            raise TeardownError(
-                f"{self.name} has no stand-in {stand_in!r}; it has: {', '.join(self.stand_ins)}"
-            )
+            raise TeardownError(f"{self.name} has no stand-in {stand_in!r}; it has: {', '.join(self.stand_ins)}")
         self.site.paused.add(stand_in)
 
     def resume(self, stand_in: str) -> None:
@@ -172,9 +158,7 @@ class Cluster:
             self.site.without_finalizer.add(key_of(body))
         self._add(body, address_of, stuck, wait)
 
-    def _add(
-        self, body: Object, is_settled: Callable[[Object | None], object], stuck: bool, wait: bool
-    ) -> None:
+    def _add(self, body: Object, is_settled: Callable[[Object | None], object], stuck: bool, wait: bool) -> None:
         key = key_of(body)
         if stuck:
             self.stick(key)

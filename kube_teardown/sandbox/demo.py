@@ -28,7 +28,7 @@ def run() -> None:
         cloud = cluster.cloud
         assert isinstance(cloud, ClusterCloud)
         leftovers = cloud.leave_leftovers()
-        before = [*cloud.inventory(), *((f"left-over {name}", id_) for name, id_ in leftovers.ids.items())]
+        before = [*cloud.inventory(), *((f"left-over {name}", id_) for name, id_ in leftovers.items())]
         (retained,) = (
             volume["spec"]["csi"]["volumeHandle"]
             for volume in cluster.workload.list("PersistentVolume")
@@ -36,7 +36,7 @@ def run() -> None:
         )
         _teardown(env, "plan", cluster.target)
         _teardown(env, "delete", cluster.target, "--yes")
-        after = [*cloud.inventory(), *((f"left-over {name}", leftovers.ids[name]) for name in leftovers.existing())]
+        after = [*cloud.inventory(), *((f"left-over {name}", id_) for name, id_ in leftovers.alive().items())]
         _compare(before, after)
         if after != [("disk", retained)]:
             raise TeardownError(f"the cloud should hold only the Retain disk {retained}, but it holds {after}")

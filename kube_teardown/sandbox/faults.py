@@ -121,12 +121,7 @@ class Faults:
 
     def _cued(self, plane: str, method: str, path: str) -> str | None:
         for cue in self._cues:
-            if (
-                cue.times > 0
-                and cue.method in (None, method)
-                and cue.plane in (None, plane)
-                and cue.path.search(path)
-            ):
+            if cue.times > 0 and cue.method in (None, method) and cue.plane in (None, plane) and cue.path.search(path):
                 cue.times -= 1
                 return cue.fault
         return None
@@ -209,9 +204,7 @@ class _Exchange(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         faults = self.server.faults
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = faults.choose(
-            self.server.plane.name, self.command, self.path, self.headers.get("Authorization", "")
-        )
+        fault = faults.choose(self.server.plane.name, self.command, self.path, self.headers.get("Authorization", ""))
         if fault in ("timeout", "drop"):
             time.sleep(faults.stall_seconds)
         if fault in ("drop", "refused"):
@@ -228,9 +221,7 @@ class _Exchange(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
     def _forward(self, body: bytes, fault: str | None) -> None:
-        passed = {
-            name: self.headers[name] for name in ("Authorization", "Accept", "Content-Type", "User-Agent")
-        }
+        passed = {name: self.headers[name] for name in ("Authorization", "Accept", "Content-Type", "User-Agent")}
         answer = self.server.upstream.urlopen(
             self.command,
             self.path,
@@ -249,11 +240,7 @@ class _Exchange(BaseHTTPRequestHandler):
         if fault:
             self.close_connection = True
         else:
-            kept = {
-                name: answer.headers[name]
-                for name in ("Content-Type", "Retry-After")
-                if name in answer.headers
-            }
+            kept = {name: answer.headers[name] for name in ("Content-Type", "Retry-After") if name in answer.headers}
             self._reply(answer.status, data, kept)
 
     def _relay(self, answer: urllib3.BaseHTTPResponse, cut: bool) -> None:

@@ -90,9 +90,7 @@ class Informer:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": _WATCH_SECONDS,
         }
-        self._stream = self._transport.stream(
-            self._path, params, brake=self._brake, read_seconds=_WATCH_SECONDS + 30
-        )
+        self._stream = self._transport.stream(self._path, params, brake=self._brake, read_seconds=_WATCH_SECONDS + 30)
         for line in self._stream:
             event = json.loads(line)
             if event["type"] == "ERROR":

@@ -50,9 +50,7 @@ class KindServers:
             )
         )
         options = [f"--name={cluster}", f"--config={home / 'kind.json'}", f"--kubeconfig={admin}"]
-        made = subprocess.run(
-            ["kind", "create", "cluster", *options], capture_output=True, text=True, check=False
-        )
+        made = subprocess.run(["kind", "create", "cluster", *options], capture_output=True, text=True, check=False)
         if made.returncode:
             raise TeardownError(f"kind could not make {cluster}: {made.stderr.strip()[-2000:]}")
         server = yaml.safe_load(admin.read_text())["clusters"][0]["cluster"]
@@ -65,9 +63,7 @@ class KindServers:
         """The kubelet starts the controller manager again once its container has stopped."""
         script = "crictl ps --quiet --name kube-controller-manager | xargs --no-run-if-empty crictl stop"
         node = f"{self._prefix}-{name}-control-plane"
-        done = subprocess.run(
-            ["docker", "exec", node, "sh", "-c", script], capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(["docker", "exec", node, "sh", "-c", script], capture_output=True, text=True, check=False)
         if done.returncode:
             raise TeardownError(f"cannot restart the controller manager on {node}: {done.stderr.strip()}")
 
@@ -86,9 +82,7 @@ def configuration(home: Path) -> dict[str, object]:
         "kind": "ClusterConfiguration",
         "apiServer": {
             "extraArgs": API_FLAGS | {flag: f"{_MOUNT}/{file}" for flag, file in files.items()},
-            "extraVolumes": [
-                {"name": "sandbox", "hostPath": _MOUNT, "mountPath": _MOUNT, "pathType": "Directory"}
-            ],
+            "extraVolumes": [{"name": "sandbox", "hostPath": _MOUNT, "mountPath": _MOUNT, "pathType": "Directory"}],
         },
         "controllerManager": {"extraArgs": _controller_flags()},
     }

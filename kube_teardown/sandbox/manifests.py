@@ -13,9 +13,7 @@ def service(key: str) -> Object:
 
 
 def ingress_class() -> Object:
-    return new(
-        "networking.k8s.io/v1", "IngressClass", INGRESS_CLASS, spec={"controller": "ingress.k8s.aws/alb"}
-    )
+    return new("networking.k8s.io/v1", "IngressClass", INGRESS_CLASS, spec={"controller": "ingress.k8s.aws/alb"})
 
 
 def ingress(key: str) -> Object:
@@ -42,9 +40,7 @@ def claim(key: str, retain: bool = False) -> Object:
 
 
 def pod_spec(*claims: str) -> Object:
-    volumes = [
-        {"name": f"v{n}", "persistentVolumeClaim": {"claimName": name}} for n, name in enumerate(claims)
-    ]
+    volumes = [{"name": f"v{n}", "persistentVolumeClaim": {"claimName": name}} for n, name in enumerate(claims)]
     return {"containers": [{"name": "app", "image": "app.invalid/app"}], "volumes": volumes}
 
 

@@ -15,9 +15,7 @@ def dig(found: Object | None, *path: str) -> Any:
 
 def key_of(found: Object) -> str:
     metadata = found["metadata"]
-    return (
-        f"{metadata['namespace']}/{metadata['name']}" if metadata.get("namespace") else str(metadata["name"])
-    )
+    return f"{metadata['namespace']}/{metadata['name']}" if metadata.get("namespace") else str(metadata["name"])
 
 
 def uid_of(found: Object) -> str:
@@ -44,11 +42,7 @@ def new(api_version: str, kind: str, key: str, metadata: Object | None = None, *
 
 
 def reference_to(found: Object) -> Object:
-    identity = {
-        field: found["metadata"][field]
-        for field in ("namespace", "name", "uid")
-        if field in found["metadata"]
-    }
+    identity = {field: found["metadata"][field] for field in ("namespace", "name", "uid") if field in found["metadata"]}
     return {"apiVersion": found["apiVersion"], "kind": found["kind"], **identity}
 
 

@@ -73,9 +73,7 @@ class Plane:
 
     def list(self, kind: str, namespace: str = "", *, labels: str = "", fields: str = "") -> list[Object]:
         resource = self.resource(kind)
-        page = self.request(
-            "GET", resource.path(namespace), {"labelSelector": labels, "fieldSelector": fields}
-        )
+        page = self.request("GET", resource.path(namespace), {"labelSelector": labels, "fieldSelector": fields})
         return [{"apiVersion": resource.api_version, "kind": resource.kind} | item for item in page["items"]]
 
     def create(self, body: Object, *, dry_run: bool = False) -> Object:
@@ -92,9 +90,7 @@ class Plane:
         path = self.path(kind, key, subresource)
         return self.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
 
-    def delete(
-        self, kind: str, key: str, *, uid: str = "", grace_seconds: int | None = None
-    ) -> Object | None:
+    def delete(self, kind: str, key: str, *, uid: str = "", grace_seconds: int | None = None) -> Object | None:
         """Does not wait. None if there was no such object."""
         options: Object = {"propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds}
         if uid:
@@ -194,9 +190,7 @@ class Plane:
     def discover(self) -> builtins.list[Resource]:
         """What is served now, each kind in its preferred version."""
         served: dict[str, Resource] = {}
-        groups = [
-            g for root in ("/api", "/apis") for g in self.request("GET", root, accept=_DISCOVERY)["items"]
-        ]
+        groups = [g for root in ("/api", "/apis") for g in self.request("GET", root, accept=_DISCOVERY)["items"]]
         for group in groups:
             for version in group["versions"]:
                 for entry in version.get("resources", []):

@@ -49,9 +49,7 @@ class PrefectServer:
 
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        database = (
-            {"PREFECT_SERVER_DATABASE_CONNECTION_URL": self._database_url} if self._database_url else {}
-        )
+        database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": self._database_url} if self._database_url else {}
         return {
             **inherited,
             **database,

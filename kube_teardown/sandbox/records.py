@@ -116,9 +116,7 @@ class KubermaticRecord(Record):
         if self._aws:
             metadata["annotations"] = {"kubermatic.io/aws-region": self._aws.region}
         status = {"namespaceName": f"cluster-{self.key}"}
-        self.plane.create(
-            new(f"{self._group}/v1", "Cluster", self.key, metadata, spec=self._spec(), status=status)
-        )
+        self.plane.create(new(f"{self._group}/v1", "Cluster", self.key, metadata, spec=self._spec(), status=status))
         if not self._of_2020:
             self.plane.patch(self.kind, self.key, {"status": status}, "status")
 

@@ -148,9 +148,7 @@ class Sandbox:
 
     def audit(self, user: str | None = None) -> list[Request]:
         """Requests since the last reset, oldest first, without the sandbox's and the controllers' reads."""
-        requests = [
-            request for running in self._running.values() for request in running.plane.audit_log.read()
-        ]
+        requests = [request for running in self._running.values() for request in running.plane.audit_log.read()]
         return sorted((r for r in requests if user in (None, r.user)), key=lambda request: request.received)
 
     def history(self) -> list[Change]:
@@ -187,9 +185,7 @@ class Sandbox:
         (self.folder / "bin" / "kubectl").symlink_to(programs / "kubectl")
         # Closed after the servers have stopped, which is what ends a start that Ctrl-C interrupted.
         pool = self._exits.enter_context(ThreadPoolExecutor())
-        self._servers: Servers = (
-            KindServers(self.folder) if self._on_kind else LocalServers(self.folder, programs)
-        )
+        self._servers: Servers = KindServers(self.folder) if self._on_kind else LocalServers(self.folder, programs)
         self._exits.callback(self._servers.stop)
         self._planes = self._exits.enter_context(ExitStack())
         self._queue = WorkQueue()
@@ -217,9 +213,7 @@ class Sandbox:
     def _reset_plane(self, running: _Running) -> None:
         plane = running.plane
         written = running.purge.run()
-        if changed := tuple(
-            crd for crd in running.crds if ("customresourcedefinitions", crd.name) in written
-        ):
+        if changed := tuple(crd for crd in running.crds if ("customresourcedefinitions", crd.name) in written):
             self._definitions.install(plane, changed)
             for crd in changed:
                 plane.informer(crd.resource.name).interrupt()
@@ -239,13 +233,9 @@ class Sandbox:
     ) -> records.Record:
         if type in ("kubermatic", "kubermatic-2020"):
             of_2020 = type == "kubermatic-2020"
-            return records.KubermaticRecord(
-                name, self.management, workload, aws, of_2020=of_2020, alive=alive
-            )
+            return records.KubermaticRecord(name, self.management, workload, aws, of_2020=of_2020, alive=alive)
         if alive or type not in ("managed", "context"):
-            raise BadInputError(
-                f"there is no record of type {type!r}" + " under Kubermatic's controller" * alive
-            )
+            raise BadInputError(f"there is no record of type {type!r}" + " under Kubermatic's controller" * alive)
         if type == "context":
             return records.ContextRecord(workload)
         return records.ManagedRecord(name, self.management, workload, aws)
@@ -259,9 +249,7 @@ class Sandbox:
             proxy.close()
 
     def _write_kubeconfig(self) -> None:
-        self.kubeconfig.write_text(
-            kubeconfig_text({name: r.plane.context() for name, r in self._running.items()})
-        )
+        self.kubeconfig.write_text(kubeconfig_text({name: r.plane.context() for name, r in self._running.items()}))
 
 
 def _forget(running: _Running) -> None:
@@ -276,6 +264,4 @@ def _await_garbage_collector(plane: Plane) -> None:
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "sandbox-owner", "uid": uid_of(owner)}
     plane.create(new("v1", "ConfigMap", "default/sandbox-orphan", {"ownerReferences": [reference]}))
     plane.delete("ConfigMap", "default/sandbox-owner")
-    until(
-        lambda: not plane.get("ConfigMap", "default/sandbox-orphan"), f"the controllers of {plane.name}", 180
-    )
+    until(lambda: not plane.get("ConfigMap", "default/sandbox-orphan"), f"the controllers of {plane.name}", 180)

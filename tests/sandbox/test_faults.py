@@ -32,9 +32,7 @@ def test_the_sandboxs_kubeconfig_leads_through_the_proxy(sandbox, faults):
 
 def test_a_write_whose_reply_is_lost_has_happened(sandbox, faults, send):
     seen = []
-    faults.on_write(
-        lambda n, method, path: seen.append((n, bool(sandbox.workload.get("ConfigMap", "default/a"))))
-    )
+    faults.on_write(lambda n, method, path: seen.append((n, bool(sandbox.workload.get("ConfigMap", "default/a")))))
     faults.script("lost-reply", "POST")
     with pytest.raises(urllib3.exceptions.ProtocolError):
         send("POST", MAPS, json=new("v1", "ConfigMap", "a"))

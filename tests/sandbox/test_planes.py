@@ -46,9 +46,7 @@ def test_reset_takes_the_planes_back_to_empty(sandbox):
     sandbox.workload.create(manifests.service("shop/web"))
 
 
-@pytest.mark.parametrize(
-    ("plane", "kind"), [("management", "Cluster.kubermatic.k8c.io"), ("workload", "Gateway")]
-)
+@pytest.mark.parametrize(("plane", "kind"), [("management", "Cluster.kubermatic.k8c.io"), ("workload", "Gateway")])
 def test_an_unserved_kind_is_back_after_a_reset(sandbox, plane, kind):
     plane = sandbox.plane(plane)
     plane.unserve(kind)
@@ -75,9 +73,7 @@ def test_a_deleted_crd_is_back_after_a_reset(sandbox):
 
 def test_the_audit_log_has_bodies_but_never_a_secret(sandbox):
     client = connect(sandbox.workload, "teardown")
-    client.request(
-        "POST", "/api/v1/namespaces/default/configmaps", {"dryRun": "All"}, new("v1", "ConfigMap", "a")
-    )
+    client.request("POST", "/api/v1/namespaces/default/configmaps", {"dryRun": "All"}, new("v1", "ConfigMap", "a"))
     client.request("POST", "/api/v1/namespaces/default/secrets", None, new("v1", "Secret", "b"))
 
     eventually(lambda: len(sandbox.audit("teardown")) == 2)

@@ -119,11 +119,7 @@ def test_a_deleted_registry_and_machine_are_made_again(cluster):
     cluster.add_registry()
     before = cluster.cloud.inventory()
     delete(cluster, "Config", "Machine")
-    eventually(
-        lambda: (
-            in_the_cloud(cluster) == ["bucket", "instance"] and not {*before} & {*cluster.cloud.inventory()}
-        )
-    )
+    eventually(lambda: in_the_cloud(cluster) == ["bucket", "instance"] and not {*before} & {*cluster.cloud.inventory()})
 
 
 def test_a_budget_holds_a_machine_until_its_node_skips_eviction(cluster):

@@ -64,9 +64,7 @@ def become(request):
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        opened = os.open(
-            Path(request["folder"], name), os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY
-        )
+        opened = os.open(Path(request["folder"], name), os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY)
         os.dup2(opened, descriptor)
         os.close(opened)
     os.chdir(request["cwd"])

@@ -66,15 +66,9 @@ def _step_that_removes(change):
             return _VOLUMES
         case "PersistentVolume":
             is_dynamic = dig(found, "metadata", "annotations", "pv.kubernetes.io/provisioned-by")
-            return (
-                _VOLUMES
-                if is_dynamic and found["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
-                else None
-            )
+            return _VOLUMES if is_dynamic and found["spec"]["persistentVolumeReclaimPolicy"] == "Delete" else None
         case "Config":
-            is_emptied = found["spec"].get("managementState") == "Removed" and not dig(
-                found, "status", "storage"
-            )
+            is_emptied = found["spec"].get("managementState") == "Removed" and not dig(found, "status", "storage")
             return None if is_emptied else _REGISTRY
         case "CredentialsRequest":
             return _REQUESTS

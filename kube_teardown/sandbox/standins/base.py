@@ -117,9 +117,7 @@ class StandIn:
         event |= {"type": type, "reason": reason, "message": message, "count": 1}
         event |= {"firstTimestamp": now(), "lastTimestamp": now()}
         with suppress(ApiError):  # A namespace that is terminating or gone takes no events.
-            self.plane.request(
-                "POST", self.plane.resource("Event").path(event["metadata"]["namespace"]), body=event
-            )
+            self.plane.request("POST", self.plane.resource("Event").path(event["metadata"]["namespace"]), body=event)
 
     def _set_finalizers(self, found: Object, names: list[str]) -> Object:
         if names == finalizers_of(found):

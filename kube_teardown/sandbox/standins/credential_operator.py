@@ -27,15 +27,11 @@ class CredentialOperator(StandIn):
             self.site.revoked_requests.discard(item.key)
             self.site.wake()
         if not dig(request, "status", "provisioned"):
-            self.set_status(
-                request, {"provisioned": True, "lastSyncGeneration": request["metadata"]["generation"]}
-            )
+            self.set_status(request, {"provisioned": True, "lastSyncGeneration": request["metadata"]["generation"]})
 
     def _revoke(self, item: Item, request: Object) -> None:
         if user := self._users.get(uid_of(request)):
-            if not self.cloud_allows(item, request, "DeprovisionFailed") or not self.has_taken_its_time(
-                item, user
-            ):
+            if not self.cloud_allows(item, request, "DeprovisionFailed") or not self.has_taken_its_time(item, user):
                 return
             self.site.revoked_requests.add(item.key)
             self.site.cloud.delete("user", user)

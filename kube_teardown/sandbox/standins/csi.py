@@ -42,12 +42,7 @@ class Csi(StandIn):
 
     def _provision(self, item: Item, claim: Object | None) -> None:
         if item not in self._orders:
-            if (
-                not claim
-                or is_deleting(claim)
-                or claim["spec"].get("volumeName")
-                or uid_of(claim) in self._disks
-            ):
+            if not claim or is_deleting(claim) or claim["spec"].get("volumeName") or uid_of(claim) in self._disks:
                 return
             if not self.site.holds(lambda: self._policy(claim), item, "storage"):
                 return
@@ -74,9 +69,7 @@ class Csi(StandIn):
         if dig(volume, "status", "phase") != "Released":
             return
         claim = volume["spec"].get("claimRef", {})
-        if not self.cloud_allows(
-            item, volume, "VolumeFailedDelete", f"{claim.get('namespace')}/{claim.get('name')}"
-        ):
+        if not self.cloud_allows(item, volume, "VolumeFailedDelete", f"{claim.get('namespace')}/{claim.get('name')}"):
             return
         if not self.has_taken_its_time(item, uid_of(volume)):
             return

@@ -29,14 +29,10 @@ class Kubelet(StandIn):
         elif not self.site.holds(lambda: node in self.site.ready_nodes, item):
             return
         elif is_deleting(found):
-            if found["metadata"].get("deletionGracePeriodSeconds") and self.has_taken_its_time(
-                item, uid_of(found)
-            ):
+            if found["metadata"].get("deletionGracePeriodSeconds") and self.has_taken_its_time(item, uid_of(found)):
                 self.plane.delete("Pod", item.key, uid=uid_of(found), grace_seconds=0)
         elif dig(found, "status", "phase") == "Pending":
-            conditions = [
-                {"type": type, "status": "True"} for type in ("PodScheduled", "ContainersReady", "Ready")
-            ]
+            conditions = [{"type": type, "status": "True"} for type in ("PodScheduled", "ContainersReady", "Ready")]
             patch = {
                 "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
                 "status": {"phase": "Running", "conditions": conditions},
@@ -50,9 +46,7 @@ class Kubelet(StandIn):
             if not self.site.holds(partial(self._is_usable, claim), item, ("claim", claim)):
                 return
         if self.site.holds(lambda: self._pick_node(pod), item, "nodes") and (node := self._pick_node(pod)):
-            binding = new(
-                "v1", "Binding", item.key, {"uid": uid_of(pod)}, target={"kind": "Node", "name": node}
-            )
+            binding = new("v1", "Binding", item.key, {"uid": uid_of(pod)}, target={"kind": "Node", "name": node})
             self.plane.request("POST", self.plane.path("Pod", item.key, "binding"), body=binding)
 
     def _is_usable(self, key: str) -> bool:
@@ -83,7 +77,4 @@ def _fits(pod: Object, node: Object) -> bool:
     if named := [name for term in terms for field in term.get("matchFields", []) for name in field["values"]]:
         return key_of(node) in named
     labels = node["metadata"].get("labels", {})
-    return (
-        not dig(node, "spec", "unschedulable")
-        and pod["spec"].get("nodeSelector", {}).items() <= labels.items()
-    )
+    return not dig(node, "spec", "unschedulable") and pod["spec"].get("nodeSelector", {}).items() <= labels.items()

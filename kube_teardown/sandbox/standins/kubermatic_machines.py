@@ -58,9 +58,7 @@ class KubermaticMachines(StandIn):
         elif is_deleting(found):
             return
         elif item.kind == "MachineSet":
-            self._scale(
-                item, found, "Machine", found["spec"]["replicas"], dig(found, "spec", "template", "spec")
-            )
+            self._scale(item, found, "Machine", found["spec"]["replicas"], dig(found, "spec", "template", "spec"))
         else:
             self._scale(item, found, "MachineSet", 1, found["spec"])
             for key in list(self._children[uid_of(found)]):
@@ -98,9 +96,7 @@ class KubermaticMachines(StandIn):
         if uid not in self._instances:
             self._instances[uid] = cloud.create("instance", machine["metadata"]["name"])
         name, provider_id = _node_name(machine), f"aws:///{cloud.region}a/{self._instances[uid]}"
-        node = self.plane.get("Node", name) or self.plane.create(
-            new_node(name, provider_id, {_OWNED_BY: uid})
-        )
+        node = self.plane.get("Node", name) or self.plane.create(new_node(name, provider_id, {_OWNED_BY: uid}))
         patch = {"spec": {"providerID": provider_id}, "status": {"nodeRef": reference_to(node)}}
         self.plane.patch("Machine", key_of(machine), patch)
 
@@ -114,9 +110,7 @@ class KubermaticMachines(StandIn):
         if node and self._must_drain(node) and not drain(self.plane, node):
             self.site.queue.add(item, _DRAIN_SECONDS)
             return
-        if not self.cloud_allows(item, machine, "DeleteMachineFailed") or not self.has_taken_its_time(
-            item, uid
-        ):
+        if not self.cloud_allows(item, machine, "DeleteMachineFailed") or not self.has_taken_its_time(item, uid):
             return
         if uid in self._instances:
             self.site.cloud.delete("instance", self._instances[uid])

@@ -35,9 +35,7 @@ def drain(plane: Plane, node: Object) -> bool:
         if not is_deleting(pod):
             with suppress(NotFoundError, UnavailableError):
                 eviction = new("policy/v1", "Eviction", key_of(pod))
-                plane.request(
-                    "POST", plane.path("Pod", key_of(pod), "eviction"), body=eviction, brake=_NoRetry()
-                )
+                plane.request("POST", plane.path("Pod", key_of(pod), "eviction"), body=eviction, brake=_NoRetry())
     return not pods
 
 

@@ -48,23 +48,17 @@ class RegistryOperator(StandIn):
                 self._report(found, None, _REMOVED | {"StorageExists": ("False", "S3 Bucket Deleted")})
             elif item.key in self.site.stuck:
                 bucket = self._buckets.get(uid_of(found))
-                self._report(
-                    found, bucket, _REMOVED | {"StorageExists": ("Unknown", DENIED.partition(":")[0])}
-                )
+                self._report(found, bucket, _REMOVED | {"StorageExists": ("Unknown", DENIED.partition(":")[0])})
         elif state != "Unmanaged":
             found = self.add_finalizers(found, FINALIZER)
             if uid_of(found) not in self._buckets:
-                self._buckets[uid_of(found)] = self.site.cloud.create(
-                    "bucket", f"registry-{uid_of(found)[:8]}"
-                )
+                self._buckets[uid_of(found)] = self.site.cloud.create("bucket", f"registry-{uid_of(found)[:8]}")
             self._report(found, self._buckets[uid_of(found)], _MANAGED)
 
     def _remove_bucket(self, item: Item, config: Object) -> bool:
         bucket = self._buckets.get(uid_of(config))
         if bucket and dig(config, "spec", "storage", "managementState") != "Unmanaged":
-            if not self.cloud_allows(item, config, "RemoveStorageFailed") or not self.has_taken_its_time(
-                item, bucket
-            ):
+            if not self.cloud_allows(item, config, "RemoveStorageFailed") or not self.has_taken_its_time(item, bucket):
                 return False
             self.site.cloud.delete("bucket", bucket)
             del self._buckets[uid_of(config)]

@@ -1,0 +1,5 @@
+"""More commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
