@@ -4,11 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 from kube_teardown import durations
 from kube_teardown.clusters import lookup
 from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.clusters.record import Record
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, NoSuchTargetError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.brake import Brake
@@ -64,6 +65,8 @@ def new_report(target: str) -> Report:
 class Teardown:
     def __init__(self, target: str, options: Options, purpose: str = "a run"):
         """`purpose` is how the Lease names its holder."""
+        self.admit: Callable[[Record[Any]], None] = lambda _: None
+        """Guards of whoever started the run. They see the record before anything else is done with it."""
         self.target, self.options, self._purpose = target, options, purpose
         self.report = new_report(target)
         self.brake = Brake()
@@ -126,7 +129,8 @@ class Teardown:
 
     def _preflight(self, say: Callable[[str], None]) -> None:
         if not self.steps:
-            cluster = Cluster(lookup.open_record(self.target, self.options, self.brake), self.options)
+            self.admit(record := lookup.open_record(self.target, self.options, self.brake))
+            cluster = Cluster(record, self.options)
             self._closing.callback(cluster.close)
             self.steps = Steps(cluster, self.report)
             self._lease = Lease(cluster.management, cluster.record.lease_name, self._purpose)

@@ -43,9 +43,18 @@ def from_text(read: Callable[[], str], origin: str, allow_exec: Collection[str] 
     return Transport(load)
 
 
-def _load_files(path: str | None, context: str | None) -> Configuration:
+def current_context(path: str | None = None) -> str | None:
+    """None inside a pod that has no kubeconfig."""
+    return next(filter(None, (_read(file)["current"] for file in _files(path) if file.exists())), None)
+
+
+def _files(path: str | None) -> list[Path]:
     listed = [path] if path else os.environ.get("KUBECONFIG", "").split(os.pathsep)
-    wanted = [Path(name).expanduser() for name in listed if name] or [Path.home() / ".kube" / "config"]
+    return [Path(name).expanduser() for name in listed if name] or [Path.home() / ".kube" / "config"]
+
+
+def _load_files(path: str | None, context: str | None) -> Configuration:
+    wanted = _files(path)
     origin = "kubeconfig " + ", ".join(map(str, wanted))
     present = [file for file in wanted if file.exists()]
     if present:
