@@ -26,3 +26,10 @@ lint: $(INSTALLED) ## Check style, types and layers
 
 test: lint ## Lint, and run the tests on real control planes
 	$(BIN)/pytest -n 3 --dist worksteal $(PYTEST_ARGS)
+
+soak: $(INSTALLED) ## Kill a teardown at every write in turn, and run every seed of failing requests
+	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py $(PYTEST_ARGS)
+
+bench: $(INSTALLED) ## Measure against a kubectl script and the floor
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(SUITES)

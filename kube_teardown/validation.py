@@ -6,6 +6,8 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from kube_teardown.spec import NAME
+
 
 def explain(error: ValidationError, model: type[BaseModel], root: str = "") -> str:
     """Never quotes a value: it might be a secret in the wrong place."""
@@ -30,6 +32,8 @@ def _one(problem: ErrorDetails, model: type[BaseModel], root: str) -> str:
             return f"{path} must be text; put it in quotes"
         case "model_type" | "dict_type":
             return f"{path or 'it'} must be a map of fields"
+        case "string_pattern_mismatch" if problem["ctx"]["pattern"] == NAME:
+            return f"{path} is not valid: a Kubernetes name has only a-z, 0-9, and - or . between them"
         case "string_pattern_mismatch":
             return f"{path} is not valid: it must match {problem['ctx']['pattern']}"
     return f"{path or 'it'}: {problem['msg'].removeprefix('Value error, ')}"

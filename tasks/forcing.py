@@ -31,8 +31,9 @@ class Forcing:
         obj = finding.obj
         if not obj or finding.action == "keep" or not self._names & set(obj.finalizers):
             return False
-        # A released volume is not terminating, since its driver is the one to delete it.
-        if not obj.terminating and not (isinstance(obj, Volume) and obj.status.phase != "Bound"):
+        # What is only waited for may never be terminating: a released volume, a Service that changed its type.
+        released = isinstance(obj, Volume) and obj.status.phase in ("Released", "Failed")
+        if not (obj.terminating or released or (isinstance(obj, Entrance) and finding.action == "wait")):
             return False
         deleted = obj.metadata.deletion_timestamp
         before_us = (datetime.now(UTC) - deleted).total_seconds() if deleted else 0
@@ -51,6 +52,6 @@ class Forcing:
             sentence = f"--remove-finalizer took {name} off {obj}; {leak} may be left"
             record.note({notes.NOT_CHECKED: [sentence]})
             self._step.remark(sentence)
-            if not obj.terminating:
+            if isinstance(obj, Volume) and not obj.terminating:
                 api.delete(obj)
             api.remove_finalizer(obj, name)

@@ -1,13 +1,15 @@
 """Reads ManagedClusters from a file, as users really save it. Nothing is applied unless all of it is valid."""
 
 import codecs
+import difflib
 import json
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
+from kube_teardown.clusters.notes import PROTECT
 from kube_teardown.errors import BadInputError
 from kube_teardown.spec import ClusterSpec, KubeconfigRef, Name, Strict
 from kube_teardown.validation import explain
@@ -23,6 +25,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+}
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "```": "take the Markdown fence off",
+    "//": "JSON has no comments",
 }
 _SET_BY_THE_SERVER = {
     "uid",
@@ -51,6 +58,14 @@ class _Metadata(Strict):
     labels: dict[str, str] = Field(default_factory=dict)
     annotations: dict[str, str] = Field(default_factory=dict)
     finalizers: list[str] = Field(default_factory=list)
+
+    @field_validator("annotations")
+    @classmethod
+    def _protection_is_spelt_right(cls, annotations: dict[str, str]) -> dict[str, str]:
+        for key in annotations.keys() - {PROTECT}:
+            if difflib.SequenceMatcher(None, key.lower(), PROTECT).ratio() > 0.88:
+                raise ValueError(f"{key} would protect nothing: did you mean {PROTECT}?")
+        return annotations
 
 
 class _Spec(ClusterSpec):
@@ -82,8 +97,8 @@ def read(stream: BinaryIO, origin: str) -> list[Manifest]:
 def _text(data: bytes, origin: str) -> str:
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
     try:
-        # A mark is in the middle where files were joined; DOS ends a file with Ctrl-Z.
-        return data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")
+        # A mark is in the middle where files were joined; web pages leave non-breaking spaces; DOS, a Ctrl-Z.
+        return data.decode(encoding).replace("\ufeff", "").replace("\xa0", " ").rstrip("\x1a")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInputError(f"{origin}, line {line}: this is not {encoding.upper()} text; save it as UTF-8") from None
@@ -98,9 +113,12 @@ def _documents(text: str, origin: str) -> list[Any]:
             _refuse_repeated_keys(node, origin)
         return [yaml.constructor.SafeConstructor().construct_document(node) for node in nodes]
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # The scanner reads ahead, and may meet its own limit first.
+            raise _too_deep(origin) from None
         line = error.problem_mark.line if error.problem_mark else 0
-        tab = "; indent with spaces, not tabs" if "\t" in "".join(text.splitlines()[line : line + 1]) else ""
-        raise BadInputError(f"{origin}, line {line + 1}: not valid YAML or JSON: {error.problem}{tab}") from None
+        row = "".join(text.splitlines()[line : line + 1])
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in row), "")
+        raise BadInputError(f"{origin}, line {line + 1}: not valid YAML or JSON: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise BadInputError(f"{origin} is not valid YAML or JSON: {getattr(error, 'reason', error)}") from None
 
@@ -134,9 +152,13 @@ def _check_limits(text: str, origin: str) -> None:
             sizes[anchor] = total - before
         total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(open_collections) > MOST_DEPTH:
-            raise BadInputError(f"{origin} is nested deeper than the limit of {MOST_DEPTH} levels")
+            raise _too_deep(origin)
         if total > MOST_NODES:
             raise BadInputError(f"{origin} has more than the limit of {MOST_NODES} values, aliases written out")
+
+
+def _too_deep(origin: str) -> BadInputError:
+    return BadInputError(f"{origin} is nested deeper than the limit of {MOST_DEPTH} levels")
 
 
 def _refuse_repeated_keys(node: yaml.Node, origin: str) -> None:
@@ -167,7 +189,7 @@ def _objects(documents: list[Any]) -> Iterator[Any]:
 
 def _validated(document: Any, where: str) -> Manifest:
     if isinstance(document, dict) and (kind := document.get("kind")) not in (None, "ManagedCluster"):
-        raise BadInputError(f"{where} is a {str(kind)[:80]}; `register` takes only ManagedClusters")
+        raise BadInputError(f"{where} has the kind {str(kind)[:80]!r}; `register` takes only 'ManagedCluster'")
     try:
         return Manifest.model_validate(document, by_alias=True, by_name=False)
     except ValidationError as error:

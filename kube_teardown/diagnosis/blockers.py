@@ -11,7 +11,7 @@ from kube_teardown.diagnosis.case import Case, Cause, quote
 from kube_teardown.errors import BlockedError, StoppedError, TeardownError
 from kube_teardown.findings import Finding, due
 from kube_teardown.kube.core import Claim, Pod, Volume
-from kube_teardown.kube.errors import AdmissionError, ForbiddenError, UnreachableError
+from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError, UnreachableError
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
 
@@ -71,7 +71,8 @@ def of_error(cluster: Cluster, error: TeardownError) -> Blocker:
         remedy = "Grant that permission."
     elif isinstance(error, AdmissionError):
         remedy = "Bring that webhook's backend back: the objects behind it cannot be read without it."
-    return Blocker(kind="Cluster", name=str(cluster.record.target), reason=quote(str(error)), remedy=remedy)
+    asked = f" (asking for {error.path})" if isinstance(error, ApiError) and error.path else ""
+    return Blocker(kind="Cluster", name=str(cluster.record.target), reason=quote(str(error)) + asked, remedy=remedy)
 
 
 def _hangs_on_a_claim(finding: Finding, uids: set[str], names: set[tuple[str, str]]) -> bool:

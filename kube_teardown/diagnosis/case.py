@@ -60,7 +60,8 @@ class Case:
             return Cause(f", which is running ({ready})", f"See its log: {self.api.kubectl} {logs}")
         if pods:
             remedy = f"Get it running again; see why it is not: {self.kubectl('describe', on=pods[0])}"
-            return Cause(f", which is not running ({pods[0]} is not ready)", remedy)
+            mounts = f"; it mounts the claim {', '.join(pods[0].claims)}" if pods[0].claims else ""
+            return Cause(f", which is not running ({pods[0]} is not ready{mounts})", remedy)
         if owner.always_in_cluster:
             return Cause(", which has no pod here: if it was uninstalled, nobody will clear it", "Install it again.")
         return Cause(", which has no pod here: unless it runs with the control plane, nobody will clear it")

@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 from kube_teardown.diagnosis import webhooks
 from kube_teardown.diagnosis.case import Case, Cause, quote, since
-from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, CSI, UNKNOWN, owner_of
+from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, CLOUD_CONTROLLER, CSI, UNKNOWN, owner_of
 from kube_teardown.kube.core import (
     ATTACHMENTS,
     INGRESS_CLASSES,
     INGRESSES,
     NODES,
     PODS,
+    SERVICES,
     SNAPSHOTS,
     Claim,
     Entrance,
@@ -106,6 +107,13 @@ def ingress_without_class(case: Case) -> Cause | None:
     )
 
 
+def former_load_balancer(case: Case) -> Cause | None:
+    if not isinstance(service := case.obj, Entrance) or service.type is not SERVICES or service.terminating:
+        return None
+    held = [name for name in service.finalizers if owner_of(name) in (CLOUD_CONTROLLER, AWS_LOAD_BALANCER)]
+    return held_by(case, held) if held and service.spec.type != "LoadBalancer" else None
+
+
 def node_left_over(case: Case) -> Cause | None:
     if not isinstance(node := case.obj, Node) or node.terminating:
         return None
@@ -146,6 +154,7 @@ RULES: tuple[Callable[[Case], Cause | None], ...] = (
     webhooks.dead_webhook,
     volume_not_reclaimed,
     ingress_without_class,
+    former_load_balancer,
     node_left_over,
     finalizer_remains,
 )

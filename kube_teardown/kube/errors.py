@@ -9,6 +9,8 @@ class ApiError(TeardownError):
     def __init__(self, message: str, status: int = 0, host: str = ""):
         super().__init__(message)
         self.status, self.host = status, host
+        self.path = ""
+        """Of the request, since a server's message does not always say what it is about."""
 
 
 class NotFoundError(ApiError):

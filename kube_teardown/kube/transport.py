@@ -18,6 +18,7 @@ import urllib3
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
 
+from kube_teardown.errors import BadInputError
 from kube_teardown.kube import errors
 from kube_teardown.kube.brake import Brake
 
@@ -147,11 +148,15 @@ class Transport:
             if not again or time.monotonic() > give_up:
                 break
             brake.sleep(min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0))
+        failure.path = path
         raise failure
 
     def _identity(self) -> dict[str, str]:
         with self._lock:  # The client runs an exec plugin here when its token is about to expire.
             token = self._config.get_api_key_with_prefix("BearerToken")
+        token = (token or "").strip()  # A token file ends with a line break.
+        if not (token.isascii() and token.isprintable()):  # The HTTP library's own error would quote it.
+            raise BadInputError(f"the token for {self.host} has characters that no token has")
         return {"User-Agent": "kube-teardown"} | ({"Authorization": token} if token else {})
 
     def _refresh(self, rejected: Configuration) -> bool:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import blocker, deleted, finalizers, left, writes
 
@@ -36,9 +37,8 @@ def test_kubermatics_own_finalizers_are_waited_for_and_named(sandbox, teardown):
         {"metadata": {"finalizers": [*cluster.record()["metadata"]["finalizers"], "kubermatic.k8c.io/cleanup-aws"]}}
     )
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "6s")
+    result = blocked(teardown, cluster, "cleanup-aws")
 
-    assert result.exit_code == 3
     assert "kubermatic.k8c.io/cleanup-aws remains; it belongs to Kubermatic's controller" in blocker(result)
     assert not cluster.record()["spec"].get("pause")
     assert cluster.credentials()
@@ -98,8 +98,8 @@ def test_a_load_balancer_with_no_finalizer_is_noted_first_and_waited_for_by_its_
     cluster.add_load_balancer("shop/web", finalizer=False, stuck=True)
     uid = cluster.workload.get("Service", "shop/web")["metadata"]["uid"]
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "5s")
-    assert (result.exit_code, result.blockers) == (3, ["LoadBalancer shop/web"])
+    result = blocked(teardown, cluster, "DeletedLoadBalancer event is awaited")
+    assert [blocker.split()[0] for blocker in result.blockers] == ["LoadBalancer"]
     assert annotation(cluster, "kubermatic.io/cleaned-up-loadbalancers") == uid
     order = [r.resource for r in writes(sandbox) if uid in str(r.body)]
     assert order == ["clusters", "services"]
@@ -124,7 +124,7 @@ def test_release_lifts_our_pause_and_leaves_the_cluster_to_kubermatic(sandbox, t
     cluster = sandbox.cluster("a1b2", "kubermatic")
     cluster.add_machines(1)
     cluster.add_load_balancer("shop/web", stuck=True)
-    assert teardown("delete", cluster.target, "--yes", "--timeout", "3s", "--keep-volumes").exit_code == 3
+    blocked(teardown, cluster, "AccessDenied", "--keep-volumes")
     assert cluster.record()["spec"]["pause"]
 
     assert teardown("release", cluster.target, "--yes").exit_code == 0

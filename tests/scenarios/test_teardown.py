@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from kube_teardown.sandbox.objects import is_deleting, new
+from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, deleted, disk_of, finalizers, left, machines_untouched, writes
 from tests.support.waiting import eventually
@@ -37,7 +38,7 @@ def test_the_first_three_clean_ups_run_side_by_side(cluster, teardown):
     cluster.add_registry(stuck=True)
     cluster.add_credentials_request("csi")
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "6s")
+    result = blocked(teardown, cluster, "it is Released")
 
     assert [blocker.split()[0] for blocker in result.blockers] == ["Service", "PersistentVolume", "Config"]
     assert not deleted(cluster.sandbox, "credentialsrequests")
@@ -47,17 +48,16 @@ def test_machines_outlive_a_load_balancer_that_will_not_go(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     command = ("delete", cluster.target, "--yes")
 
-    result = teardown(*command, "--timeout", "5s")
-    assert (result.exit_code, result.report["outcome"]) == (3, "blocked")
+    result = blocked(teardown, cluster, "AccessDenied")
     assert result.blockers == ["Service shop/web"]
     assert "service.kubernetes.io/load-balancer-cleanup" in blocker(result)
-    assert "AccessDenied" in blocker(result)
     assert machines_untouched(cluster)
 
     count = len(writes(cluster.sandbox))
     early = teardown(*command, "--step", "nodes")
     assert early.exit_code == 4
     assert "nodes must wait for load-balancers" in early.stderr
+    eventually(lambda: teardown("status", cluster.target).blockers)
     status = teardown("status", cluster.target)
     assert (status.exit_code, status.report["outcome"], blocker(status)) == (0, "blocked", blocker(result))
     assert len(writes(cluster.sandbox)) == count
@@ -204,7 +204,7 @@ def test_finalizers_stripped_during_a_run_are_a_failure_and_no_success(cluster, 
 
 def test_release_lets_go_and_deletes_nothing(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
-    assert teardown("delete", cluster.target, "--yes", "--timeout", "3s").exit_code == 3
+    blocked(teardown, cluster, "AccessDenied")
     assert teardown("release", cluster.target).exit_code == 4
 
     assert teardown("release", cluster.target, "--yes").exit_code == 0

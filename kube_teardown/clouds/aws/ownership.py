@@ -159,7 +159,7 @@ def _unmarked(resource: Resource, cluster: Cluster) -> str | None:
         return None
     if CLUSTER + cluster.name not in tags:
         if resource.id in cluster.doomed_disks or resource.id in cluster.machines:
-            return "it should have gone with its volume or machine, but has no ownership tag: delete it yourself"
+            return "it has no ownership tag, so only its controller may delete it; if it stays, delete it yourself"
         return "it has no ownership tag of this cluster"
     by_controller = SERVICE in tags or (resource.kind == Kind.GROUP and resource.name.startswith("k8s-elb-"))
     if resource.kind == Kind.GROUP and not by_controller:

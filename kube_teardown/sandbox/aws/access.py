@@ -3,6 +3,7 @@
 import random
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -22,6 +23,8 @@ class Faults:
     throttle_rate: float = 0.0
     down: bool = False
     dice: random.Random = field(default_factory=lambda: random.Random(0))
+    after_call: list[Callable[[Call], object]] = field(default_factory=list)
+    """Called once a call has had its effect, and before its reply."""
 
     def check(self, call: Call) -> None:
         ec2 = call.service == "ec2"

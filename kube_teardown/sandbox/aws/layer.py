@@ -49,6 +49,8 @@ class Layer:
                 response = self._answer(call, request)
             except AwsError as error:
                 response = error.response(call.service)
+        for hook in list(self.faults.after_call) if call.access_key_id != ADMIN else ():
+            hook(call)
         return response(environ, start_response)
 
     def ids(self) -> set[str]:

@@ -1,0 +1,123 @@
+"""`make bench`. Name some of the suites to run only those: python -m benchmarks typical start"""
+
+import argparse
+import os
+import statistics
+from functools import partial
+from pathlib import Path
+
+from benchmarks import contenders, measure, shapes, timeline
+from kube_teardown.sandbox import Sandbox
+from kube_teardown.sandbox.prefect_server import PrefectServer
+
+
+def show(label, values, unit="s", digits=1):
+    values = list(values)
+    median, low, high = statistics.median(values), min(values), max(values)
+    print(f"  {label:<58}{median:>9.{digits}f} {unit:<3} ({low:.{digits}f} to {high:.{digits}f})", flush=True)
+    return median
+
+
+def ratio(label, value):
+    print(f"  {label:<58}{value:>9.2f} x", flush=True)
+
+
+class Suites:
+    def __init__(self, sandbox, prefect, rounds):
+        self.sandbox, self.rounds = sandbox, range(rounds)
+        self.ours = partial(contenders.ours, prefect=prefect)
+
+    def alternate(self, entries):
+        """`entries` maps a name to how the cluster is made and who tears it down."""
+        runs = {name: [] for name in entries}
+        for _ in self.rounds:
+            for name, (shape, contender) in entries.items():
+                self.sandbox.reset()
+                runs[name].append(contender(shape(self.sandbox)))
+        return runs
+
+    def typical(self):
+        self.first_run_without_server()
+        who = {"ours": self.ours, "ours, no server": contenders.ours, "kubectl script": contenders.script}
+        runs = self.alternate({name: (shapes.typical, contender) for name, contender in who.items()})
+        for name, results in runs.items():
+            ratio(f"{name} / floor", show(name, (run.seconds for run in results)) / shapes.TYPICAL_FLOOR)
+            show(f"{name}: start to first write", (run.first_write for run in results), digits=2)
+            show(f"{name}: longest hand-over between steps", (run.longest_handover for run in results), digits=2)
+        timeline.draw({name: results[0] for name, results in runs.items()}, Path("docs/images/timeline.png"))
+
+    def first_run_without_server(self):
+        self.sandbox.reset()
+        run = contenders.ours(self.sandbox.cluster())
+        show("no server, and no database yet: start to first write", [run.first_write], digits=2)
+
+    def large(self, objects=5000):
+        who = {"ours": self.ours, "kubectl script": contenders.script, "bare client": contenders.bare}
+        shape = partial(shapes.large, objects=objects)
+        for name, results in self.alternate({name: (shape, contender) for name, contender in who.items()}).items():
+            show(name, (run.seconds for run in results))
+            show(f"{name}: requests for each object", (run.requests / objects for run in results), "", 3)
+            show(f"{name}: longest hand-over between steps", (run.longest_handover for run in results), digits=2)
+            show(f"{name}: its own CPU time", (run.cpu_seconds for run in results))
+            show(
+                f"{name}: the stand-ins' share of one core", (r.sandbox_cpu_seconds / r.seconds for r in results), "", 2
+            )
+
+    def scale(self):
+        runs = self.alternate({size: (partial(shapes.large, objects=size), self.ours) for size in (1000, 10_000)})
+        for field, unit in (("seconds", "s"), ("cpu_seconds", "s"), ("megabytes", "MB")):
+            small, big = (show(f"{size}: {field}", (getattr(r, field) for r in runs[size]), unit) for size in runs)
+            ratio(f"{field}: 10,000 / 1,000", big / small)
+
+    def bystanders(self):
+        self.sandbox.reset()
+        clusters = {
+            "alone": self.sandbox.cluster("a"),
+            "beside 10,000 pods": self.sandbox.cluster("b", plane="crowded"),
+        }
+        shapes.add_bystanders(clusters["beside 10,000 pods"].workload, 10_000)
+        runs = {name: [] for name in clusters}
+        for number in self.rounds:
+            for name, cluster in clusters.items():
+                shapes.refill(cluster, number)
+                runs[name].append(self.ours(cluster))
+        alone, beside = (show(f"{name}: peak memory", (r.megabytes for r in runs[name]), "MB") for name in runs)
+        ratio("memory beside them / alone", beside / alone)
+        for name, results in runs.items():
+            show(name, (run.seconds for run in results))
+
+    def fleet(self):
+        entries = {size: (partial(shapes.small_ones, count=size), lambda fleet: self.ours(*fleet)) for size in (1, 100)}
+        runs = self.alternate(entries)
+        one, hundred = (show(f"{size} small", (run.seconds for run in runs[size])) for size in runs)
+        ratio("100 / 1", hundred / one)
+        for field in ("threads", "sockets", "megabytes", "cpu_seconds"):
+            show(f"100 small: most {field}", (getattr(run, field) for run in runs[100]), "", 0)
+
+    def start(self):
+        self.sandbox.reset()
+        target = shapes.typical(self.sandbox).target
+        for arguments in (["--help"], ["plan", target]):
+            runs = [measure.command([measure.TEARDOWN, *arguments], self.sandbox.env()) for _ in range(9)]
+            show(arguments[0], (run.seconds for run in runs), digits=2)
+
+
+def main():
+    names = ["start", "typical", "fleet", "large", "scale", "bystanders"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(names):
+        parser.error(f"no such suite: {min(unknown)}")
+    for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_", "KUBERNETES_"))]:
+        del os.environ[name]
+    with PrefectServer(ui=False, wait=False) as prefect, Sandbox() as sandbox:
+        prefect.wait_until_ready()
+        for name in arguments.suites or names:
+            print(f"{name}: median (least to most)", flush=True)
+            getattr(Suites(sandbox, prefect, arguments.rounds), name)()
+
+
+if __name__ == "__main__":
+    main()

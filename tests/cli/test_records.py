@@ -1,0 +1,68 @@
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from kube_teardown.clusters import managed
+from kube_teardown.spec import ClusterSpec
+from tests.clusters.test_manifests import BOTH, CLEAN
+from tests.support.seen import writes
+from tests.support.waiting import eventually
+
+CRD = "managedclusters.kube-teardown.dev"
+
+
+def test_install_applies_the_crd_and_again_changes_nothing(sandbox, teardown):
+    sandbox.management.delete("CustomResourceDefinition", CRD)
+    eventually(lambda: "kube-teardown.dev" not in str(sandbox.management.request("GET", "/apis")))
+    before = teardown("register", "-", stdin=CLEAN)
+    assert before.exit_code == 2
+    assert "teardown install" in before.stderr
+
+    assert teardown("install").stdout == f"{CRD} created\n"
+    assert teardown("register", "-", stdin=CLEAN).stdout == "managed/ci-1 created\n"
+    assert teardown("install").stdout == f"{CRD} unchanged\n"
+
+
+def test_register_adds_the_finalizers_and_takes_back_what_kubectl_exports(sandbox, teardown, tmp_path):
+    (file := tmp_path / "clusters.yaml").write_text(BOTH)
+    assert teardown("register", file).stdout == "managed/ci-1 created\nmanaged/ci-2 created\n"
+    assert len(sandbox.management.get("ManagedCluster", "ci-1")["metadata"]["finalizers"]) == 8
+    exported = subprocess.check_output(["kubectl", "get", "managedclusters", "-o", "yaml"], env=sandbox.env())
+
+    assert teardown("register", "-", stdin=exported).stdout == "managed/ci-1 unchanged\nmanaged/ci-2 unchanged\n"
+    assert teardown("register", "-", stdin=CLEAN.replace("8h", "9h")).stdout == "managed/ci-1 updated\n"
+    assert teardown("status", json=False).stdout.split() == ["managed/ci-1", "idle", "managed/ci-2", "idle"]
+
+
+def test_registering_again_keeps_a_protection_that_was_added_since(sandbox, teardown):
+    teardown("register", "-", stdin=CLEAN)
+    sandbox.management.patch(
+        "ManagedCluster", "ci-1", {"metadata": {"annotations": {"kube-teardown.dev/protect": "true"}}}
+    )
+    assert teardown("register", "-", stdin=CLEAN).exit_code == 0
+    assert sandbox.management.get("ManagedCluster", "ci-1")["metadata"]["annotations"]
+
+
+def test_one_bad_object_in_a_file_is_one_message_and_nothing_is_applied(sandbox, teardown):
+    result = teardown("register", "-", stdin=f"{CLEAN}---\n{CLEAN.replace('ttl', 'tll')}")
+    assert (result.exit_code, writes(sandbox)) == (2, [])
+    assert result.output == "error: standard input, object 2: unknown field spec.tll: did you mean ttl?\n"
+
+    only_the_server_knows = CLEAN.replace("  name: ci-1\n", "  name: ci-2\n  labels: {team: not a label}\n")
+    result = teardown("register", "-", stdin=f"{CLEAN}---\n{only_the_server_knows}")
+    assert (result.exit_code, sandbox.management.list("ManagedCluster")) == (2, [])
+
+
+def test_the_crd_and_the_model_have_the_same_fields():
+    def of_crd(schema):
+        return {name: of_crd(inner) for name, inner in schema.get("properties", {}).items()}
+
+    def of_model(schema, definitions):
+        schema = schema.get("anyOf", [schema])[0]
+        schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+        return {name: of_model(inner, definitions) for name, inner in schema.get("properties", {}).items()}
+
+    crd = yaml.safe_load(Path(managed.__file__).with_name("managedclusters.yaml").read_text())
+    model = ClusterSpec.model_json_schema()
+    assert of_crd(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])["spec"] == of_model(model, model["$defs"])

@@ -1,0 +1,158 @@
+import signal
+
+import pytest
+
+from tests.support.blocking import blocked
+from tests.support.order import assert_order
+from tests.support.seen import annotate, blocker, disk_of, finalizers, left, writes
+from tests.support.waiting import eventually
+
+
+def on_aws(sandbox, record="managed", **options):
+    cluster = sandbox.cluster("ci-1", record, aws=True, **options)
+    cluster.add_machines(1)
+    return cluster
+
+
+def leak_the_disk_of(cluster, claim):
+    """As when a volume is deleted before its claim: the driver lets the volume go, and leaves the disk."""
+    disk, workload = disk_of(cluster, claim), cluster.workload
+    cluster.stick(claim)
+    volume = workload.get("PersistentVolumeClaim", claim)["spec"]["volumeName"]
+    workload.patch("PersistentVolume", volume, {"metadata": {"finalizers": ["kubernetes.io/pv-protection"]}})
+    workload.delete("PersistentVolume", volume)
+    return disk
+
+
+def aws_flags(cluster):
+    return "--aws-region", cluster.cloud.region, "--aws-cluster-name", cluster.name
+
+
+@pytest.mark.parametrize("record", ["managed", "kubermatic"])
+def test_what_the_controllers_left_goes_and_every_decoy_stays(sandbox, teardown, record):
+    cluster = on_aws(sandbox, record, kubermatic_controller=record == "kubermatic")
+    if record == "managed":  # So that the VPC has to be found from the instances.
+        cluster.patch_record({"spec": {"cloud": {"aws": {"vpcId": None}}}})
+    cluster.add_load_balancer("shop/web")
+    for name in ("lost-1", "lost-2", "ledger"):
+        cluster.add_claim(f"shop/{name}", retain=name == "ledger")
+    leaked = {leak_the_disk_of(cluster, f"shop/lost-{n}") for n in (1, 2)}
+    retained, leftovers, decoys = (
+        disk_of(cluster, "shop/ledger"),
+        cluster.cloud.leave_leftovers(),
+        cluster.cloud.plant_decoys(),
+    )
+
+    planned = {r["name"]: r["action"] for r in teardown("plan", cluster.target).step("cloud")["resources"]}
+    assert {planned[name] for name in (*leaked, leftovers["load balancer"], leftovers["group"])} == {"delete"}
+    assert not [call for call in sandbox.aws.calls if is_our_write(cluster, call)]
+    result = teardown("delete", cluster.target, "--yes")
+
+    assert (result.exit_code, left(cluster), leftovers.alive(), decoys.alive()) == (0, [retained], {}, decoys)
+    cloud = result.step("cloud")
+    assert leaked <= {r["name"] for r in cloud["resources"] if r["action"] == "delete"}
+    kept = {r["name"]: r["reason"] for r in cloud["resources"] if r["action"] == "keep"}
+    assert all(kept[name] for name in (retained, decoys["shared group"], decoys["disk that no volume named"]))
+    assert all(
+        word in cloud["notes"][-1] for word in (cluster.cloud.account_id, cluster.cloud.vpc_id, "security group")
+    )
+    assert cluster.cloud.secret_access_key not in result.output
+    assert not cluster.credentials()
+    assert_order(cluster)
+
+
+def is_our_write(cluster, call):
+    return call.access_key_id == cluster.cloud.access_key_id and not call.operation.startswith(("Describe", "Get"))
+
+
+def test_a_run_killed_after_volumes_still_spares_the_retained_disk(sandbox, teardown):
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/ledger", retain=True)
+    cluster.add_load_balancer("shop/web", stuck=True)
+    retained, orphan = disk_of(cluster, "shop/ledger"), cluster.cloud.create("disk", "nobody's")
+    run = teardown.start("delete", cluster.target, "--yes")
+    eventually(lambda: "nodes" in finalizers(cluster) and "volumes" not in finalizers(cluster), 60)
+    run.kill(signal.SIGKILL)
+    cluster.workload.delete("PersistentVolume", cluster.workload.list("PersistentVolume")[0]["metadata"]["name"])
+    cluster.unstick("shop/web")
+    assert orphan in left(cluster)
+
+    result = teardown("delete", cluster.target, "--yes", "--delete-orphan-disks")
+
+    assert (result.exit_code, left(cluster)) == (0, [retained])
+
+
+def test_while_aws_fails_the_credentials_stay(sandbox, teardown):
+    cluster = on_aws(sandbox)
+    leftovers = cluster.cloud.leave_leftovers()
+    sandbox.aws.faults.denied.add("ec2:DescribeVolumes")
+    blocked(teardown, cluster, "ec2:DescribeVolumes", steps_ahead=3)
+    sandbox.aws.faults.denied.clear()
+    sandbox.aws.faults.down = True
+
+    result = teardown("delete", cluster.target, "--yes", "--timeout", "1s")
+
+    assert (result.exit_code, result.step("cloud")["state"]) == (3, "blocked")
+    assert finalizers(cluster) == ["cloud", "control-plane", "credentials"]
+    assert cluster.credentials()
+    sandbox.aws.faults.down = False
+    assert (teardown("delete", cluster.target, "--yes").exit_code, leftovers.alive()) == (0, {})
+
+
+def test_credentials_that_were_deleted_first_are_never_replaced_by_others(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    sandbox.management.delete("Secret", cluster.home.credentials_key)
+    key, secret = sandbox.aws.keys.issue()
+    ambient = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
+
+    result = blocked(lambda *args: teardown(*args, env=ambient), cluster, "the cloud credentials are gone")
+
+    assert (result.blockers, result.step("cloud")["state"]) == (["Secret clusters/ci-1-aws"], "blocked")
+    assert not [call for call in sandbox.aws.calls if call.access_key_id == key]
+
+
+def test_credentials_for_another_account_are_refused_before_the_first_write(sandbox, teardown):
+    cluster = on_aws(sandbox)
+    cluster.patch_record({"spec": {"cloud": {"aws": {"accountId": "000000000001"}}}})
+    result = teardown("delete", cluster.target, "--yes")
+    assert (result.exit_code, writes(sandbox)) == (4, [])
+    assert "000000000001" in result.stderr
+
+
+def test_a_context_is_cleaned_with_the_users_credentials_and_keeps_its_nodes(sandbox, teardown):
+    cluster = on_aws(sandbox, "context")
+    cluster.add_load_balancer("shop/kept")
+    annotate(cluster.workload, "Service", "shop/kept", keep="true")
+    stays, leftovers = left(cluster), cluster.cloud.leave_leftovers()
+    env = {"AWS_ACCESS_KEY_ID": cluster.cloud.access_key_id, "AWS_SECRET_ACCESS_KEY": cluster.cloud.secret_access_key}
+
+    result = teardown("delete", cluster.target, "--yes", *aws_flags(cluster), env=env)
+
+    assert (result.exit_code, left(cluster), leftovers.alive()) == (0, stays, {})
+
+
+def test_when_the_workload_is_lost_for_good_the_cloud_step_does_its_work(sandbox, teardown):
+    cluster = on_aws(sandbox)
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data")
+    disk = disk_of(cluster, "shop/data")
+    sandbox.management.delete("Secret", cluster.home.kubeconfig_key)
+    assert "--workload-gone" in blocker(teardown("delete", cluster.target, "--yes"))
+
+    result = teardown("delete", cluster.target, "--yes", "--workload-gone")
+
+    assert (result.exit_code, left(cluster)) == (0, [disk])
+    assert result.step("load-balancers")["state"] == "skipped"
+    assert [item for item in result.report["not_checked"] if item.startswith("--workload-gone")]
+
+
+def test_a_thousand_owned_resources_across_pages_all_go(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    for n in range(1000):
+        cluster.cloud.create("disk" if n % 20 else "load-balancer", f"shop/n{n}")
+    sandbox.aws.page_by(300)
+
+    result = teardown("delete", cluster.target, "--yes", "--delete-orphan-disks")
+
+    assert (result.exit_code, left(cluster)) == (0, [])
+    assert len(result.step("cloud")["resources"]) == 1000

@@ -1,0 +1,19 @@
+"""The product's steps in this process, with no Prefect, for tests that need many runs or choose the order."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from kube_teardown.options import Options
+from kube_teardown.tasks.run import Teardown
+from kube_teardown.tasks.step import ORDER
+
+
+def options_for(sandbox, **chosen):
+    return Options(kubeconfig=str(sandbox.kubeconfig), **{"timeout": "2m"} | chosen)
+
+
+def run_directly(cluster, **chosen):
+    with Teardown(cluster.target, options_for(cluster.sandbox, **chosen)) as run, ThreadPoolExecutor() as pool:
+        for row in ORDER:
+            if not run.errors:
+                list(pool.map(lambda name: run.perform(name, print), filter(run.includes, row)))
+        return run.conclude()
