@@ -81,7 +81,11 @@ class Preflight(Step):
 
     def check_permissions(self, steps: Iterable[Step]) -> None:
         chosen = self.cluster.options.step
-        steps = [s for s in steps if s.owed and s.reachable and (s is self or chosen in (None, s.name))]
+        steps = [
+            s
+            for s in steps
+            if s.owed and s.reachable and (s.name in ("preflight", "fence") or chosen in (None, s.name))
+        ]
         denied: dict[str, list[str]] = defaultdict(list)
         for need, verb in access.missing(need for step in steps for need in step.needs()):
             what = "/".join(filter(None, (need.kind.resource, need.subresource)))

@@ -10,6 +10,7 @@ from kube_teardown import durations
 from kube_teardown.clusters import lookup
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.record import Record
+from kube_teardown.clusters.record import WORKLOAD_STEPS
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, NoSuchTargetError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.brake import Brake
@@ -52,10 +53,11 @@ class Steps:
     def __init__(self, cluster: Cluster, report: Report):
         self.cluster = cluster
         self.all = {step.name: step(cluster, report.step(step.name)) for step in STEPS}
-        preflight, verify = self.all["preflight"], self.all["verify"]
+        preflight, fence, verify = self.all["preflight"], self.all["fence"], self.all["verify"]
+        assert isinstance(fence, Fence)
         assert isinstance(preflight, Preflight)
         assert isinstance(verify, Verify)
-        self.preflight, self.verify = preflight, verify
+        self.preflight, self.fence, self.verify = preflight, fence, verify
 
 
 def new_report(target: str) -> Report:
@@ -124,8 +126,11 @@ class Teardown:
     def _work(self, step: Step) -> None:
         if isinstance(step, Fence):
             step.put_up()
-        else:
-            Clearing(step, self.until).run()
+            return
+        if self.options.step and step.name in WORKLOAD_STEPS and not self.options.workload_gone:
+            assert self.steps
+            self.steps.fence.put_up()  # A step that runs alone still needs what it deletes to stay away.
+        Clearing(step, self.until).run()
 
     def _preflight(self, say: Callable[[str], None]) -> None:
         if not self.steps:

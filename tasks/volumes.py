@@ -81,10 +81,10 @@ class Volumes(InClusterStep):
             reason = "volumes are kept in this teardown"
         elif volume.claim_uid in kept:
             reason = kept[volume.claim_uid]
-        elif policy == "Retain":
-            reason = "its reclaim policy is Retain"
-        elif policy != "Delete" or not volume.provisioner:
+        elif not volume.provisioner:
             reason = "no provisioner made it"
+        elif policy != "Delete":
+            reason = f"its reclaim policy is {policy}"
         else:
             stage = CONTROLLERS_OWN if volume.claim_uid in last else ORDINARY
             return findings.wait(workload, volume, "its driver deletes it, with its disk", stage)

@@ -104,8 +104,7 @@ def _cause(cluster: Cluster, finding: Finding, view: View, error: TeardownError 
         if error:
             return None
         if reborn:
-            manager = case.manager()
-            return Cause(f"{manager} keeps making it again, and no fence stops that", f"Suspend {manager}.")
+            return rules.made_again(case)
         if case.obj.uid == cluster.record.obj.uid:
             ours = set(map(cluster.record.finalizer, GATED_STEPS))
             others = [name for name in case.obj.finalizers if name not in ours]

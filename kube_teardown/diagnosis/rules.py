@@ -139,6 +139,19 @@ def held_by(case: Case, finalizers: list[str]) -> Cause:
     return Cause(reason, f"{controller.remedy or 'See: ' + case.kubectl('describe')}\n{_way_out(first)}")
 
 
+def made_again(case: Case) -> Cause:
+    manager = case.manager()
+    remedy = f"Suspend {manager}, and run again."
+    # A StatefulSet's claims name no owner, and their field manager is the controller manager.
+    pods = case.view.list(case.api, PODS, case.obj.namespace, where=uses_claims) if isinstance(case.obj, Claim) else []
+    for owner in (ref for pod in pods if case.obj.name in pod.claims for ref in pod.metadata.owner_references):
+        if owner.kind == "StatefulSet":
+            manager = f"StatefulSet {case.obj.namespace}/{owner.name}"
+            scale = shlex.join(("-n", case.obj.namespace, "scale", "statefulset", owner.name, "--replicas=0"))
+            remedy = f"Stop it, and run again: {case.api.kubectl} {scale}"
+    return Cause(f"{manager} keeps making it again, and no fence stops that", remedy)
+
+
 def _way_out(finalizer: str) -> str:
     flag = shlex.join(("--remove-finalizer", finalizer))
     return f"To give up on it, which may leave {owner_of(finalizer).guards}, run again with: {flag}"

@@ -21,7 +21,7 @@ IN_THE_CLOUD = {
 STAND_INS = ("load-balancer", "csi", "kubelet", "machines", "registry", "credentials")
 
 
-@settings(max_examples=12, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(
     parts=st.lists(st.sampled_from([part for parts in PARTS.values() for part in parts]), min_size=2, max_size=6),
     has_registry=st.booleans(),

@@ -53,9 +53,7 @@ def test_what_the_controllers_left_goes_and_every_decoy_stays(sandbox, teardown,
     assert leaked <= {r["name"] for r in cloud["resources"] if r["action"] == "delete"}
     kept = {r["name"]: r["reason"] for r in cloud["resources"] if r["action"] == "keep"}
     assert all(kept[name] for name in (retained, decoys["shared group"], decoys["disk that no volume named"]))
-    assert all(
-        word in cloud["notes"][-1] for word in (cluster.cloud.account_id, cluster.cloud.vpc_id, "security group")
-    )
+    assert all(word in cloud["notes"][-1] for word in (cluster.cloud.account_id, cluster.cloud.vpc_id, "SecurityGroup"))
     assert cluster.cloud.secret_access_key not in result.output
     assert not cluster.credentials()
     assert_order(cluster)

@@ -64,6 +64,15 @@ def test_with_no_fence_the_manager_that_makes_a_service_again_is_named(cluster, 
     assert machines_untouched(cluster)
 
 
+def test_with_no_fence_a_stateful_set_that_makes_its_claim_again_is_named(cluster, teardown):
+    cluster.add_stateful_set("shop/db", replicas=1)
+    without_admission_policies(cluster)
+
+    result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
+
+    assert "scale statefulset db --replicas=0" in result.stdout
+
+
 def test_with_no_fence_the_registry_is_emptied_and_not_deleted(cluster, teardown):
     cluster.add_registry()
     cluster.add_load_balancer("shop/web")
@@ -167,7 +176,7 @@ def test_a_namespace_that_is_terminating_is_blocked_only_by_what_holds_it(cluste
     cluster.add_claim("shop/data")
     cluster.workload.delete("Namespace", "shop")
 
-    assert "Service shop/web" in blocked(teardown, cluster, "AccessDenied").blockers
+    assert "Service shop/web" in blocked(teardown, cluster, "load-balancer-cleanup remains").blockers
 
     cluster.unstick("shop/web")
     assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])

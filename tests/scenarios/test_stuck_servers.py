@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from kube_teardown.kube.errors import AdmissionError, ApiError
@@ -97,8 +99,11 @@ def test_a_dead_conversion_webhook_is_never_nothing_to_do(cluster, teardown):
     versions = workload.get("CustomResourceDefinition", name)["spec"]["versions"]
     newer = [versions[0] | {"storage": False}, versions[0] | {"name": "v2", "storage": True, "served": False}]
     hook = {"clientConfig": {"service": NOBODY}, "conversionReviewVersions": ["v1"]}
-    dead = {"versions": newer, "conversion": {"strategy": "Webhook", "webhook": hook}}
-    workload.patch("CustomResourceDefinition", name, {"spec": dead})
+    workload.patch("CustomResourceDefinition", name, {"spec": {"versions": newer}})
+    for _ in range(10):  # A write stores it in the new version, as soon as the server has noticed that.
+        time.sleep(0.2)
+        workload.patch("Gateway", "shop/edge", {"metadata": {"labels": {"written": str(time.time_ns())}}})
+    workload.patch("CustomResourceDefinition", name, {"spec": {"conversion": {"strategy": "Webhook", "webhook": hook}}})
     try:
         eventually(lambda: fails(lambda: workload.get("Gateway", "shop/edge")))
 

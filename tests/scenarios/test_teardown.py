@@ -72,7 +72,7 @@ def test_machines_outlive_a_load_balancer_that_will_not_go(cluster, teardown):
 
 def test_one_step_runs_alone_and_only_in_a_teardown_that_has_begun(cluster, teardown):
     cluster.add_load_balancer("shop/web")
-    cluster.add_claim("shop/data")
+    cluster.add_stateful_set("shop/db")
     command = ("delete", cluster.target, "--yes", "--step", "volumes")
     assert teardown(*command).exit_code == 4
     assert not writes(cluster.sandbox)
