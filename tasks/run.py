@@ -17,7 +17,7 @@ from kube_teardown.kube.brake import Brake
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.lease import Lease
 from kube_teardown.options import Options
-from kube_teardown.report import Blocker, Report, StepReport
+from kube_teardown.report import Blocker, Report, State, StepReport
 from kube_teardown.tasks.clearing import Clearing
 from kube_teardown.tasks.cloud import Cloud
 from kube_teardown.tasks.control_plane import ControlPlane
@@ -104,14 +104,7 @@ class Teardown:
         self.errors.pop(name, None)
         report.state, report.blockers = "pending", []
         try:
-            if name == "preflight":
-                self._preflight(say)
-                report.state = "done"
-            else:
-                assert self.steps
-                step = self.steps.all[name]
-                step.listener = say
-                report.state = pass_gate(step, lambda: self._work(step))
+            report.state = self._pass(name, say)
             report.blockers = []
         except TeardownError as error:
             self._fail(report, error)
@@ -122,6 +115,15 @@ class Teardown:
             with self._idle:
                 report.seconds = round(time.monotonic() - self.began.pop(name), 3)
                 self._idle.notify_all()
+
+    def _pass(self, name: str, say: Callable[[str], None]) -> State:
+        if name == "preflight":
+            self._preflight(say)
+            return "done"
+        assert self.steps
+        step = self.steps.all[name]
+        step.listener = say
+        return pass_gate(step, lambda: self._work(step))
 
     def _work(self, step: Step) -> None:
         if isinstance(step, Fence):
@@ -139,6 +141,7 @@ class Teardown:
             self._closing.callback(cluster.close)
             self.steps = Steps(cluster, self.report)
             self._lease = Lease(cluster.management, cluster.record.lease_name, self._purpose)
+            cluster.release_lease = self._lease.release
         assert self._lease
         preflight, steps = self.steps.preflight, self.steps.all.values()
         for step in steps:

@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from kube_teardown.clusters import notes
@@ -31,6 +32,8 @@ class Cluster:
         self.management = record.api
         self.spec = record.spec
         """As it was when the run began: the guards have seen this one."""
+        self.release_lease: Callable[[], None] = lambda: None
+        """For a step that is about to delete the server that holds the run's Lease."""
         self._workload = record.api if record.in_workload else None
         self._lock = threading.Lock()
 

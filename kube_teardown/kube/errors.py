@@ -37,6 +37,10 @@ class UnavailableError(ApiError, TransientError):
     """The server answers, but with 429 or 5xx."""
 
 
+class BudgetError(ApiError, TransientError):
+    """A disruption budget refuses an eviction. It comes as 429 or 500, but is no reason to hold a thread."""
+
+
 class UnreachableError(ApiError, TransientError):
     """No answer, no trust in its certificate, or none in our credentials."""
 
@@ -57,6 +61,8 @@ def from_answer(status: int, body: bytes) -> ApiError:
         message = f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"
     if any(sign in message for sign in _ADMISSION):
         return AdmissionError(message, status)
+    if status in (429, 500) and ("disruption budget" in message or "more than one PodDisruptionBudget" in message):
+        return BudgetError(message, status)
     if status == 429 or status >= 500:
         return UnavailableError(message, status)
     return _BY_STATUS.get(status, ApiError)(message, status)

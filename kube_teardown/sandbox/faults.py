@@ -160,7 +160,7 @@ class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, plane: Plane, faults: Faults):
-        super().__init__((LOOPBACK, 0), _Exchange)
+        super().__init__((LOOPBACK, 0), Exchange)
         self.plane, self.faults = plane, faults
         self.url = f"http://{LOOPBACK}:{self.server_port}"
         self.upstream = urllib3.connection_from_url(plane.url, ca_certs=str(plane.endpoint.ca), maxsize=64)
@@ -185,7 +185,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream.close()
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class Exchange(BaseHTTPRequestHandler):
     server: Proxy
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

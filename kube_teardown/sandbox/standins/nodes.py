@@ -2,17 +2,9 @@
 
 from contextlib import suppress
 
-from kube_teardown.kube.brake import Brake
-from kube_teardown.kube.errors import NotFoundError, UnavailableError
+from kube_teardown.kube.errors import BudgetError, NotFoundError, UnavailableError
 from kube_teardown.sandbox.objects import Object, is_deleting, key_of, new, now
 from kube_teardown.sandbox.plane import Plane
-
-
-class _NoRetry(Brake):
-    """A disruption budget answers 429, which the transport would wait out on one of our few threads."""
-
-    def sleep(self, seconds: float) -> None:
-        raise UnavailableError("the eviction was refused", 429)
 
 
 def node_status(ready: bool) -> Object:
@@ -33,9 +25,9 @@ def drain(plane: Plane, node: Object) -> bool:
     pods = [pod for pod in plane.list("Pod", fields=f"spec.nodeName={key_of(node)}") if _is_evictable(pod)]
     for pod in pods:
         if not is_deleting(pod):
-            with suppress(NotFoundError, UnavailableError):
+            with suppress(BudgetError, NotFoundError, UnavailableError):
                 eviction = new("policy/v1", "Eviction", key_of(pod))
-                plane.request("POST", plane.path("Pod", key_of(pod), "eviction"), body=eviction, brake=_NoRetry())
+                plane.request("POST", plane.path("Pod", key_of(pod), "eviction"), body=eviction)
     return not pods
 
 
