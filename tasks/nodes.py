@@ -1,17 +1,18 @@
 """Machines go from the top owner down, one system after another, and then their Nodes must be gone."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from kube_teardown import findings, machines
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.notes import Notes
+from kube_teardown.clusters.notes import Note, Notes
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import NODES
 from kube_teardown.kube.view import View
-from kube_teardown.machines.identity import node_key
-from kube_teardown.machines.protocol import STAGES, Machine
+from kube_teardown.machines.identity import NodeIndex, node_key
+from kube_teardown.machines.protocol import STAGES, Machine, MachineSystem
 from kube_teardown.report import StepReport
 from kube_teardown.tasks.step import Step
 
@@ -23,12 +24,22 @@ class Nodes(Step):
         super().__init__(cluster, report)
         self._systems = machines.systems(cluster)
         self._machines: list[Machine] = []
+        for system in self._systems:
+            system.remark = self.remark
 
     def needs(self) -> Iterator[Need]:
         if not self.cluster.options.workload_gone:
             yield Need(self.cluster.workload, NODES, READ)
         for system in self._systems:
             yield from system.needs()
+
+    def guard(self) -> Notes:
+        unserved = [
+            f"machines: the management cluster does not serve {system.kind.resource}, so none was found"
+            for system in self._systems
+            if not system.in_workload and not system.api.version(system.kind)
+        ]
+        return _merged([{notes.NOT_CHECKED: unserved}, *(system.guard() for system in self._systems)])
 
     def find(self, view: View) -> Iterator[Finding]:
         self._machines = [machine for system in self._systems for machine in system.machines(view)]
@@ -39,17 +50,35 @@ class Nodes(Step):
                 found.add(finding.identity)
                 yield finding
         if not self.cluster.options.workload_gone:
-            yield from (finding for finding in self._nodes(view) if finding.identity not in found)
-
-    def _nodes(self, view: View) -> Iterator[Finding]:
-        ours = self.record.noted(notes.NODES) | {node_key(m.node) for m in self._machines if m.node}
-        for node in view.list(self.cluster.workload, NODES):
-            if node_key(node) in ours:
-                last = len(self._systems) * STAGES
-                yield findings.wait(self.cluster.workload, node, "it goes with its machine", last)
+            ours = self.record.noted(notes.NODES) | set(self._node_keys())
+            last = nodes_and_traces(self.cluster, self._systems, ours, view, len(self._systems) * STAGES)
+            yield from (finding for finding in last if finding.identity not in found)
 
     def notes(self, found: list[Finding]) -> Notes:
-        return {
-            notes.NODES: [node_key(machine.node) for machine in self._machines if machine.node],
-            notes.MACHINES: [machine.provider_id for machine in self._machines if machine.provider_id],
-        }
+        instances = [machine.provider_id for machine in self._machines if machine.provider_id]
+        ours = {notes.NODES: self._node_keys(), notes.MACHINES: instances}
+        return _merged([ours, *(system.notes() for system in self._systems)])
+
+    def _node_keys(self) -> list[str]:
+        return [node_key(machine.node) for machine in self._machines if machine.node]
+
+
+def nodes_and_traces(
+    cluster: Cluster, systems: Iterable[MachineSystem], keys: Iterable[str], view: View, stage: int = 0
+) -> Iterator[Finding]:
+    """What is left in the workload cluster of machines that were deleted."""
+    nodes = NodeIndex(view.list(cluster.workload, NODES), keys)
+    for node in nodes.remaining():
+        yield findings.wait(cluster.workload, node, "it goes with its machine", stage)
+    for system in systems:
+        for finding in system.traces(view, nodes):
+            finding.stage = stage + 1
+            yield finding
+
+
+def _merged(several: Iterable[Notes]) -> Notes:
+    merged: dict[Note, set[str]] = defaultdict(set)
+    for each in several:
+        for note, members in each.items():
+            merged[note] |= set(members)
+    return merged

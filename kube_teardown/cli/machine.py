@@ -1,5 +1,28 @@
-"""More commands."""
+"""`delete-machine`: the options. The work is in `machine_deletion`."""
+
+import sys
+from typing import Any
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from kube_teardown.cli import flags
+
+
+@click.command("delete-machine")
+@click.argument("machine", metavar="TYPE/[NAMESPACE/]NAME")
+@click.option("--cluster", metavar="TARGET", required=True, help="The cluster that the machine belongs to.")
+@flags.together(flags.yes, flags.timeout, flags.ignore_not_found, flags.allow_exec)
+@flags.together(flags.output, flags.verbose, flags.connection)
+def delete_machine(machine: str, cluster: str, yes: bool, output: str, verbose: bool, **given: Any) -> None:
+    """Drain one machine, delete it, and confirm its Node gone.
+
+    TYPE is gardener, tke, cluster-api, karpenter or kubermatic.
+    """
+    from kube_teardown.cli.machine_deletion import MachineDeletion
+    from kube_teardown.cli.printer import Printer
+    from kube_teardown.machines.options import MachineOptions
+
+    sys.exit(MachineDeletion(machine, cluster, MachineOptions(**given), Printer(output)).run(yes, verbose))
+
+
+COMMANDS: tuple[click.Command, ...] = (delete_machine,)

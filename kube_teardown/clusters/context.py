@@ -27,16 +27,21 @@ class ContextRecord(Record[ConfigMap]):
     @property
     def spec(self) -> ClusterSpec:
         try:
-            return ClusterSpec.model_validate_json(self.obj.data.get("spec", "{}"))
+            # Whoever can write a ConfigMap there must not be able to aim us at anything else.
+            return ClusterSpec(cloud=ClusterSpec.model_validate_json(self.obj.data.get("spec", "{}")).cloud)
         except ValidationError as error:
             raise BadInputError(f"{self.obj}: {explain(error, ClusterSpec, 'spec')}") from None
 
 
 def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ContextRecord:
+    return ContextRecord(target, api, read_or_draft(api, aws))
+
+
+def read_or_draft(api: Api, aws: AwsSpec | None) -> ConfigMap:
     spec = ClusterSpec(cloud=CloudSpec(aws=aws) if aws else None)
     draft = {
         "metadata": {"namespace": NAMESPACE, "name": NAME},
         "data": {"spec": spec.model_dump_json(by_alias=True, exclude_defaults=True)},
         "servedAs": CONFIG_MAPS,
     }
-    return ContextRecord(target, api, api.get(CONFIG_MAPS, NAME, NAMESPACE) or ConfigMap.model_validate(draft))
+    return api.get(CONFIG_MAPS, NAME, NAMESPACE) or ConfigMap.model_validate(draft)

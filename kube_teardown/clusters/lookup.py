@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from kube_teardown.clusters import context, kubermatic, managed
+from kube_teardown.clusters import cluster_api, context, kind, kubermatic, managed
 from kube_teardown.clusters.record import Record
 from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
@@ -41,7 +41,11 @@ def open_record(text: str, options: Options, brake: Brake | None = None) -> Reco
 def _open(target: Target, options: Options, brake: Brake | None) -> Record[Any]:
     if target.type == "context":
         return context.open_record(target, connect(options, brake, target.name), options.aws)
+    if target.type == "kind":
+        return kind.open_record(target, brake, options.aws)
     api = connect(options, brake)
+    if target.type == "cluster-api":
+        return cluster_api.open_record(target, api, options.aws)
     if target.type == "kubermatic":
         return kubermatic.open_record(target, api)
     return managed.open_record(target, api)

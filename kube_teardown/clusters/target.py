@@ -10,6 +10,8 @@ from kube_teardown.spec import LABEL, NAME
 FORMS = {
     "kubermatic": "kubermatic/NAME",
     "managed": "managed/NAME",
+    "cluster-api": "cluster-api/NAMESPACE/NAME",
+    "kind": "kind/NAME",
     "context": "context/NAME",
 }
 
@@ -33,7 +35,7 @@ class Target:
         namespace = ""
         if "NAMESPACE" in FORMS[type_]:
             namespace, _, name = name.partition("/")
-            if not re.fullmatch(LABEL, namespace[:64]):
+            if len(namespace) > 63 or not re.fullmatch(LABEL, namespace):
                 name = ""
         if len(name) > 253 or not re.fullmatch(NAME, name):
             raise BadInputError(f"{text[:300]!r} is not a target; write {FORMS[type_]}, with Kubernetes names")

@@ -3,16 +3,16 @@
 from importlib import import_module
 
 from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.errors import BadInputError
 from kube_teardown.machines.protocol import MachineSystem
 
 
+def system_class(type_: str) -> type[MachineSystem]:
+    found: type[MachineSystem] = import_module(f"{__name__}.{type_.replace('-', '_')}").System
+    return found
+
+
 def systems(cluster: Cluster) -> list[MachineSystem]:
-    """The cluster's systems, in the order in which they go."""
-    if not (spec := cluster.spec.machines):
-        return []
-    try:
-        system: MachineSystem = import_module(f"{__name__}.{spec.type.replace('-', '_')}").System(cluster)
-    except ModuleNotFoundError:
-        raise BadInputError(f"machines of type {spec.type} are not supported") from None
-    return [] if system.in_workload and cluster.options.workload_gone else [system]
+    """In the order in which they go. Karpenter is first: its controller runs on the other system's nodes."""
+    named = [cluster.spec.machines.type] if cluster.spec.machines else []
+    found = (system_class(type_)(cluster) for type_ in dict.fromkeys(["karpenter", *named]))
+    return [each for each in found if not (each.in_workload and cluster.options.workload_gone)]

@@ -1,21 +1,72 @@
 """The one rule for "the Node is gone": a Node of the same name that is another machine is not ours."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 from kube_teardown.kube.core import Node
 
 NODE_ID = "provisioner.cast.ai/node-id"
+_UNKNOWN = "-"
+_UID_LENGTH = 8
+"""Enough to tell apart the Nodes of one name, and the record's annotations are small."""
+
+
+class Identity(NamedTuple):
+    """All three signs are kept, since a Node gets its label and its providerID some time after it registers."""
+
+    name: str
+    node_id: str
+    provider_id: str
+    uid: str
+
+    def __str__(self) -> str:
+        return " ".join(part.replace(" ", "+") or _UNKNOWN for part in self)
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        provider_id = node.spec.provider_id.replace(" ", "+")
+        return cls(node.name, node.labels.get(NODE_ID, ""), provider_id, node.uid[:_UID_LENGTH])
+
+    def is_still(self, node: Node) -> bool:
+        """True for a Node that its kubelet registered again, false for a new machine of that name."""
+        now = self.of(node)
+        if self.node_id and now.node_id:
+            return self.node_id == now.node_id
+        if self.provider_id and now.provider_id:
+            return self.provider_id == now.provider_id
+        return bool(self.node_id) or self.uid == now.uid
 
 
 def node_key(node: Node) -> str:
-    """The same for a Node that its kubelet registered again, and another for a new machine of that name."""
-    return f"{node.name} {node.labels.get(NODE_ID) or node.spec.provider_id or node.uid}"
+    """How the record notes a Node."""
+    return str(Identity.of(node))
 
 
-def node_of(nodes: Mapping[str, Node], name: str, provider_id: str = "", uid: str = "") -> Node | None:
-    """The Node that a machine names, unless what the machine knows of it shows that it is another."""
-    if not (node := nodes.get(name)):
-        return None
-    if provider_id and node.spec.provider_id:
-        return node if provider_id == node.spec.provider_id else None
-    return node if uid in ("", node.uid) else None
+class NodeIndex:
+    """The Nodes that are there now, beside those that were noted as our machines'."""
+
+    def __init__(self, nodes: Iterable[Node], noted: Iterable[str]):
+        self.by_name = {node.name: node for node in nodes}
+        self._by_provider_id = {node.spec.provider_id: node for node in self.by_name.values()}
+        self.noted: dict[str, list[Identity]] = defaultdict(list)
+        for parts in map(str.split, noted):
+            if len(parts) == len(Identity._fields):
+                self.noted[parts[0]].append(Identity(*("" if part == _UNKNOWN else part for part in parts)))
+
+    def is_noted(self, node: Node) -> bool:
+        return any(identity.is_still(node) for identity in self.noted.get(node.name, ()))
+
+    def remaining(self) -> list[Node]:
+        return [node for node in self.by_name.values() if self.is_noted(node)]
+
+    def of_machine(self, name: str, provider_id: str = "", uid: str = "") -> Node | None:
+        """The Node that a machine names, unless the machine or our notes show that it is another."""
+        node = self.by_name.get(name) if name else self._by_provider_id.get(provider_id) if provider_id else None
+        if not node:
+            return None
+        if provider_id and node.spec.provider_id and provider_id != node.spec.provider_id:
+            return None
+        if node.name in self.noted:
+            return node if self.is_noted(node) else None
+        return node if (provider_id and node.spec.provider_id) or uid in ("", node.uid) else None

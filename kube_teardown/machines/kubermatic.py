@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field
 
 from kube_teardown import findings
-from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import NODES
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
-from kube_teardown.machines.identity import node_of
-from kube_teardown.machines.protocol import Machine
+from kube_teardown.machines import protocol
+from kube_teardown.machines.protocol import Machine, MachineSystem
 
 NAMESPACE = "kube-system"
 SKIP_EVICTION = "kubermatic.io/skip-eviction"
@@ -37,37 +36,40 @@ _API = "cluster.k8s.io"
 DEPLOYMENTS = Kind("MachineDeployment", _API, "machinedeployments", Object, ("v1alpha1",))
 SETS = Kind("MachineSet", _API, "machinesets", Object, ("v1alpha1",))
 MACHINES = Kind("Machine", _API, "machines", KubermaticMachine, ("v1alpha1",))
-KINDS: tuple[Kind[Any], ...] = (DEPLOYMENTS, SETS, MACHINES)
 
 
-class System:
-    in_workload: ClassVar = True
-    fenced: ClassVar[tuple[Kind[Any], ...]] = (DEPLOYMENTS,)
+class System(MachineSystem):
+    in_workload = True
+    kind = MACHINES
 
-    def __init__(self, cluster: Cluster):
-        self._cluster = cluster
+    @property
+    def namespace(self) -> str:
+        return NAMESPACE
+
+    @property
+    def fenced(self) -> list[Kind[Any]]:
+        return [DEPLOYMENTS]
 
     def needs(self) -> Iterator[Need]:
-        workload = self._cluster.workload
-        yield from (Need(workload, kind, f"{READ} get delete", NAMESPACE) for kind in KINDS)
-        yield Need(workload, NODES, "get patch")
+        yield from self.needs_for_one()
+        yield from (Need(self.api, kind, f"{READ} get delete", NAMESPACE) for kind in (DEPLOYMENTS, SETS))
+        yield Need(self.api, NODES, "get patch")
 
     def machines(self, view: View) -> Iterator[Machine]:
-        workload = self._cluster.workload
-        nodes = {node.name: node for node in view.list(workload, NODES)}
-        for machine in view.list(workload, MACHINES, NAMESPACE):
+        nodes = self.nodes(view)
+        for machine in view.list(self.api, MACHINES, NAMESPACE):
             ref, provider_id = machine.status.node_ref or Reference(), machine.spec.provider_id or ""
-            node = node_of(nodes, ref.name, provider_id, ref.uid)
+            node = nodes.of_machine(ref.name, provider_id, ref.uid)
             yield Machine(machine, provider_id or (node.spec.provider_id if node else ""), node)
 
     def find(self, view: View) -> Iterator[Finding]:
-        workload = self._cluster.workload
-        for stage, kind in enumerate(KINDS, start=1):
-            yield from (findings.delete(workload, obj, stage=stage) for obj in view.list(workload, kind, NAMESPACE))
+        api = self.api
+        yield from self.owners(view.list(api, DEPLOYMENTS, NAMESPACE), view.list(api, SETS, NAMESPACE))
         for machine in self.machines(view):
+            yield from self.find_one(view, machine)
             # With every node going, a disruption budget could never be met.
             if machine.node and machine.node.annotations.get(SKIP_EVICTION) != "true":
-                finding = findings.wait(workload, machine.node, "it goes with its machine")
+                finding = findings.wait(api, machine.node, "it goes with its machine", protocol.PREPARE)
                 patch = {"metadata": {"annotations": {SKIP_EVICTION: "true"}}}
-                finding.verb, finding.act = "skip eviction", partial(workload.patch, machine.node, patch)
+                finding.verb, finding.act = "skip eviction", partial(api.patch, machine.node, patch)
                 yield finding

@@ -22,6 +22,9 @@ class Crd:
     namespaced: bool = True
     has_status: bool = True
     plural: str = ""
+    older_versions: tuple[str, ...] = ()
+    selectable: str = ""
+    """A field of the spec that field selectors may name."""
 
     @property
     def resource(self) -> Resource:
@@ -38,6 +41,14 @@ IN_MANAGEMENT = (
     MANAGED_CLUSTER,
     Crd("kubermatic.k8c.io", "v1", "Cluster", namespaced=False),
     Crd("kubermatic.k8s.io", "v1", "Cluster", namespaced=False, has_status=False),
+    *(Crd("machine.sapcloud.io", "v1alpha1", kind) for kind in ("Machine", "MachineSet", "MachineDeployment")),
+    Crd("machine.sapcloud.io", "v1alpha1", "MachineClass", has_status=False, plural="machineclasses"),
+    Crd("extensions.gardener.cloud", "v1alpha1", "Worker"),
+    *(
+        Crd("cluster.x-k8s.io", "v1beta2", kind, older_versions=("v1beta1",))
+        for kind in ("Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool")
+    ),
+    Crd("platform.tkestack.io", "v1", "Machine", namespaced=False, selectable="clusterName"),
 )
 IN_WORKLOADS = (
     Crd("cluster.k8s.io", "v1alpha1", "Machine", has_status=False),
@@ -47,6 +58,10 @@ IN_WORKLOADS = (
     Crd("cloudcredential.openshift.io", "v1", "CredentialsRequest"),
     Crd("gateway.networking.k8s.io", "v1", "Gateway"),
     Crd("snapshot.storage.k8s.io", "v1", "VolumeSnapshot"),
+    Crd("karpenter.sh", "v1", "NodePool", namespaced=False),
+    Crd("karpenter.sh", "v1", "NodeClaim", namespaced=False),
+    Crd("karpenter.k8s.aws", "v1", "EC2NodeClass", namespaced=False, plural="ec2nodeclasses"),
+    Crd("karpenter.kwok.sh", "v1alpha1", "KWOKNodeClass", namespaced=False, plural="kwoknodeclasses"),
 )
 
 
@@ -74,13 +89,18 @@ def _is_going(plane: Plane, crd: Crd) -> bool:
 
 
 def _minimal(crd: Crd) -> Object:
-    version = {
+    open_object: Object = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version: Object = {
         "name": crd.version,
         "served": True,
         "storage": True,
-        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+        "schema": {"openAPIV3Schema": open_object},
         "subresources": {"status": {}} if crd.has_status else {},
     }
+    if crd.selectable:
+        spec = open_object | {"properties": {crd.selectable: {"type": "string"}}}
+        version["schema"] = {"openAPIV3Schema": open_object | {"properties": {"spec": spec}}}
+        version["selectableFields"] = [{"jsonPath": f".spec.{crd.selectable}"}]
     return new(
         "apiextensions.k8s.io/v1",
         "CustomResourceDefinition",
@@ -91,7 +111,7 @@ def _minimal(crd: Crd) -> Object:
             "group": crd.group,
             "scope": "Namespaced" if crd.namespaced else "Cluster",
             "names": {"kind": crd.kind, "plural": crd.resource.plural},
-            "versions": [version],
+            "versions": [version, *(version | {"name": name, "storage": False} for name in crd.older_versions)],
         },
     )
 

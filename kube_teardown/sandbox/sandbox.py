@@ -159,9 +159,9 @@ class Sandbox:
             changes += running.history.changes
         return sorted(changes, key=lambda c: c.revision if self._servers.shares_revisions else c.time)
 
-    def put_behind_proxies(self, faults: Faults, *planes: Plane) -> None:
+    def put_behind_proxies(self, faults: Faults, *planes: Plane, kind: type[Proxy] = Proxy) -> None:
         for plane in dict.fromkeys(planes):
-            self._proxies.append(proxy := Proxy(plane, faults))
+            self._proxies.append(proxy := kind(plane, faults))
             plane.front_url = proxy.url
         self._write_kubeconfig()
 

@@ -1,0 +1,47 @@
+"""How users name one machine, and the choices of a run that deletes it."""
+
+import re
+from dataclasses import dataclass
+from typing import Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kube_teardown.errors import BadInputError
+from kube_teardown.options import Options
+from kube_teardown.spec import LABEL, NAME, Duration, MachinesSpec
+
+TYPES: tuple[str, ...] = get_args(MachinesSpec.model_fields["type"].annotation)
+
+
+@dataclass(frozen=True)
+class MachineName:
+    type: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        type_, _, rest = text.partition("/")
+        namespace, slash, name = rest.rpartition("/")
+        well_formed = len(rest) <= 317 and re.fullmatch(NAME, name) and (not slash or re.fullmatch(LABEL, namespace))
+        if type_ not in TYPES or not well_formed:
+            raise BadInputError(
+                f"{text[:300]!r} is not a machine; write TYPE/[NAMESPACE/]NAME, where TYPE is one of {', '.join(TYPES)}"
+            )
+        return cls(type_, namespace, name)
+
+
+class MachineOptions(BaseModel):
+    """How to delete one machine."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
+    ignore_not_found: bool = Field(False, description="A machine that does not exist is no error.")
+    allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
+    kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
+    context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
+    uid: str | None = Field(None, description="Refuse unless the machine has this UID.")
+
+    def for_cluster(self) -> Options:
+        return Options.model_validate(self.model_dump(exclude={"uid"}))
