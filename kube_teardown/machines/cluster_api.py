@@ -98,14 +98,11 @@ class System(MachineSystem):
     def find(self, view: View) -> Iterator[Finding]:
         api, cluster = self.api, cluster_api.current(self.cluster.record, view)
         if cluster and cluster.makes_workers and not cluster.terminating:
-            finding = findings.wait(api, cluster, "its topology must stop making workers", protocol.TOP_OWNERS)
+            finding = findings.wait(api, cluster, "its topology would make the workers again", protocol.SOURCE)
             finding.verb, finding.act = "empty spec.topology.workers", partial(api.patch, cluster, NO_WORKERS)
             yield finding
         top = [*self._workers(view, DEPLOYMENTS), *self._workers(view, POOLS)]
-        for finding in self.owners(top, self._workers(view, SETS)):
-            if cluster and cluster.makes_workers and not cluster.terminating:
-                finding.stage = max(finding.stage, protocol.OWNERS)  # Until then, they would be made again.
-            yield _explained(finding)
+        yield from map(_explained, self.owners(top, self._workers(view, SETS)))
         for machine in self._workers(view, MACHINES):
             if SKIP_WAITS.keys() <= machine.annotations.keys():
                 yield from self.find_one(view, Machine(machine))

@@ -17,8 +17,8 @@ from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
 from kube_teardown.machines.identity import NodeIndex
 
-PREPARE, TOP_OWNERS, OWNERS, MACHINES, OWNERS_GOING, TOP_OWNERS_GOING, CLASSES, SECRETS, STAGES = range(9)
-"""A system's findings have these stages, below STAGES."""
+PREPARE, SOURCE, TOP_OWNERS, OWNERS, MACHINES, OWNERS_GOING, TOP_OWNERS_GOING, CLASSES, SECRETS, STAGES = range(10)
+"""A system's findings have these stages, below STAGES. SOURCE is for whatever makes the top owners."""
 
 
 @dataclass(frozen=True)

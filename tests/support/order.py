@@ -9,11 +9,10 @@ _LOAD_BALANCERS, _VOLUMES, _REGISTRY, _REQUESTS = (
     "credentials-requests",
 )
 _FIRST_THREE = {_LOAD_BALANCERS, _VOLUMES, _REGISTRY}
+_MACHINE_KINDS = ("MachineDeployment", "MachinePool", "MachineSet", "Machine", "NodePool", "NodeClaim")
 _MUST_BE_GONE_BEFORE = {
     "CredentialsRequest": _FIRST_THREE,
-    "MachineDeployment": _FIRST_THREE | {_REQUESTS},
-    "MachineSet": _FIRST_THREE | {_REQUESTS},
-    "Machine": _FIRST_THREE | {_REQUESTS},
+    **dict.fromkeys(_MACHINE_KINDS, _FIRST_THREE | {_REQUESTS}),
 }
 _CREDENTIALS_FINALIZERS = ("/credentials", "/cleanup-credentials-secrets")
 
@@ -23,11 +22,33 @@ def assert_order(cluster, kept=()):
     history = sorted(cluster.sandbox.history(), key=lambda change: change.revision)
     assert history, "the servers saw nothing happen"
     kept = {kept} if isinstance(kept, str) else set(kept)
+    ours = [
+        change
+        for change in cluster.sandbox.history()
+        if change.plane == cluster.workload.name
+        or (change.plane == cluster.management.name and change.kind in _MACHINE_KINDS)
+    ]
     violations = [
-        *_in_workload([change for change in history if change.plane == cluster.workload.name], kept),
+        *_in_workload(ours, kept),
         *_in_management([change for change in history if change.plane == cluster.management.name], cluster),
     ]
     assert not violations, "\n".join(violations[:20])
+
+
+def assert_before(sandbox, first, then, until="gone"):
+    """All whose subject begins as `first` were gone (or only deleted) before any that begins as `then` was deleted."""
+    changes = list(_deletions(sandbox.history()))
+    earlier = [
+        index
+        for index, (change, is_deletion) in enumerate(changes)
+        if change.subject.startswith(first) and (change.event == "gone" if until == "gone" else is_deletion)
+    ]
+    later = [
+        index for index, (change, is_deletion) in enumerate(changes) if is_deletion and change.subject.startswith(then)
+    ]
+    assert earlier, f"no {first} went"
+    assert later, f"no {then} was deleted"
+    assert max(earlier) < min(later), f"{changes[min(later)][0].subject} went before {changes[max(earlier)][0].subject}"
 
 
 def _deletions(changes):
