@@ -1,12 +1,16 @@
 """The Prefect server that a command's runs report to: the user's, or a temporary one."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
 from kube_teardown.errors import TeardownError
 from kube_teardown.flows.local_server import LocalServer
+
+ANSWER_SECONDS = 15
+FLUSH_SECONDS = 30
 
 
 class Backend:
@@ -17,6 +21,8 @@ class Backend:
 
         self._url = get_current_settings().api.url
         self._local = None if self._url else LocalServer()
+        self.lost = False
+        """Whether the server has not got all that the runs sent. Prefect would hold up the process's exit for it."""
 
     def __enter__(self) -> Self:
         return self
@@ -34,35 +40,49 @@ class Backend:
         if self._local:
             say("starting a temporary Prefect server; set PREFECT_API_URL to report to your own")
         import prefect.main  # noqa: F401  (It sets up logging, and takes a second that the server needs too.)
-        from prefect.logging.handlers import APILogWorker
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
         if not verbose:
             _silence_console()
         if self._local:
             self._local.wait()
-        else:
-            self._check()
+        elif problem := trouble():
+            raise TeardownError(f"{problem}; unset PREFECT_API_URL to run without one")
         with temporary_settings({PREFECT_API_URL: self._local.api_url if self._local else self._url}):
             try:
                 yield
             finally:
-                if self._local:  # At exit, when Prefect would send these, the server is gone.
-                    from prefect.events.worker import EventsWorker
+                self.lost = not flush()
 
-                    APILogWorker.drain_all()
-                    EventsWorker.drain_all()
 
-    def _check(self) -> None:
-        from prefect.client.orchestration import get_client
+def trouble() -> str | None:
+    """Why the configured server does not answer, if so. Asks once, where Prefect's client would go on trying."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                url = client.api_url.copy_with(username=None, password=None)
-                raise TeardownError(
-                    f"the Prefect server at {url} does not answer ({type(error).__name__}); "
-                    "unset PREFECT_API_URL to run without one"
-                )
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+        client = get_client(httpx_settings={"timeout": ANSWER_SECONDS}, sync_client=True)
+        if not (error := client.api_healthcheck()):
+            return None
+    url = client.api_url.copy_with(username=None, password=None)
+    return f"the Prefect server at {url} does not answer ({type(error).__name__})"
+
+
+def flush() -> bool:
+    """Sends the last logs and events, for as long as the server answers. At exit, a temporary one would be gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    def drain() -> None:
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()
+
+    (draining := threading.Thread(target=drain, daemon=True)).start()
+    for _ in range(FLUSH_SECONDS):
+        draining.join(1)
+        if not draining.is_alive() or trouble():
+            break
+    return not draining.is_alive()
 
 
 def _silence_console() -> None:

@@ -3,20 +3,26 @@
 from prefect import flow
 from prefect.client.schemas.objects import State
 
+from kube_teardown.clusters.due import Unattended
 from kube_teardown.flows.steps import Graph
 from kube_teardown.options import Options
 from kube_teardown.report import Report
 
 
 @flow(name="delete-cluster", flow_run_name="delete {target}", persist_result=False)
-def delete_cluster(target: str, options: Options = Options()) -> Report | State:  # noqa: B008
+def delete_cluster(
+    target: str,
+    options: Options = Options(),  # noqa: B008
+    unattended: Unattended | None = None,
+) -> Report | State:
     """Delete a cluster in order, and leave nothing that bills. Safe to run again.
 
     Args:
         target: kubermatic/NAME, managed/NAME, cluster-api/NAMESPACE/NAME, kind/NAME or context/NAME.
         options: How to run.
+        unattended: Set by the trigger and by sweep, whose runs pass more guards. Leave it empty.
     """
-    with Graph(target, options) as graph:
+    with Graph(target, options, unattended) as graph:
         preflight = graph.step("preflight")
         fence = graph.step("fence", preflight)
         load_balancers = graph.step("load-balancers", fence)

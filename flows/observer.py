@@ -12,5 +12,8 @@ class Observer:
     def said(self, run: Teardown, step: str, text: str) -> None:
         """Called from the step's thread."""
 
+    def concluded(self, run: Teardown) -> None:
+        """The report is final and the Lease is free. Prefect has yet to learn the run's last state."""
+
 
 current: ContextVar[Observer] = ContextVar("observer", default=Observer())  # noqa: B039

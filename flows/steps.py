@@ -9,11 +9,15 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 
 from kube_teardown import text
+from kube_teardown.clusters.due import Unattended
+from kube_teardown.clusters.record import Record
 from kube_teardown.errors import TeardownError, TransientError
-from kube_teardown.flows import observer
+from kube_teardown.flows import environment, observer, runs
+from kube_teardown.flows.admission import Admission
+from kube_teardown.flows.story import Story
 from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.tasks.run import Teardown
@@ -32,17 +36,28 @@ class UnfinishedError(TeardownError):
 
 
 class Graph:
-    def __init__(self, target: str, options: Options):
+    def __init__(self, target: str, options: Options, unattended: Unattended | None):
+        self._admission = Admission(runs.current(), unattended)
+        options = self._admission.pinned(environment.with_defaults(options))
         self._run = Teardown(target, options, purpose=f"the flow run {flow_run.id}")
+        self._run.admit = self._admit
+        self._story = Story(self._run, self._admission)
         self._observer = observer.current.get()
         self._futures: Futures = []
 
     def __enter__(self) -> Self:
         self._observer.started(self._run)
+        self._story.begin()
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._run.__exit__(*failure)
+        self._story.end()
+        self._observer.concluded(self._run)
+
+    def _admit(self, record: Record[Any]) -> None:
+        self._admission.admit(record, self._run.options)
+        self._story.plan()
 
     def step(self, name: str, *after: Iterable[PrefectFuture[Any]]) -> Futures:
         """Submits the step. One that --step leaves out hands on what came before it."""
@@ -69,6 +84,7 @@ class Graph:
 
     def _perform(self, name: str) -> State:
         logger = get_run_logger()
+        self._story.step_began(name)
 
         def say(line: str) -> None:
             logger.info("%s", text.line(line))
@@ -91,6 +107,8 @@ class Graph:
         for future in self._futures:
             future.wait()
         report = self._run.conclude()
+        if report.exit_code and self._story.cancelled:
+            return Cancelled(message=text.line(report.message), data=UnfinishedError(report))
         if report.exit_code:
             return Failed(message=text.line(report.message), data=UnfinishedError(report))
         return report

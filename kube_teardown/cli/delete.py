@@ -7,19 +7,17 @@ import click
 
 from kube_teardown.cli import flags
 
+concurrency = click.option(
+    "--concurrency", type=click.IntRange(1, 100), default=8, show_default=True, help="Clusters at the same time."
+)
+
 
 @click.command()
 @click.argument("targets", metavar="TARGET...", nargs=-1)
 @flags.together(flags.yes, flags.timeout)
 @click.option("--step", metavar="NAME", help="Run this step alone, in a teardown that has begun.")
 @click.option("-l", "--selector", metavar="LABELS", help="Every record with these labels, such as team=ci.")
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, 100),
-    default=8,
-    show_default=True,
-    help="Clusters at the same time.",
-)
+@concurrency
 @flags.choices
 @click.option(
     "--remove-finalizer",

@@ -1,22 +1,28 @@
 """From the command line to flow runs: find the records, show the plan, ask, run, and report."""
 
+import os
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import click
+
 from kube_teardown.cli import prompt
 from kube_teardown.cli.printer import Printer
 from kube_teardown.cli.progress import Progress
 from kube_teardown.clusters import lookup
+from kube_teardown.clusters.due import Unattended
 from kube_teardown.clusters.record import Record
-from kube_teardown.errors import BadInputError, NoSuchTargetError, TeardownError
+from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, TeardownError
 from kube_teardown.flows.backend import Backend
 from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.tasks import survey
 from kube_teardown.tasks.run import nothing_to_do
+from kube_teardown.tasks.sweep import Sweep
 
 
 class Deletion:
@@ -24,6 +30,7 @@ class Deletion:
         self._options, self._printer = options, printer
         self._yes, self._concurrency, self._verbose = yes, concurrency, verbose
         self._exit_code = 0
+        self._unattended: Unattended | None = None
 
     def of_targets(self, targets: Iterable[str]) -> int:
         """Returns the exit code."""
@@ -41,6 +48,19 @@ class Deletion:
             self._printer.line(f"no record matches {selector}")
         return self.of_records(records)
 
+    def of_due(self, max_clusters: int) -> int:
+        if not self._yes:
+            prompt.require_terminal()
+        self._unattended = Unattended(by="sweep", max_clusters=max_clusters)
+        found = Sweep(lookup.connect(self._options), max_clusters, self._printer.line)
+        for report in found.faults:
+            self._end(report)
+        if found.refusal:
+            self._printer.line(f"refused: {found.refusal}")
+            self._end_all(found.due, RefusedError("the sweep started no teardown"))
+            return max(self._exit_code, found.refusal.exit_code)
+        return self.of_records(found.idle())
+
     def of_records(self, records: list[Record[Any]]) -> int:
         try:
             if records and not self._yes:
@@ -51,6 +71,10 @@ class Deletion:
         if records:
             with Backend() as backend:
                 self._run(self._planned(records, backend), backend)
+            if backend.lost:
+                click.echo("warning: the Prefect server stopped answering, and lacks the end of this run", err=True)
+                sys.stdout.flush()
+                os._exit(self._exit_code)
         return self._exit_code
 
     def _open(self, target: str) -> Record[Any] | Report:
@@ -90,7 +114,7 @@ class Deletion:
             ):
                 from kube_teardown.flows.fleet import Fleet
 
-                fleet = Fleet(progress)
+                fleet = Fleet(progress, self._unattended)
                 with stopping_on_signals(fleet.stop):
                     for report in fleet.delete(runs, self._concurrency):
                         progress.ended(report.target)

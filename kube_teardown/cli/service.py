@@ -1,5 +1,99 @@
-"""More commands."""
+"""`sweep` and `serve`."""
+
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from kube_teardown import durations, text
+from kube_teardown.cli import flags
+from kube_teardown.cli.delete import concurrency
+from kube_teardown.errors import BadInputError
+
+max_clusters = click.option(
+    "--max-clusters",
+    type=click.IntRange(1),
+    metavar="N",
+    default=10,
+    show_default=True,
+    help="Start none when more than this are due.",
+)
+
+
+@click.command()
+@flags.together(flags.yes, flags.timeout, max_clusters, concurrency)
+@flags.together(flags.allow_exec, flags.output, flags.verbose, flags.connection)
+def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: bool, **given: Any) -> None:
+    """Finish the records that are being deleted, and start those past their ttl.
+
+    A Kubermatic cluster is touched only if it has the label kube-teardown.dev/auto=true.
+    """
+    from kube_teardown.cli.deletion import Deletion
+    from kube_teardown.cli.printer import Printer
+
+    sys.exit(Deletion(flags.options_from(given), Printer(output), yes, concurrency, verbose).of_due(max_clusters))
+
+
+@click.command()
+@flags.duration("--interval", "5m", "The time between sweeps.")
+@flags.together(flags.timeout, max_clusters, concurrency)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="PORT", help="For the server that it starts. Default: 4200."
+)
+@click.option("--watch-only", is_flag=True, help="Only emit the events; workers run the deployments.")
+@flags.together(flags.allow_exec, flags.connection)
+def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, watch_only: bool, **given: Any) -> None:
+    """Run the deployments: the schedule, the triggers and manual runs.
+
+    `kubectl delete` of a record then starts its teardown. Unless PREFECT_API_URL names a server, this starts one
+    on loopback, with the UI.
+    """
+    if watch_only:
+        _refuse_unused("interval", "timeout", "concurrency", "port", "allow_exec")
+
+    from kube_teardown.clusters import due, lookup
+    from kube_teardown.kube import kubeconfig
+
+    # A later `kubectl config use-context` must not turn the service on another cluster.
+    options = flags.options_from(
+        given | {"context": given["context"] or kubeconfig.current_context(given["kubeconfig"])}
+    )
+    api = lookup.connect(options)
+    _say(f"records at {api.transport.host}: {len(due.candidates(api))}")
+
+    from prefect.settings import get_current_settings
+
+    from kube_teardown.flows import environment, service
+    from kube_teardown.flows.deployments import deployments
+    from kube_teardown.flows.watcher import Watcher
+
+    if watch_only and not get_current_settings().api.url:
+        raise BadInputError("--watch-only needs PREFECT_API_URL, the server of the workers")
+    environment.export(options)
+    watcher = Watcher(api, max_clusters, _say)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), service.server(port, _say):
+        if watch_only:
+            _say("watching the records")
+            watcher.run()
+        else:
+            service.serve(
+                deployments(durations.parse(interval), max_clusters, options.timeout), watcher, concurrency, _say
+            )
+
+
+def _refuse_unused(*names: str) -> None:
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} has no use with --watch-only, which runs nothing")
+
+
+def _say(line: str) -> None:
+    click.echo(f"{time.strftime('%H:%M:%S')} {text.line(line)}")
+
+
+COMMANDS: tuple[click.Command, ...] = (sweep, serve)

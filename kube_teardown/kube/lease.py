@@ -33,8 +33,18 @@ class _LeaseSpec(Model):
 class LeaseObject(Object):
     spec: _LeaseSpec = Field(default_factory=_LeaseSpec)
 
+    @property
+    def age(self) -> float:
+        return (datetime.now(UTC) - self.spec.renew_time).total_seconds() if self.spec.renew_time else 0
+
 
 LEASES = Kind("Lease", "coordination.k8s.io", "leases", LeaseObject)
+
+
+def holder(api: Api, name: str) -> str | None:
+    """Who seems to be at work, by our clock. Good for not starting a run in vain; only `acquire` decides."""
+    lease = api.get(LEASES, name, NAMESPACE)
+    return lease.spec.holder_identity if lease and abs(lease.age) < DURATION_SECONDS else None
 
 
 class Lease:
@@ -72,8 +82,7 @@ class Lease:
 
     def _wait_out(self, theirs: LeaseObject, say: Callable[[str], None]) -> LeaseObject | None:
         # Clocks differ, so even an old Lease is watched long enough to see a live holder renew it.
-        age = (datetime.now(UTC) - theirs.spec.renew_time).total_seconds() if theirs.spec.renew_time else 0
-        patience = min(DURATION_SECONDS, max(DURATION_SECONDS - age, RENEW_SECONDS * 2.5))
+        patience = min(DURATION_SECONDS, max(DURATION_SECONDS - theirs.age, RENEW_SECONDS * 2.5))
         say(f"waiting up to {patience:.0f}s to see whether {theirs.spec.holder_identity} is still at work")
         until = time.monotonic() + patience
         with View() as view:

@@ -1,0 +1,17 @@
+# For context/ targets, whose record and Lease are in the workload cluster itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kube-teardown-context, namespace: kube-system}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-teardown]
+    verbs: [get, list, watch, patch, delete]
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kube-teardown-context, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-teardown-context}
+subjects: [{kind: ServiceAccount, name: kube-teardown, namespace: kube-system}]

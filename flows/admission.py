@@ -1,0 +1,82 @@
+"""The guards that depend on how a flow run came about: a retry, a late start, an event, a sweep."""
+
+from datetime import timedelta
+from typing import Any
+
+import httpx
+from prefect.client.schemas.objects import FlowRun
+
+from kube_teardown.clusters import due, notes
+from kube_teardown.clusters.due import Unattended
+from kube_teardown.clusters.record import Record
+from kube_teardown.errors import RefusedError, TransientError
+from kube_teardown.flows import runs
+from kube_teardown.options import Options
+
+UID_LABEL = notes.PREFIX + "record-uid"
+CLOCK_SKEW = timedelta(seconds=30)
+QUIET_SECONDS = 2
+"""An event's run goes on once no further cluster has been asked for in this time."""
+
+
+class Admission:
+    def __init__(self, flow_run: FlowRun, unattended: Unattended | None):
+        self._flow_run, self._unattended = flow_run, unattended
+        self._record: Record[Any] | None = None
+
+    @property
+    def uid(self) -> str:
+        """For UID_LABEL, once it is known. Writing that can wait, because a retry that lacks it is refused."""
+        return str(self._record.obj.uid) if self._record else ""
+
+    def pinned(self, options: Options) -> Options:
+        uid = self._flow_run.labels.get(UID_LABEL)
+        return options.model_copy(update={"uid": str(uid)}) if uid and not options.uid else options
+
+    def admit(self, record: Record[Any], options: Options) -> None:
+        if not options.uid:
+            self._refuse_a_successor(record)
+        self._record = record
+        if self._unattended:
+            self._refuse_what_needs_a_person(record, options)
+            self._refuse_a_crowd(record, self._unattended)
+            due.refuse_if_uninstalling(record.api)
+
+    def _refuse_a_successor(self, record: Record[Any]) -> None:
+        asked, born = self._flow_run.expected_start_time, record.obj.metadata.creation_timestamp
+        if self._flow_run.run_count > 1:
+            raise RefusedError(
+                f"no earlier attempt of this run saw a record, so {record.target} may be another cluster by now; "
+                "start a new run"
+            )
+        if asked and born and born > asked + CLOCK_SKEW:
+            raise RefusedError(
+                f"{record.obj} was created at {born:%F %T %Z}, after this run was asked for at {asked:%F %T %Z}, "
+                "so it may be another cluster of the same name; start a new run"
+            )
+
+    def _refuse_what_needs_a_person(self, record: Record[Any], options: Options) -> None:
+        if options.remove_finalizers or options.workload_gone:
+            raise RefusedError("an unattended run never uses --remove-finalizer or --workload-gone")
+        if not due.is_opted_in(record):
+            raise RefusedError(f"{record.obj} lacks the label {due.OPTED_IN}, so only a person may delete it")
+        record.guard()
+
+    def _refuse_a_crowd(self, record: Record[Any], unattended: Unattended) -> None:
+        if unattended.by == "sweep":
+            if not due.why_due(record):  # Its ttl may have been raised while the run waited for a worker.
+                raise RefusedError(f"{record.obj} is not due any more")
+            due.refuse_if_too_many(due.counted(due.candidates(record.api)), unattended.max_clusters)
+            return
+        asked: set[str] = set()
+        while more := ({str(record.target)} | due.counted(due.candidates(record.api)) | self._requested()) - asked:
+            asked |= more
+            due.refuse_if_too_many(asked, unattended.max_clusters)
+            record.api.brake.sleep(QUIET_SECONDS)
+
+    def _requested(self) -> set[str]:
+        """Those that are gone already, or not marked yet, show only in Prefect."""
+        try:
+            return runs.requested_around(self._flow_run)
+        except httpx.HTTPError as error:
+            raise TransientError(f"cannot ask Prefect how many clusters were requested: {error!r}") from None

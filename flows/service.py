@@ -1,0 +1,59 @@
+"""`teardown serve`: the deployments, the runner of their flow runs, and the watch on the records."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from pathlib import Path
+
+from prefect.client.orchestration import get_client
+from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
+from prefect.runner import Runner
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+from kube_teardown.errors import BadInputError, TeardownError
+from kube_teardown.flows import backend, ui_server
+from kube_teardown.flows.watcher import Watcher
+
+POLL_SECONDS = 1
+Say = Callable[[str], None]
+
+
+@contextmanager
+def server(port: int | None, say: Say) -> Iterator[None]:
+    """The configured server, or one of our own."""
+    settings = get_current_settings()
+    with ExitStack() as stack:
+        if not settings.api.url:
+            say("starting a Prefect server on this machine; set PREFECT_API_URL to use your own")
+            url = os.environ["PREFECT_API_URL"] = stack.enter_context(ui_server.running(port, Path(settings.home)))
+            stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+            say(f"the UI is at {url.removesuffix('/api')}; for other commands, export PREFECT_API_URL={url}")
+        elif port is not None:
+            raise BadInputError("--port is for a server that `serve` starts, but PREFECT_API_URL names one")
+        if problem := backend.trouble():
+            raise TeardownError(problem)
+        try:
+            yield
+        finally:
+            backend.flush()
+
+
+def serve(deployments: list[RunnerDeployment], watcher: Watcher, concurrency: int, say: Say) -> None:
+    """Until SIGINT or SIGTERM, which cancel the runs under way."""
+    logging.getLogger("prefect.runner").setLevel(logging.WARNING)
+    runner = Runner("kube-teardown", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS, limit=concurrency)
+    for deployment in deployments:
+        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+            if pool := client.read_deployment_by_name(deployment.full_name).work_pool_name:
+                say(f"taking {deployment.name} from the work pool {pool}; `prefect deploy --all` gives it back")
+        runner.add_deployment(deployment)
+    signal.signal(signal.SIGINT, runner.handle_sigterm)
+    threading.Thread(target=copy_context().run, args=[watcher.run], name="watcher", daemon=True).start()
+    say(f"serving {', '.join(deployment.name for deployment in deployments)}, and watching the records")
+    asyncio.run(runner.start())

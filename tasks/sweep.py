@@ -1,0 +1,54 @@
+"""One look at all records: which are due, and whether it is safe to start them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kube_teardown.clusters import due, notes
+from kube_teardown.clusters.record import Record
+from kube_teardown.errors import RefusedError, TeardownError
+from kube_teardown.kube import lease
+from kube_teardown.kube.api import Api
+from kube_teardown.report import Report
+
+
+class Sweep:
+    def __init__(self, api: Api, max_clusters: int, say: Callable[[str], None]):
+        """Its only writes add our finalizers to the records that are not due."""
+        self._say = say
+        self.due: list[Record[Any]] = []
+        self.faults: list[Report] = []
+        """Of records that could not be judged, or not be given their finalizers."""
+        self.refusal: RefusedError | None = None
+        records = due.candidates(api)
+        try:
+            due.refuse_if_uninstalling(api)
+            for record in records:
+                self._judge(record)
+            due.refuse_if_too_many([str(record.target) for record in self.due], max_clusters)
+        except RefusedError as error:
+            self.refusal = error
+        if not self.due and not self.refusal:
+            say(f"nothing is due (records: {len(records)})")
+
+    def _judge(self, record: Record[Any]) -> None:
+        try:
+            reason = due.why_due(record)
+            if reason and not due.is_protected(record):
+                self._say(f"{record.target} is due: {reason}")
+                self.due.append(record)
+                return
+            if reason:
+                self._say(f"{record.target} is left alone, though {reason}: it has the annotation {notes.PROTECT}")
+            due.adopt(record)
+        except TeardownError as error:
+            self.faults.append(Report(target=str(record.target)).end_with(error))
+
+    def idle(self) -> list[Record[Any]]:
+        """Those due that no run is working on. New ones come first, so that stuck ones do not take every slot."""
+        found = []
+        for record in sorted(self.due, key=lambda record: notes.FORMAT in record.obj.annotations):
+            if holder := lease.holder(record.api, record.lease_name):
+                self._say(f"{record.target} is left to {holder}")
+            else:
+                found.append(record)
+        return found

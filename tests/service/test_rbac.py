@@ -1,0 +1,67 @@
+import pytest
+
+from kube_teardown.sandbox.objects import key_of
+from tests.support import rbac
+from tests.support.order import assert_order
+from tests.support.seen import disk_of, left
+
+
+@pytest.mark.parametrize(
+    ("record", "systems"), [("managed", ()), ("kubermatic-2020", ("kubermatic",)), ("context", ("context",))]
+)
+def test_a_whole_teardown_needs_only_the_rbac_in_deploy(sandbox, teardown, tmp_path, record, systems):
+    cluster = sandbox.cluster("confined", record)
+    cluster.populate()
+    staying = [disk_of(cluster, "shop/ledger"), *(left(cluster, "instance") if record == "context" else ())]
+    env = rbac.confine(cluster, tmp_path, *systems)
+    if record == "managed":
+        stuck = ("shop/web", "shop/storefront", "shop/uploads", "cluster")
+        for key in stuck:
+            cluster.stick(key)
+        blocked = teardown("delete", cluster.target, "--yes", "--timeout", "6s", env=env)
+        assert (blocked.exit_code, len(blocked.blockers)) == (3, len(stuck))
+        for key in stuck:
+            cluster.unstick(key)
+
+    assert teardown("delete", cluster.target, "--yes", env=env).exit_code == 0
+
+    assert left(cluster) == sorted(staying)
+    assert_order(cluster)
+    assert not rbac.denied(sandbox)
+    assert not sandbox.audit("teardown")
+
+
+def test_every_missing_permission_is_named_before_the_first_write(cluster, teardown, tmp_path):
+    env = rbac.confine(cluster, tmp_path)
+    for plane, file, resource in (
+        (cluster.management, "management-rbac.yaml", "leases"),
+        (cluster.workload, "workload-rbac.yaml", "persistentvolumeclaims"),
+        (cluster.workload, "workload-rbac.yaml", "machines"),
+    ):
+        (role,) = (r for r in rbac.manifests(file) if any(resource in rule["resources"] for rule in r.get("rules", ())))
+        rules = [
+            rule | {"verbs": ["get", "list", "watch"]} if resource in rule["resources"] else rule
+            for rule in role["rules"]
+        ]
+        plane.patch(role["kind"], key_of(role), {"rules": rules})
+
+    result = teardown("delete", cluster.target, "--yes", env=env)
+
+    assert result.exit_code == 4
+    for words in (
+        "create, patch, delete leases.coordination.k8s.io in kube-system (management cluster)",
+        "delete persistentvolumeclaims (workload cluster)",
+        "delete machines.cluster.k8s.io in kube-system (workload cluster)",
+    ):
+        assert words in result.report["message"]
+    assert not [r for r in cluster.sandbox.audit() if r.is_write and r.user in (rbac.IN_MANAGEMENT, rbac.IN_WORKLOAD)]
+
+
+def test_the_api_server_accepts_the_workers_manifests(sandbox):
+    for body in (*rbac.manifests("management-rbac.yaml"), *rbac.manifests("worker.yaml")):
+        plane = sandbox.management
+        path = plane.resource(body["kind"]).path(body["metadata"].get("namespace", ""))
+        if body["kind"] == "Deployment":
+            assert plane.request("POST", path, {"dryRun": "All", "fieldValidation": "Strict"}, body=body)
+        else:
+            plane.apply(body)

@@ -1,0 +1,86 @@
+import json
+import re
+
+from markdown_it import MarkdownIt
+
+from kube_teardown.flows import markdown
+from kube_teardown.report import Blocker, Report, Resource, StepReport
+from kube_teardown.sandbox.prefect_server import PrefectServer
+from kube_teardown.tasks.step import ORDER
+from tests.support.prefect_api import soon
+from tests.support.seen import deleted, left, machines_untouched
+from tests.support.waiting import eventually
+
+
+def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishes(sandbox, teardown, prefect):
+    cluster = sandbox.cluster("story")
+    cluster.add_machines(1)
+    cluster.add_load_balancer("shop/web", stuck=True)
+    cluster.add_load_balancer("shop/api")
+    cluster.add_claim("shop/ledger", retain=True)
+    command = ("delete", cluster.target, "--yes")
+
+    assert teardown(*command, "--timeout", "12s").exit_code == 3
+    blocked = prefect.outcome(cluster.target)
+    assert (blocked["name"], blocked["state_type"]) == ("delete managed/story", "FAILED")
+    assert "Service shop/web" in blocked["state"]["message"]
+    assert re.search(r"waiting \(\d+s so far\) for Service shop/web", prefect.log(blocked))
+    artifacts = {
+        artifact["key"] or artifact["description"]: artifact for artifact in prefect.of_run("artifacts", blocked)
+    }
+    assert "| nodes | delete | MachineDeployment" in artifacts["plan-managed-story"]["data"]
+    assert "AccessDenied" in artifacts["report-managed-story"]["data"]
+    assert artifacts["load-balancers: 1 of 2 gone"]["data"] == 50
+    (event,) = soon(lambda: prefect.events("cluster.blocked", cluster.target))
+    assert event["blockers"][0].startswith("Service shop/web")
+
+    process = teardown.start(*command)
+    eventually(lambda: "waiting (" in process.output, timeout=60)
+    prefect.set_state(running := prefect.runs(cluster.target)[0], "CANCELLING", "Cancelling")
+    assert "cancelled" in process.wait(timeout=60).report["message"]
+    assert prefect.ended(running)["state_type"] == "CANCELLED"
+    assert machines_untouched(cluster)
+
+    cluster.unstick("shop/web")
+    result = teardown(*command)
+    assert result.exit_code == 0
+    assert "still at work" not in result.stderr
+    assert soon(lambda: prefect.events("cluster.deleted", cluster.target))
+    finished = prefect.runs(cluster.target)[0]
+    assert finished["state_type"] == "COMPLETED"
+    expected = {name: set(before) for before, row in zip([(), *ORDER], ORDER, strict=False) for name in row}
+    tasks = soon(lambda: len(found := prefect.of_run("task_runs", finished)) == len(expected) and found)
+    names = {task["id"]: task["name"] for task in tasks}
+    assert {t["name"]: {names[edge["id"]] for edge in t["task_inputs"].get("wait_for", [])} for t in tasks} == expected
+
+
+def test_the_report_is_true_though_the_server_dies(cluster, teardown):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    with PrefectServer(ui=False) as server:
+        run = teardown.start("delete", cluster.target, "--yes", env={"PREFECT_API_URL": server.api_url})
+        eventually(lambda: deleted(cluster.sandbox, "services"), timeout=120)
+    cluster.unstick("shop/web")
+
+    result = run.wait(timeout=90)
+
+    assert (result.exit_code, result.report["outcome"]) == (0, "deleted")
+    assert "the Prefect server stopped answering" in result.stderr
+    assert not left(cluster)
+
+
+def test_what_a_cluster_says_stays_text_in_markdown():
+    said = "![x](http://example.com/x) <img src=x> **a** | b\n# c\n```\n<script>"
+    step = StepReport(
+        name="volumes",
+        resources=[Resource(kind="Pod", name=said, action="keep", reason=said)],
+        blockers=[Blocker(kind="Pod", name=said, reason=said, remedy=said)],
+        notes=[said],
+    )
+    report = Report(target=said, steps=[step], message=said, not_checked=[said])
+    plain = Report.model_validate_json(report.model_dump_json().replace(json.dumps(said), '"word"'))
+
+    def tags(text):
+        return re.findall(r"<\w+", MarkdownIt("commonmark").enable("table").render(text))
+
+    for view in (markdown.of_plan, markdown.of_run):
+        assert tags(view(report)) == tags(view(plain))

@@ -1,0 +1,85 @@
+"""A Prefect server as its REST API shows it."""
+
+import time
+import uuid
+from datetime import UTC, datetime
+
+import httpx
+
+_FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+def soon(probe, timeout=120):
+    """Like `eventually`, at a pace that leaves a server time for its work."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still {result!r} after {timeout}s"
+        time.sleep(0.3)
+    return result
+
+
+class PrefectApi:
+    def __init__(self, url):
+        self.url = url
+        self._client = httpx.Client(base_url=url, timeout=60, trust_env=False)
+
+    def get(self, path):
+        return self._client.get(path).raise_for_status().json()
+
+    def post(self, path, body):
+        answer = self._client.post(path, json=body)
+        assert answer.is_success, answer.text
+        return answer.json() if answer.content else None
+
+    def deployment(self, name):
+        return self.get(f"/deployments/name/{name}/{name}")
+
+    def start(self, deployment, **parameters):
+        return self.post(
+            f"/deployments/{self.deployment(deployment)['id']}/create_flow_run", {"parameters": parameters}
+        )
+
+    def runs(self, target=None, flow="delete-cluster"):
+        """Newest first."""
+        found = self.post("/flow_runs/filter", {"flows": {"name": {"any_": [flow]}}, "sort": "START_TIME_DESC"})
+        return [run for run in found if target in (None, run["parameters"].get("target"))]
+
+    def ended(self, run, attempt=1):
+        def final():
+            now = self.get(f"/flow_runs/{run['id']}")
+            return now["state_type"] in _FINAL and (now["run_count"] >= attempt or attempt == 1) and now
+
+        return soon(final)
+
+    def outcome(self, target):
+        """The one run of this target, once it has ended."""
+        (run,) = soon(lambda: self.runs(target))
+        return self.ended(run)
+
+    def set_state(self, run, type_, name):
+        self.post(f"/flow_runs/{run['id']}/set_state", {"state": {"type": type_, "name": name}, "force": True})
+
+    def retry(self, run):
+        self.set_state(run, "SCHEDULED", "AwaitingRetry")
+        return self.ended(run, run["run_count"] + 1)
+
+    def of_run(self, what, run):
+        return self.post(f"/{what}/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+
+    def log(self, run):
+        lines = self.post("/logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
+        return "\n".join(line["message"] for line in lines)
+
+    def request_deletion(self, target, **more):
+        event = {
+            "id": str(uuid.uuid4()),
+            "occurred": datetime.now(UTC).isoformat(),
+            "event": "kube-teardown.cluster.delete-requested",
+            "resource": {"prefect.resource.id": "ci.pipeline"},
+            "payload": {"target": target, **more},
+        }
+        self.post("/events", [event])
+
+    def events(self, name, target=None):
+        found = self.post("/events/filter", {"filter": {"event": {"name": [f"kube-teardown.{name}"]}}})["events"]
+        return [event["payload"] for event in found if target in (None, event["payload"].get("target"))]

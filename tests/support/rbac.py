@@ -1,0 +1,38 @@
+"""The accounts of deploy/, in place of the sandbox's administrator."""
+
+from pathlib import Path
+
+import yaml
+
+from kube_teardown.sandbox.objects import new
+from kube_teardown.sandbox.servers import kubeconfig_text
+
+ROOT = Path(__file__).parents[2]
+IN_MANAGEMENT = "system:serviceaccount:kube-teardown:kube-teardown"
+IN_WORKLOAD = "system:serviceaccount:kube-system:kube-teardown"
+
+
+def manifests(name):
+    return list(yaml.safe_load_all((ROOT / "deploy" / name).read_text()))
+
+
+def confine(cluster, folder, *systems):
+    """Returns the environment in which a command has nothing but those accounts."""
+    management, workload = cluster.management, cluster.workload
+    for side, plane in (("management", management), ("workload", workload)):
+        extra = (f"systems/{system}-{side}.yaml" for system in systems)
+        for name in (f"{side}-rbac.yaml", *(name for name in extra if (ROOT / "deploy" / name).exists())):
+            for body in manifests(name):
+                plane.apply(body)
+    if key := cluster.home.kubeconfig_key:
+        data = dict.fromkeys(management.get("Secret", key)["data"], workload.kubeconfig(IN_WORKLOAD))
+        management.apply(new("v1", "Secret", key, stringData=data))
+    contexts = {management.name: management.context(IN_MANAGEMENT), workload.name: workload.context(IN_WORKLOAD)}
+    (folder / "confined").write_text(kubeconfig_text(contexts))
+    return {"KUBECONFIG": folder / "confined"}
+
+
+def denied(sandbox):
+    """But for the dry run that the fence is meant to deny."""
+    requests = (r for r in sandbox.audit() if r.user in (IN_MANAGEMENT, IN_WORKLOAD))
+    return {(r.plane, r.verb, r.resource) for r in requests if r.code == 403 and not r.dry_run}
