@@ -29,6 +29,10 @@ deployments:
             by: event
             max_clusters: *max_clusters
 
+  - name: delete-machine
+    entrypoint: kube_teardown.flows.delete_machine.delete_machine
+    work_pool: *work_pool
+
   - name: sweep
     entrypoint: kube_teardown.flows.sweep.sweep
     work_pool: *work_pool

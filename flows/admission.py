@@ -1,5 +1,6 @@
 """The guards that depend on how a flow run came about: a retry, a late start, an event, a sweep."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,9 +12,11 @@ from kube_teardown.clusters.due import Unattended
 from kube_teardown.clusters.record import Record
 from kube_teardown.errors import RefusedError, TransientError
 from kube_teardown.flows import runs
+from kube_teardown.flows.environment import AnyOptions
+from kube_teardown.kube.objects import Object
 from kube_teardown.options import Options
 
-UID_LABEL = notes.PREFIX + "record-uid"
+UID_LABEL = notes.PREFIX + "uid"
 CLOCK_SKEW = timedelta(seconds=30)
 QUIET_SECONDS = 2
 """An event's run goes on once no further cluster has been asked for in this time."""
@@ -22,37 +25,39 @@ QUIET_SECONDS = 2
 class Admission:
     def __init__(self, flow_run: FlowRun, unattended: Unattended | None):
         self._flow_run, self._unattended = flow_run, unattended
-        self._record: Record[Any] | None = None
+        self._subject: Callable[[], Object] | None = None
 
     @property
     def uid(self) -> str:
         """For UID_LABEL, once it is known. Writing that can wait, because a retry that lacks it is refused."""
-        return str(self._record.obj.uid) if self._record else ""
+        return self._subject().uid if self._subject else ""
 
-    def pinned(self, options: Options) -> Options:
+    def pinned(self, options: AnyOptions) -> AnyOptions:
         uid = self._flow_run.labels.get(UID_LABEL)
         return options.model_copy(update={"uid": str(uid)}) if uid and not options.uid else options
 
     def admit(self, record: Record[Any], options: Options) -> None:
-        if not options.uid:
-            self._refuse_a_successor(record)
-        self._record = record
+        self.pin(lambda: record.obj, options.uid)  # A record that the run makes gets its UID later.
         if self._unattended:
             self._refuse_what_needs_a_person(record, options)
             self._refuse_a_crowd(record, self._unattended)
             due.refuse_if_uninstalling(record.api)
 
-    def _refuse_a_successor(self, record: Record[Any]) -> None:
-        asked, born = self._flow_run.expected_start_time, record.obj.metadata.creation_timestamp
+    def pin(self, subject: Callable[[], Object], uid: str | None) -> None:
+        if not uid and not self._subject:
+            self._refuse_a_successor(subject())
+        self._subject = subject
+
+    def _refuse_a_successor(self, obj: Object) -> None:
+        asked, born = self._flow_run.expected_start_time, obj.metadata.creation_timestamp
         if self._flow_run.run_count > 1:
             raise RefusedError(
-                f"no earlier attempt of this run saw a record, so {record.target} may be another cluster by now; "
-                "start a new run"
+                f"no earlier attempt of this run saw {obj}, so it may be another of the same name; start a new run"
             )
         if asked and born and born > asked + CLOCK_SKEW:
             raise RefusedError(
-                f"{record.obj} was created at {born:%F %T %Z}, after this run was asked for at {asked:%F %T %Z}, "
-                "so it may be another cluster of the same name; start a new run"
+                f"{obj} was created at {born:%F %T %Z}, after this run was asked for at {asked:%F %T %Z}, "
+                "so it may be another of the same name; start a new run"
             )
 
     def _refuse_what_needs_a_person(self, record: Record[Any], options: Options) -> None:

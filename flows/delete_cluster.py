@@ -4,7 +4,7 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 
 from kube_teardown.clusters.due import Unattended
-from kube_teardown.flows.steps import Graph
+from kube_teardown.flows import graphs
 from kube_teardown.options import Options
 from kube_teardown.report import Report
 
@@ -22,7 +22,7 @@ def delete_cluster(
         options: How to run.
         unattended: Set by the trigger and by sweep, whose runs pass more guards. Leave it empty.
     """
-    with Graph(target, options, unattended) as graph:
+    with graphs.of_cluster(target, options, unattended) as graph:
         preflight = graph.step("preflight")
         fence = graph.step("fence", preflight)
         load_balancers = graph.step("load-balancers", fence)

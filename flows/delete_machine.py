@@ -3,7 +3,7 @@
 from prefect import flow
 from prefect.client.schemas.objects import State
 
-from kube_teardown.flows.machine_graph import MachineGraph
+from kube_teardown.flows import graphs
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.report import Report
 
@@ -21,7 +21,7 @@ def delete_machine(
         cluster: The cluster that it belongs to, as a target of delete-cluster.
         options: How to run.
     """
-    with MachineGraph(machine, cluster, options) as graph:
+    with graphs.of_machine(machine, cluster, options) as graph:
         preflight = graph.step("preflight")
         cordon = graph.step("cordon", preflight)
         drain = graph.step("drain", cordon)

@@ -10,6 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from kube_teardown.flows import events
 from kube_teardown.flows.delete_cluster import delete_cluster
+from kube_teardown.flows.delete_machine import delete_machine
 from kube_teardown.flows.sweep import sweep
 
 
@@ -27,6 +28,7 @@ def deployments(interval: int, max_clusters: int, timeout: str) -> list[RunnerDe
     one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     return [
         _of(delete_cluster, triggers=[trigger]),
+        _of(delete_machine),
         _of(
             sweep,
             interval=interval,

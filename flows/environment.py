@@ -6,11 +6,14 @@ run gave `options` of its own, since Prefect replaces a parameter whole, and tha
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from prefect.runtime import deployment
 
+from kube_teardown.machines.options import MachineOptions
 from kube_teardown.options import Options
 
+AnyOptions = TypeVar("AnyOptions", Options, MachineOptions)
 CONTEXT = "KUBE_TEARDOWN_CONTEXT"
 ALLOW_EXEC = "KUBE_TEARDOWN_ALLOW_EXEC"
 
@@ -26,7 +29,7 @@ def export(options: Options) -> None:
     os.environ[ALLOW_EXEC] = os.pathsep.join(options.allow_exec)
 
 
-def with_defaults(options: Options) -> Options:
+def with_defaults(options: AnyOptions) -> AnyOptions:
     if not deployment.id:
         return options
     context = options.context or (None if options.kubeconfig else os.environ.get(CONTEXT) or None)

@@ -1,6 +1,6 @@
 """Our Prefect events. Their names and payloads are a contract with users' automations."""
 
-from typing import Any
+from typing import Any, Literal
 
 from prefect.events import emit_event
 
@@ -11,14 +11,15 @@ from kube_teardown.report import Report
 DELETE_REQUESTED = "kube-teardown.cluster.delete-requested"
 REFUSED = "kube-teardown.sweep.refused"
 MOST_LISTED = 20
+Subject = Literal["cluster", "machine"]
 
 
 def delete_requested(record: Record[Any]) -> None:
     target = str(record.target)
-    emit_event(DELETE_REQUESTED, _cluster(target), payload={"target": target, "uid": record.obj.uid})
+    emit_event(DELETE_REQUESTED, _resource("cluster", target), payload={"target": target, "uid": record.obj.uid})
 
 
-def ended(report: Report) -> None:
+def ended(subject: Subject, report: Report) -> None:
     blockers = [blocker.sentence for step in report.steps for blocker in step.blockers]
     payload = {
         "target": report.target,
@@ -28,12 +29,12 @@ def ended(report: Report) -> None:
         "blockers": [text.line(sentence) for sentence in blockers[:MOST_LISTED]],
         "not_checked": [text.line(item) for item in report.not_checked[:MOST_LISTED]],
     }
-    emit_event(f"kube-teardown.cluster.{report.outcome}", _cluster(report.target), payload=payload)
+    emit_event(f"kube-teardown.{subject}.{report.outcome}", _resource(subject, report.target), payload=payload)
 
 
 def refused(message: str) -> None:
     emit_event(REFUSED, {"prefect.resource.id": "kube-teardown.sweep"}, payload={"message": text.line(message)})
 
 
-def _cluster(target: str) -> dict[str, str]:
-    return {"prefect.resource.id": f"kube-teardown.cluster.{target}", "prefect.resource.name": target}
+def _resource(subject: Subject, target: str) -> dict[str, str]:
+    return {"prefect.resource.id": f"kube-teardown.{subject}.{target}", "prefect.resource.name": target}

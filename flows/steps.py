@@ -8,17 +8,12 @@ from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture
-from prefect.runtime import flow_run
 from prefect.states import Cancelled, Completed, Failed
 
 from kube_teardown import text
-from kube_teardown.clusters.due import Unattended
-from kube_teardown.clusters.record import Record
 from kube_teardown.errors import TeardownError, TransientError
-from kube_teardown.flows import environment, observer, runs
-from kube_teardown.flows.admission import Admission
+from kube_teardown.flows import observer
 from kube_teardown.flows.story import Story
-from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.tasks.run import Teardown
 
@@ -36,12 +31,8 @@ class UnfinishedError(TeardownError):
 
 
 class Graph:
-    def __init__(self, target: str, options: Options, unattended: Unattended | None):
-        self._admission = Admission(runs.current(), unattended)
-        options = self._admission.pinned(environment.with_defaults(options))
-        self._run = Teardown(target, options, purpose=f"the flow run {flow_run.id}")
-        self._run.admit = self._admit
-        self._story = Story(self._run, self._admission)
+    def __init__(self, run: Teardown, story: Story):
+        self._run, self._story = run, story
         self._observer = observer.current.get()
         self._futures: Futures = []
 
@@ -54,10 +45,6 @@ class Graph:
         self._run.__exit__(*failure)
         self._story.end()
         self._observer.concluded(self._run)
-
-    def _admit(self, record: Record[Any]) -> None:
-        self._admission.admit(record, self._run.options)
-        self._story.plan()
 
     def step(self, name: str, *after: Iterable[PrefectFuture[Any]]) -> Futures:
         """Submits the step. One that --step leaves out hands on what came before it."""

@@ -30,9 +30,9 @@ LAST_WORDS_SECONDS = 10
 
 
 class Story:
-    def __init__(self, run: Teardown, admission: Admission):
+    def __init__(self, run: Teardown, admission: Admission, subject: events.Subject):
         self.cancelled = False
-        self._run, self._admission = run, admission
+        self._run, self._admission, self._subject = run, admission, subject
         self._id, self._logger = runs.current().id, get_run_logger()
         self._client, self._context = get_client(sync_client=True), contextvars.copy_context()
         self._task_runs: dict[str, UUID] = {}
@@ -60,7 +60,6 @@ class Story:
         until = time.monotonic() + LAST_WORDS_SECONDS
         for thread in self._threads:
             thread.join(max(0, until - time.monotonic()))
-            if thread.is_alive(): import traceback, sys; traceback.print_stack(sys._current_frames()[thread.ident], file=open("/tmp/svc-stack","a"))  # DEBUG
 
     def _start(self, *jobs: Callable[[], None]) -> None:
         thread = threading.Thread(target=self._context.copy().run, args=[self._try, *jobs], name="story", daemon=True)
@@ -72,7 +71,6 @@ class Story:
             try:
                 job()
             except Exception as error:
-                print(job, repr(error), file=open("/tmp/svc-stack","a"))  # DEBUG
                 if job.__name__ not in self._failed and not isinstance(error, TeardownError):
                     self._failed.add(job.__name__)
                     self._logger.warning("The teardown goes on, but this page may lack something: %r", error)
@@ -122,7 +120,7 @@ class Story:
         self._create("markdown", markdown.of_run(report), f"The outcome: {report.outcome}", "report")
 
     def _announce(self) -> None:
-        events.ended(self._run.conclude())
+        events.ended(self._subject, self._run.conclude())
 
     def _create(self, type_: str, data: str | float, description: str, title: str = "", step: str = "") -> UUID:
         key = re.sub(r"[^a-z0-9]+", "-", f"{title}-{self._run.target}".lower())[:200] if title else None

@@ -11,14 +11,15 @@ from kube_teardown.clusters.target import Target
 from kube_teardown.errors import RefusedError, StoppedError, TeardownError
 from kube_teardown.flows import events
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.objects import Object
+from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
 
 QUIET_SECONDS = 1.5
 """Deletions that follow one another more closely are judged together."""
 DISCOVERY_SECONDS = 10
 RETRY_SECONDS = 5
-_WATCHED = ((managed.MANAGED_CLUSTERS, ""), *((kind, due.OPTED_IN) for kind in kubermatic.KINDS))
+_WATCHED: list[tuple[Kind[Any], str]] = [(kind, due.OPTED_IN) for kind in kubermatic.KINDS]
+_WATCHED.append((managed.MANAGED_CLUSTERS, ""))
 
 
 class Watcher:

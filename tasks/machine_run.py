@@ -6,6 +6,7 @@ from kube_teardown.clusters import lookup
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import NoSuchTargetError, TeardownError
+from kube_teardown.kube.objects import Object
 from kube_teardown.kube.view import View
 from kube_teardown.machines.options import MachineName, MachineOptions
 from kube_teardown.report import Report, State, StepReport
@@ -21,6 +22,7 @@ class MachineRun(Teardown):
         super().__init__(machine, options.for_cluster())
         names = ("preflight", *(step.name for step in STEPS))
         self.report = Report(target=machine, steps=[StepReport(name=name) for name in names])
+        self.admit_machine: Callable[[Object], None] = lambda _: None
         self.chosen: ChosenMachine | None = None
         self._cluster, self._uid = cluster, options.uid
         self._steps: dict[str, MachineStep] = {}
@@ -51,6 +53,7 @@ class MachineRun(Teardown):
         preflight.check_permissions(self._steps.values())
         with View() as view:
             machine = chosen.admit(view)
+            self.admit_machine(machine.obj)
             if owner := chosen.system.owner(view, machine):
                 preflight.remark(f"{owner} will replace this machine; to have fewer, scale that down instead")
         if not machine.node:

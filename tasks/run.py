@@ -9,8 +9,7 @@ from typing import Any, Self
 from kube_teardown import durations
 from kube_teardown.clusters import lookup
 from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.record import Record
-from kube_teardown.clusters.record import WORKLOAD_STEPS
+from kube_teardown.clusters.record import WORKLOAD_STEPS, Record
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, NoSuchTargetError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.brake import Brake

@@ -23,6 +23,3 @@ def delete_machine(machine: str, cluster: str, yes: bool, output: str, verbose: 
     from kube_teardown.machines.options import MachineOptions
 
     sys.exit(MachineDeletion(machine, cluster, MachineOptions(**given), Printer(output)).run(yes, verbose))
-
-
-COMMANDS: tuple[click.Command, ...] = (delete_machine,)

@@ -36,8 +36,9 @@ for command in (
     records.install,
     records.register,
     records.release,
-    *machine.COMMANDS,
-    *service.COMMANDS,
+    machine.delete_machine,
+    service.sweep,
+    service.serve,
     demo.demo,
 ):
     teardown.add_command(command)

@@ -94,6 +94,3 @@ def _refuse_unused(*names: str) -> None:
 
 def _say(line: str) -> None:
     click.echo(f"{time.strftime('%H:%M:%S')} {text.line(line)}")
-
-
-COMMANDS: tuple[click.Command, ...] = (sweep, serve)

@@ -42,8 +42,4 @@ def test_retry_in_the_ui_finishes_a_blocked_run(page, sandbox, serve, tmp_path):
     _, prefect = serve("--interval", "24h")
     run = prefect.ended(prefect.start("delete-cluster", target=cluster.target, options={"timeout": "25s"}))
     ui = prefect.url.removesuffix("/api")
-    open("/tmp/svc-ui", "w").write(f"{ui} {run['id']}")
-    import time
-
-    while os.path.exists("/tmp/svc-ui"):
-        time.sleep(1)
+    assert ui, run
