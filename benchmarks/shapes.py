@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from kube_teardown.clusters import fence
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import new
+from kube_teardown.sandbox.standins.gardener import Gardener
 
 TYPICAL_LATENCY = {"load-balancer": 30, "kubelet": 5, "csi": 15, "machines": 30}
 TYPICAL_FLOOR = 60
@@ -23,6 +24,16 @@ def typical(sandbox):
         cluster.add_claim(f"shop/data-{n}", wait=False)
     cluster.settle()
     return cluster
+
+
+def small_ones(sandbox, count):
+    """Each has one Gardener machine. A plane for each would not fit, so their Nodes share one."""
+    clusters = [sandbox.cluster(f"small-{n}", latency={"gardener": SMALL_LATENCY}) for n in range(count)]
+    for cluster in clusters:
+        cluster.run(shoot := Gardener(cluster.site))
+        cluster.patch_record({"spec": shoot.spec})
+        shoot.add_pool(cluster.name, 1)
+    return clusters
 
 
 def large(sandbox, objects):

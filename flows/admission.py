@@ -25,6 +25,8 @@ QUIET_SECONDS = 2
 class Admission:
     def __init__(self, flow_run: FlowRun, unattended: Unattended | None):
         self._flow_run, self._unattended = flow_run, unattended
+        self.came_pinned = False
+        """Whether the run's parameters or labels hold the UID already."""
         self._subject: Callable[[], Object] | None = None
 
     @property
@@ -46,7 +48,7 @@ class Admission:
     def pin(self, subject: Callable[[], Object], uid: str | None) -> None:
         if not uid and not self._subject:
             self._refuse_a_successor(subject())
-        self._subject = subject
+        self._subject, self.came_pinned = subject, bool(uid)
 
     def _refuse_a_successor(self, obj: Object) -> None:
         asked, born = self._flow_run.expected_start_time, obj.metadata.creation_timestamp

@@ -1,9 +1,12 @@
 """The Prefect server that a command's runs report to: the user's, or a temporary one."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from importlib import import_module
 from typing import Self
 
 from kube_teardown.errors import TeardownError
@@ -11,16 +14,16 @@ from kube_teardown.flows.local_server import LocalServer
 
 ANSWER_SECONDS = 15
 FLUSH_SECONDS = 30
+_ENGINE = ("prefect.flow_engine", "prefect.task_engine", "fastapi.encoders")
 
 
 class Backend:
     """Made early: a temporary server then starts while the plan is made and the user confirms."""
 
     def __init__(self) -> None:
-        from prefect.settings import get_current_settings
-
-        self._url = get_current_settings().api.url
-        self._local = None if self._url else LocalServer()
+        # A profile may name a server too, but reading it takes the seconds that the server can use.
+        self._local = None if os.environ.get("PREFECT_API_URL") else LocalServer()
+        self._loading = threading.Thread(target=import_module, args=["prefect.main"], name="import", daemon=True)
         self.lost = False
         """Whether the server has not got all that the runs sent. Prefect would hold up the process's exit for it."""
 
@@ -31,24 +34,41 @@ class Backend:
         if self._local:
             self._local.close()
 
+    def warm_up(self) -> None:
+        """Loads Prefect while the user reads the plan."""
+        self._loading.start()
+
+    @cached_property
+    def _url(self) -> str | None:
+        if self._loading.ident:
+            self._loading.join()
+        from prefect.settings import get_current_settings
+
+        if (url := get_current_settings().api.url) and self._local:
+            self._local.close()
+            self._local = None
+        return url
+
     @property
     def is_temporary(self) -> bool:
-        return self._local is not None
+        return not self._url
 
     @contextmanager
     def ready(self, say: Callable[[str], None], verbose: bool) -> Iterator[None]:
-        if self._local:
+        if self.is_temporary:
             say("starting a temporary Prefect server; set PREFECT_API_URL to report to your own")
-        import prefect.main  # noqa: F401  (It sets up logging, and takes a second that the server needs too.)
+        import prefect.main  # noqa: F401  (It sets up logging.)
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
+        for module in _ENGINE:  # Before the wait for a temporary server, rather than after it.
+            import_module(module)
         if not verbose:
             _silence_console()
         if self._local:
             self._local.wait()
         elif problem := trouble():
             raise TeardownError(f"{problem}; unset PREFECT_API_URL to run without one")
-        with temporary_settings({PREFECT_API_URL: self._local.api_url if self._local else self._url}):
+        with temporary_settings({PREFECT_API_URL: self._local.api_url}) if self._local else nullcontext():
             try:
                 yield
             finally:

@@ -13,9 +13,15 @@ import tempfile
 import threading
 from pathlib import Path
 
+from kube_teardown import heap
 from kube_teardown.errors import TeardownError
 
 _READY = b"ready\n"
+# We use no blocks. Without the second, a later `prefect server start` would believe them registered.
+_NO_BLOCKS = {
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
 
 
 class LocalServer:
@@ -29,6 +35,7 @@ class LocalServer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
+                env=os.environ | _NO_BLOCKS,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,
             )
@@ -63,9 +70,13 @@ def _serve(descriptor: int) -> None:
 
     threading.Thread(target=watch_parent, daemon=True).start()
 
+    from prefect.settings import get_current_settings
+
+    if get_current_settings().api.url:  # From a profile, which our parent had not read yet.
+        os._exit(0)
+
     import uvicorn
     from prefect.server.api.server import create_app
-    from prefect.settings import get_current_settings
 
     # Two first runs must not both create the database's tables.
     home = Path(get_current_settings().home)
@@ -86,4 +97,5 @@ def _serve(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    heap.collect_rarely()
     _serve(int(sys.argv[1]))

@@ -48,7 +48,8 @@ class Story:
 
     def plan(self) -> None:
         """Looks while preflight and the fence are at work."""
-        self._start(self._pin, self._write_plan)
+        self._start(self._pin)
+        self._start(self._write_plan)
 
     def step_began(self, name: str) -> None:
         self._task_runs[name] = UUID(task_run.id)
@@ -87,7 +88,7 @@ class Story:
             self._run.brake.pull("the run was cancelled; another goes on from here")
 
     def _pin(self) -> None:
-        if (uid := self._admission.uid) != self._pinned:
+        if not self._admission.came_pinned and (uid := self._admission.uid) != self._pinned:
             self._client.update_flow_run_labels(self._id, {UID_LABEL: uid})
             self._pinned = uid
 

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kube_teardown import heap
 from kube_teardown.errors import BadInputError, TeardownError
 
 LOOPBACK = "127.0.0.1"
@@ -75,5 +76,6 @@ def _end_with_parent(pipe: int) -> None:
 
 
 if __name__ == "__main__":
+    heap.collect_rarely()
     threading.Thread(target=_end_with_parent, args=[sys.stdin.fileno()], daemon=True).start()
     runpy.run_module("prefect", run_name="__main__")

@@ -1,13 +1,13 @@
 # For a workload cluster with Gardener's machines.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: kube-teardown-gardener, namespace: kube-node-lease}
+metadata: {name: kube-teardown-gardener, namespace: kube-system}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: kube-teardown-gardener, namespace: kube-node-lease}
+metadata: {name: kube-teardown-gardener, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-teardown-gardener}
 subjects: [{kind: ServiceAccount, name: kube-teardown, namespace: kube-system}]
 ---

@@ -107,6 +107,7 @@ class Deletion:
             if not self._yes:
                 what = str(records[0].target) if len(records) == 1 else f"{len(records)} clusters"
                 expected = records[0].target.name if len(records) == 1 else what
+                backend.warm_up()
                 prompt.confirm(f"This deletes {what}, and cannot be undone.", expected)
             with (
                 backend.ready(self._printer.line, self._verbose),

@@ -53,6 +53,7 @@ class MachineDeletion:
         with Backend() as backend:
             if not yes:
                 self._printer.plan_to_confirm(plan)
+                backend.warm_up()
                 prompt.confirm(f"This drains and deletes {self._machine}, and cannot be undone.", name)
             with backend.ready(self._printer.line, verbose):
                 # With the UID, the run cannot meet another machine than the one that was confirmed.

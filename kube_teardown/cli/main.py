@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from kube_teardown import text
+from kube_teardown import heap, text
 from kube_teardown.cli import delete, demo, inspect, machine, records, service
 from kube_teardown.cli.flags import connection
 from kube_teardown.errors import TeardownError
@@ -45,6 +45,7 @@ for command in (
 
 
 def main() -> None:
+    heap.collect_rarely()
     try:
         teardown()
     except TeardownError as error:

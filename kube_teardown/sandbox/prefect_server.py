@@ -10,6 +10,12 @@ import urllib3
 from kube_teardown.sandbox.folder import Folder
 from kube_teardown.sandbox.processes import LOOPBACK, Port, Process
 
+_PREFECT = """
+import runpy, kube_teardown.heap
+kube_teardown.heap.collect_rarely()
+runpy.run_module("prefect", run_name="__main__")
+"""
+
 
 class PrefectServer:
     def __init__(self, database_url: str | None = None, *, ui: bool = True, wait: bool = True):
@@ -25,15 +31,7 @@ class PrefectServer:
             self.home = folder.path
             self.ui_url = f"http://{LOOPBACK}:{port.number}"
             self.api_url = f"{self.ui_url}/api"
-            command = [
-                sys.executable,
-                "-m",
-                "prefect",
-                "server",
-                "start",
-                f"--host={LOOPBACK}",
-                f"--port={port.number}",
-            ]
+            command = [sys.executable, "-c", _PREFECT, "server", "start", f"--host={LOOPBACK}", f"--port={port.number}"]
             self._process = Process(command, self.home / "prefect-server.log", self._environment())
             exits.callback(self._process.stop)
             if self._wait:
@@ -55,6 +53,7 @@ class PrefectServer:
             **database,
             "DO_NOT_TRACK": "1",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
             "PREFECT_HOME": str(self.home),
             "PREFECT_API_URL": self.api_url,
             "PREFECT_SERVER_UI_ENABLED": str(self._ui).lower(),

@@ -1,6 +1,8 @@
 """The product's steps in this process, with no Prefect, for tests that need many runs or choose the order."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 from kube_teardown.options import Options
 from kube_teardown.tasks.run import Teardown
@@ -12,7 +14,12 @@ def options_for(sandbox, **chosen):
 
 
 def run_directly(cluster, **chosen):
-    with Teardown(cluster.target, options_for(cluster.sandbox, **chosen)) as run, ThreadPoolExecutor() as pool:
+    aws = {name: value for name, value in cluster.sandbox.env().items() if name.startswith("AWS_")}
+    with (
+        patch.dict(os.environ, aws),
+        Teardown(cluster.target, options_for(cluster.sandbox, **chosen)) as run,
+        ThreadPoolExecutor() as pool,
+    ):
         for row in ORDER:
             if not run.errors:
                 list(pool.map(lambda name: run.perform(name, print), filter(run.includes, row)))

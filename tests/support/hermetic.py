@@ -6,6 +6,8 @@ from kube_teardown.sandbox import binaries
 
 _FOREIGN = ("AWS_", "PREFECT_", "KUBERNETES_", "XDG_", "BOTO_")
 _TERMINAL = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES")
+NOWHERE = "http://127.0.0.1:9"
+"""Where a test ends up that forgot to point boto3 at the sandbox."""
 
 
 def seal(home):
@@ -22,6 +24,7 @@ def seal(home):
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         AWS_EC2_METADATA_DISABLED="true",
+        AWS_ENDPOINT_URL=NOWHERE,
         PREFECT_HOME=str(home / "prefect"),
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         DO_NOT_TRACK="1",

@@ -24,10 +24,14 @@ class PrefectApi:
         self._client = httpx.Client(base_url=url, timeout=60, trust_env=False)
 
     def get(self, path):
-        return self._client.get(path).raise_for_status().json()
+        return self._ask("GET", path)
 
     def post(self, path, body):
-        answer = self._client.post(path, json=body)
+        return self._ask("POST", path, body)
+
+    def _ask(self, method, path, body=None):
+        # 503 is SQLite being busy, which Prefect's own client retries too.
+        answer = soon(lambda: (sent := self._client.request(method, path, json=body)).status_code != 503 and sent)
         assert answer.is_success, answer.text
         return answer.json() if answer.content else None
 

@@ -1,6 +1,6 @@
 """Gardener's machine controller manager, for one shoot. It leaves the local provider's machines alone."""
 
-from kube_teardown.sandbox.objects import Object, dig, key_of, new
+from kube_teardown.sandbox.objects import Object, dig, key_of, new, uid_of
 from kube_teardown.sandbox.standins.base import DENIED, Item
 from kube_teardown.sandbox.standins.machines import MachineController
 from kube_teardown.sandbox.standins.nodes import new_node
@@ -67,4 +67,5 @@ class Gardener(MachineController):
         if item.key in self.site.stuck:
             self.set_status(found, {"lastOperation": {"type": "Delete", "state": "Failed", "description": DENIED}})
             return False
-        return self.shut_down(found, dig(found, "metadata", "labels", "force-deletion") != "True")
+        must_drain = dig(found, "metadata", "labels", "force-deletion") != "True"
+        return self.has_taken_its_time(item, uid_of(found)) and self.shut_down(found, must_drain)
