@@ -1,5 +1,6 @@
 """The thin wrappers that make a Prefect task of each step, and a flow's state of the report."""
 
+import logging
 import time
 from collections.abc import Iterable
 from typing import Any, Self
@@ -30,6 +31,14 @@ class UnfinishedError(TeardownError):
         self.report, self.exit_code = report, report.exit_code
 
 
+def _is_no_traceback_of_ours(record: logging.LogRecord) -> bool:
+    """Under a worker, Prefect logs a failed state once more, as an "unexpected exception" with its traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], TeardownError))
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_is_no_traceback_of_ours)
+
+
 class Graph:
     def __init__(self, run: Teardown, story: Story):
         self._run, self._story = run, story
@@ -47,9 +56,14 @@ class Graph:
         self._observer.concluded(self._run)
 
     def step(self, name: str, *after: Iterable[PrefectFuture[Any]]) -> Futures:
-        """Submits the step. One that --step leaves out hands on what came before it."""
+        """Submits the step in its turn: the UI would draw one that waited in vain as if it ran for ever.
+
+        One that is not reached, or that --step leaves out, hands on what came before it.
+        """
         before = list(dict.fromkeys(future for futures in after for future in futures))
-        if not self._run.includes(name):
+        for future in before:
+            future.wait()
+        if not self._run.includes(name) or not all(future.state.is_completed() for future in before):
             return before
 
         def perform() -> State:
@@ -74,7 +88,7 @@ class Graph:
         self._story.step_began(name)
 
         def say(line: str) -> None:
-            logger.info("%s", text.line(line))
+            logger.info("%s: %s", name, text.line(line))
             self._observer.said(self._run, name, line)
 
         self._run.perform(name, say)
@@ -90,7 +104,7 @@ class Graph:
         return isinstance(self._run.errors.get(name), TransientError) and time.monotonic() < self._run.until
 
     def outcome(self) -> Report | State:
-        """Waits for every step. Prefect alone would call the flow completed, or name a step that never began."""
+        """Waits for every step. Prefect alone would call the flow completed though one has failed."""
         for future in self._futures:
             future.wait()
         report = self._run.conclude()

@@ -53,7 +53,8 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
         faults += [report for report in Fleet(unattended=unattended).delete(targets) if report.exit_code]
         summary = f"runs: {len(targets)}"
     if faults:
-        return Failed(message=text.line("; ".join([summary, *(f"{r.target}: {r.message}" for r in faults[:20])])))
+        message = text.line("; ".join([summary, *(f"{r.target}: {r.message}" for r in faults[:20])]))
+        return Failed(message=message, data=TeardownError(message))
     return Completed(message=summary)
 
 

@@ -41,7 +41,7 @@ class Options(BaseModel):
     )
     ignore_not_found: bool = Field(False, description="A target that does not exist is no error.")
     allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
-    aws: AwsSpec | None = Field(None, description="Turns on the cloud step for context/ and cluster-api/.")
+    aws: AwsSpec | None = Field(None, title="AWS", description="Turns on the cloud step for context/ and cluster-api/.")
     kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
     context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
     uid: str | None = Field(None, description="Refuse unless the record has this UID.")

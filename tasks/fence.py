@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from kube_teardown import machines
-from kube_teardown.clusters import fence
+from kube_teardown.clusters import fence, notes
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import CLAIMS, GATEWAYS, INGRESSES, SERVICES
 from kube_teardown.kube.errors import AdmissionError
@@ -32,7 +32,7 @@ class Fence(InClusterStep):
     def put_up(self) -> None:
         workload = self.cluster.workload
         if not workload.version(fence.POLICIES):
-            self.remark("this server has no ValidatingAdmissionPolicy, so what is deleted may be made again")
+            self._warn("this server has no ValidatingAdmissionPolicy")
             return
         kinds = [
             *(() if self.cluster.keeps("load-balancers") else (SERVICES, INGRESSES, GATEWAYS)),
@@ -47,12 +47,16 @@ class Fence(InClusterStep):
         except AdmissionError as error:
             self.remark(f"the fence is up, but something else rejected the dry run that would confirm it: {error}")
 
+    def _warn(self, cause: str) -> None:
+        self.remark(f"{cause}, so what is deleted may be made again")
+        self.record.note({notes.NOT_CHECKED: ["load balancers and claims made again after their step: no fence stood"]})
+
     def _confirm(self) -> None:
         # A server takes a moment to load a policy, and shows it in no object that could be watched.
         workload, until = self.cluster.workload, time.monotonic() + CONFIRM_SECONDS
         while not fence.holds(workload):
             if time.monotonic() > until:
                 fence.take_down(workload)
-                self.remark("this server does not enforce admission policies, so what is deleted may be made again")
+                self._warn("this server does not enforce admission policies")
                 return
             workload.brake.sleep(0.1)

@@ -1,9 +1,11 @@
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from kube_teardown import heap
 from kube_teardown.sandbox import Sandbox, binaries
 from kube_teardown.sandbox.folder import Folder
 from kube_teardown.sandbox.prefect_server import PrefectServer, is_healthy
@@ -23,6 +25,7 @@ class SharedPrefectServer:
     """The server that xdist's controller started for all its workers."""
 
     api_url: str
+    home: Path
 
     def wait_until_ready(self):
         eventually(lambda: is_healthy(self.api_url), timeout=180)
@@ -34,6 +37,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    heap.collect_rarely()
     # Before the proxy settings go, which the download may need.
     if not config.option.help and not config.option.collectonly:
         binaries.fetch()
@@ -44,13 +48,14 @@ def pytest_configure(config):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
-    node.workerinput["prefect_api_url"] = _prefect(node.config).api_url
+    server = _prefect(node.config)
+    node.workerinput["prefect"] = server.api_url, str(server.home)
 
 
 def _prefect(config):
     if _PREFECT not in config.stash:
-        if url := getattr(config, "workerinput", {}).get("prefect_api_url"):
-            config.stash[_PREFECT] = SharedPrefectServer(url)
+        if shared := getattr(config, "workerinput", {}).get("prefect"):
+            config.stash[_PREFECT] = SharedPrefectServer(shared[0], Path(shared[1]))
         else:
             config.stash[_PREFECT] = server = PrefectServer(ui=False, wait=False).__enter__()
             config.add_cleanup(server.__exit__)
@@ -75,7 +80,7 @@ def running_sandbox(request):
 
 @pytest.fixture(scope="session")
 def prefect_server(pytestconfig):
-    """Has `api_url`."""
+    """Has `api_url` and `home`."""
     server = _prefect(pytestconfig)
     server.wait_until_ready()
     return server

@@ -58,20 +58,6 @@ def test_finding_writes_nothing_and_lists_all_that_will_go(account, ours, connec
     assert all(call.operation.startswith(("Describe", "Get")) for call in account.calls)
 
 
-def test_a_thousand_resources_on_several_pages_all_go(account, ours, connect, clean):
-    make = ours.network
-    made = {make.disk(ours.owned) for _ in range(800)}
-    made |= {make.interface(CNI) for _ in range(100)}
-    made |= {make.group(CONTROLLER) for _ in range(50)}
-    made |= {make.target_group(CONTROLLER) for _ in range(25)}
-    made |= {make.load_balancer(CONTROLLER) for _ in range(25)}
-    account.page_by(22)
-    assert len(made & account.ids()) == 1000
-
-    assert clean(connect(), delete_orphan_disks=True) == {}
-    assert not made & account.ids()
-
-
 def test_a_protected_load_balancer_blocks_only_what_it_holds(account, ours, connect, clean):
     leftovers, cloud = ours.leave_leftovers(), connect()
     protect(account, leftovers["load balancer"])

@@ -146,11 +146,12 @@ def test_when_the_workload_is_lost_for_good_the_cloud_step_does_its_work(sandbox
 
 def test_a_thousand_owned_resources_across_pages_all_go(sandbox, teardown):
     cluster = sandbox.cluster("ci-1", aws=True)
-    for n in range(1000):
-        cluster.cloud.create("disk" if n % 20 else "load-balancer", f"shop/n{n}")
-    sandbox.aws.page_by(300)
+    make, owned = cluster.cloud.network, cluster.cloud.owned
+    counts = {make.disk: 880, make.interface: 60, make.group: 20, make.target_group: 20, make.load_balancer: 20}
+    made = {create(owned) for create, count in counts.items() for _ in range(count)}
+    sandbox.aws.page_by(18)
 
     result = teardown("delete", cluster.target, "--yes", "--delete-orphan-disks")
 
-    assert (result.exit_code, left(cluster)) == (0, [])
+    assert (result.exit_code, len(made), made & sandbox.aws.ids()) == (0, 1000, set())
     assert len(result.step("cloud")["resources"]) == 1000

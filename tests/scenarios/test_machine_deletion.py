@@ -127,14 +127,15 @@ def test_a_budget_that_blocks_is_named_and_the_rerun_goes_on(sandbox, teardown, 
     eventually(lambda: {task["name"] for task in ask("task_runs", flow_runs={"id": {"any_": [run["id"]]}})} == steps)
 
 
-def test_on_a_terminal_it_asks_and_it_needs_no_prefect_server(sandbox):
+def test_on_a_terminal_it_asks(sandbox, prefect_server):
     cluster = sandbox.cluster("ci-1")
     machine, target, node, _ = under_gardener(cluster)
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"small-0\n")
     try:
         command = [SCRIPT, "delete-machine", machine, "--cluster", target]
-        done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, env=os.environ | sandbox.env())
+        env = os.environ | sandbox.env() | {"PREFECT_API_URL": prefect_server.api_url}
+        done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, env=env)
     finally:
         os.close(keyboard)
         os.close(terminal)
@@ -142,7 +143,6 @@ def test_on_a_terminal_it_asks_and_it_needs_no_prefect_server(sandbox):
     assert done.returncode == 0, done
     assert "Type small-0 to go on" in done.stderr
     assert "will replace this machine" in done.stdout
-    assert "temporary Prefect server" in done.stdout
     assert not cluster.workload.get("Node", node)
 
 

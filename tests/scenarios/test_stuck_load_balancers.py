@@ -1,3 +1,4 @@
+import itertools
 import math
 import threading
 from contextlib import contextmanager
@@ -13,14 +14,18 @@ from tests.support.seen import annotate, blocker, deleted, left, machines_untouc
 from tests.support.waiting import eventually
 
 
-@contextmanager
 def gitops(cluster, body):
+    return repeatedly(lambda: cluster.workload.apply(body))
+
+
+@contextmanager
+def repeatedly(write):
     stop = threading.Event()
 
     def reconcile():
         while not stop.wait(0.05):
             try:
-                cluster.workload.apply(body)
+                write()
             except ApiError:
                 continue
 
@@ -68,8 +73,13 @@ def test_with_no_fence_a_stateful_set_that_makes_its_claim_again_is_named(cluste
     cluster.add_stateful_set("shop/db", replicas=1)
     without_admission_policies(cluster)
 
-    result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
+    beats = itertools.count()
 
+    # Left to itself, its controller may not look again for a while.
+    with repeatedly(lambda: annotate(cluster.workload, "StatefulSet", "shop/db", beat=str(next(beats)))):
+        result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
+
+    assert any("no fence stood" in line for line in result.report["not_checked"])
     assert "scale statefulset db --replicas=0" in result.stdout
 
 

@@ -7,6 +7,7 @@ from kube_teardown.flows import markdown
 from kube_teardown.report import Blocker, Report, Resource, StepReport
 from kube_teardown.sandbox.prefect_server import PrefectServer
 from kube_teardown.tasks.step import ORDER
+from tests.support.database import copy_schema
 from tests.support.prefect_api import soon
 from tests.support.seen import deleted, left, machines_untouched
 from tests.support.waiting import eventually
@@ -54,9 +55,10 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     assert {t["name"]: {names[edge["id"]] for edge in t["task_inputs"].get("wait_for", [])} for t in tasks} == expected
 
 
-def test_the_report_is_true_though_the_server_dies(cluster, teardown):
+def test_the_report_is_true_though_the_server_dies(cluster, teardown, prefect_server, tmp_path):
     cluster.add_load_balancer("shop/web", stuck=True)
-    with PrefectServer(ui=False) as server:
+    database = f"sqlite+aiosqlite:///{copy_schema(prefect_server, tmp_path / 'prefect')}/prefect.db"
+    with PrefectServer(database, ui=False) as server:
         run = teardown.start("delete", cluster.target, "--yes", env={"PREFECT_API_URL": server.api_url})
         eventually(lambda: deleted(cluster.sandbox, "services"), timeout=120)
     cluster.unstick("shop/web")

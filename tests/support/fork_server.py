@@ -18,7 +18,13 @@ _PRELOADED = (
     "prefect.flow_engine",
     "prefect.task_engine",
     "prefect.artifacts",
-    "kube_teardown.flows.delete_cluster",
+    "prefect.main",
+    "fastapi.encoders",
+    "kube_teardown.cli.main",
+    "kube_teardown.cli.machine_deletion",
+    "kube_teardown.clouds.aws",
+    "kube_teardown.flows.delete_machine",
+    "kube_teardown.flows.fleet",
 )
 
 
@@ -76,11 +82,22 @@ def become(request):
     importlib.import_module("kube_teardown.cli.main").main()
 
 
+def build_models(base):
+    """Those whose schema is put off until its first use, which would be in every child."""
+    for model in base.__subclasses__():
+        if model.__module__.startswith(("kube_teardown", "prefect.client", "prefect.events")):
+            model.model_rebuild(raise_errors=False)
+        build_models(model)
+
+
 if __name__ == "__main__":
+    gc.disable()
     for module in _PRELOADED:
         # A module that cannot be imported fails again in the child, where the test sees why.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
+    build_models(importlib.import_module("pydantic").BaseModel)
     gc.freeze()
+    gc.enable()
     if request := serve():
         become(request)
