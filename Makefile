@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST_ARGS ?=
 
-.PHONY: help install demo lint test soak bench
+.PHONY: help install browser demo lint test soak bench
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -24,7 +24,14 @@ lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/mypy --strict -p kube_teardown
 	$(BIN)/lint-imports
 
-test: lint ## Lint, and run the tests on real control planes
+browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
+	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null || \
+	[ -n "$$KUBE_TEARDOWN_CHROMIUM" ] || \
+	if [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium >/dev/null; \
+	else $(BIN)/playwright install --no-shell chromium; fi
+
+test: lint browser ## Lint, and run the tests on real control planes
 	$(BIN)/pytest -n 3 --dist worksteal $(PYTEST_ARGS)
 
 soak: $(INSTALLED) ## Kill a teardown at every write in turn, and run every seed of failing requests

@@ -9,7 +9,6 @@ import urllib3
 
 from kube_teardown.sandbox.objects import dig, is_deleting, new
 from kube_teardown.sandbox.standins import cluster_api, gardener
-from kube_teardown.sandbox.tke import Tke
 from tests.support.command import SCRIPT
 from tests.support.machines import (
     SECRET,
@@ -21,47 +20,18 @@ from tests.support.machines import (
     names,
     perform,
     with_cluster_api,
-    with_gardener,
-    with_karpenter,
 )
 from tests.support.order import assert_before
 from tests.support.seen import annotate, blocker, deleted, left, writes
+from tests.support.single_machines import (
+    under_cluster_api,
+    under_gardener,
+    under_gardeners_local_provider,
+    under_karpenter,
+    under_kubermatic,
+    under_tke,
+)
 from tests.support.waiting import eventually
-
-
-def under_kubermatic(cluster):
-    cluster.add_machines(2)
-    machine = cluster.machines()[0]
-    name = f"kubermatic/kube-system/{machine['metadata']['name']}"
-    return name, cluster.target, machine["status"]["nodeRef"]["name"], "MachineSet pool-1"
-
-
-def under_gardener(cluster, provider="AWS"):
-    with_gardener(cluster).add_pool("small", 2, provider, SECRET)
-    return "gardener/small-0", cluster.target, "small-0", "MachineDeployment shoot--ci--ci-1/small"
-
-
-def under_gardeners_local_provider(cluster):
-    return under_gardener(cluster, "local")
-
-
-def under_tke(cluster):
-    tke = Tke(cluster)
-    tke.add_machine("mc-a", "10.0.0.1", password=SECRET)
-    tke.add_machine("mc-b", "10.0.0.2")
-    return "tke/mc-a", cluster.target, "10.0.0.1", None
-
-
-def under_cluster_api(cluster):
-    system = with_cluster_api(cluster)
-    system.add_deployment(2)
-    return "cluster-api/fleet/ci-1-md-0", system.target, "ci-1-md-0", "MachineSet ci-1-md-set"
-
-
-def under_karpenter(cluster):
-    cluster.add_node("base")
-    with_karpenter(cluster).add_pool("spot", 2)
-    return "karpenter/spot-0", "context/workload", "karpenter-spot-0", "NodePool spot"
 
 
 @pytest.mark.parametrize(

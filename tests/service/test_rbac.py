@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
 
 from kube_teardown.sandbox.objects import key_of
-from tests.support import rbac
+from tests.support import rbac, single_machines
+from tests.support.machines import add_pod_on, delete_one, names, tear_down
 from tests.support.order import assert_order
 from tests.support.seen import disk_of, left
 
@@ -27,6 +30,31 @@ def test_a_whole_teardown_needs_only_the_rbac_in_deploy(sandbox, teardown, tmp_p
 
     assert left(cluster) == sorted(staying)
     assert_order(cluster)
+    assert not rbac.denied(sandbox)
+    assert not sandbox.audit("teardown")
+
+
+@pytest.mark.parametrize(
+    ("build", "system"),
+    [
+        (single_machines.under_gardener, "gardener"),
+        (single_machines.under_gardeners_local_provider, "gardener"),
+        (single_machines.under_tke, "tke"),
+        (single_machines.under_cluster_api, "cluster-api"),
+        (single_machines.under_karpenter, "context"),
+    ],
+)
+def test_each_machine_system_needs_only_its_rbac_in_deploy(sandbox, tmp_path, build, system):
+    cluster = sandbox.cluster("ci-1")
+    machine, target, node, _ = build(cluster)
+    add_pod_on(cluster, node, "shop/web")
+    kubeconfig = str(rbac.confine(cluster, tmp_path, system)["KUBECONFIG"])
+
+    for run in (partial(delete_one, sandbox, machine), partial(tear_down, sandbox)):
+        report = run(target, kubeconfig=kubeconfig)
+        assert report.exit_code == 0, report.message
+
+    assert set(names(cluster.workload, "Node")) <= {"base"}
     assert not rbac.denied(sandbox)
     assert not sandbox.audit("teardown")
 

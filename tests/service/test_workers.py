@@ -6,7 +6,7 @@ from kube_teardown.flows.deployments import deployments
 from tests.support import rbac
 from tests.support.command import SCRIPT
 from tests.support.prefect_api import soon
-from tests.support.seen import left, machines_untouched
+from tests.support.seen import deleted, left
 
 PREFECT = SCRIPT.with_name("prefect")
 
@@ -38,7 +38,7 @@ def assert_equal_to_those_of_serve(prefect):
 @pytest.mark.timeout(600)
 def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp_path):
     cluster = sandbox.cluster("for-a-worker")
-    cluster.add_machines(1)
+    cluster.add_machines(2)
     cluster.add_load_balancer("shop/web", stuck=True)
     env = rbac.confine(cluster, tmp_path)
     prefect.post("/work_pools/", {"name": "kube-teardown", "type": "process"})
@@ -51,6 +51,11 @@ def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp
     teardown.start(*worker, program=PREFECT, env=env | {"PREFECT_WORKER_QUERY_SECONDS": "1"})
     soon(lambda: cluster.record()["metadata"].get("finalizers") or not watcher.running)
 
+    spare = f"kubermatic/kube-system/{cluster.machines()[0]['metadata']['name']}"
+    drained = prefect.ended(prefect.start("delete-machine", machine=spare, cluster=cluster.target))
+    assert drained["state_type"] == "COMPLETED", drained["state"]["message"]
+    assert drained["labels"]["kube-teardown.dev/uid"]
+
     cluster.delete_record()
     (first,) = soon(lambda: prefect.runs(cluster.target))
     soon(lambda: "waiting (" in prefect.log(first))
@@ -59,7 +64,7 @@ def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp
     prefect.set_state(first, "CANCELLING", "Cancelling")
     assert prefect.ended(first)["state_type"] == "CANCELLED"
     soon(lambda: not sandbox.management.get("Lease", "kube-system/kube-teardown.managedcluster.for-a-worker"))
-    assert machines_untouched(cluster)
+    assert not deleted(sandbox, "machinedeployments")
 
     cluster.unstick("shop/web")
     assert prefect.ended(prefect.start("sweep"))["state"]["message"] == "runs handed over: 1"

@@ -10,7 +10,7 @@ from kube_teardown.tasks.step import ORDER
 
 
 def options_for(sandbox, **chosen):
-    return Options(kubeconfig=str(sandbox.kubeconfig), **{"timeout": "90s"} | chosen)
+    return Options(**{"kubeconfig": str(sandbox.kubeconfig), "timeout": "90s"} | chosen)
 
 
 def run_directly(cluster, **chosen):

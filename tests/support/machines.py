@@ -76,7 +76,7 @@ def plan(sandbox, target, **chosen):
 
 @contextmanager
 def machine_run(sandbox, machine, target, **chosen):
-    options = MachineOptions(kubeconfig=str(sandbox.kubeconfig), **{"timeout": "40s"} | chosen)
+    options = MachineOptions(**{"kubeconfig": str(sandbox.kubeconfig), "timeout": "40s"} | chosen)
     with MachineRun(machine, target, options) as run:
         yield run
 

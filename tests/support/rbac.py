@@ -6,6 +6,7 @@ import yaml
 
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.servers import kubeconfig_text
+from kube_teardown.sandbox.standins import cluster_api
 
 ROOT = Path(__file__).parents[2]
 IN_MANAGEMENT = "system:serviceaccount:kube-teardown:kube-teardown"
@@ -13,7 +14,8 @@ IN_WORKLOAD = "system:serviceaccount:kube-system:kube-teardown"
 
 
 def manifests(name):
-    return list(yaml.safe_load_all((ROOT / "deploy" / name).read_text()))
+    text = (ROOT / "deploy" / name).read_text()
+    return list(yaml.safe_load_all(text.replace("shoot--project--name", "shoot--ci--ci-1")))
 
 
 def confine(cluster, folder, *systems):
@@ -24,7 +26,13 @@ def confine(cluster, folder, *systems):
         for name in (f"{side}-rbac.yaml", *(name for name in extra if (ROOT / "deploy" / name).exists())):
             for body in manifests(name):
                 plane.apply(body)
-    if key := cluster.home.kubeconfig_key:
+    keys = [cluster.home.kubeconfig_key]
+    if "cluster-api" in systems:
+        keys.append(f"{cluster_api.NAMESPACE}/{cluster.name}-kubeconfig")
+        for body in manifests("management-rbac.yaml"):  # As that file says to.
+            if body["metadata"].get("namespace") == "clusters":
+                management.apply(body | {"metadata": body["metadata"] | {"namespace": cluster_api.NAMESPACE}})
+    for key in filter(None, keys):
         data = dict.fromkeys(management.get("Secret", key)["data"], workload.kubeconfig(IN_WORKLOAD))
         management.apply(new("v1", "Secret", key, stringData=data))
     contexts = {management.name: management.context(IN_MANAGEMENT), workload.name: workload.context(IN_WORKLOAD)}
