@@ -7,12 +7,14 @@ from typing import Any
 import httpx
 from prefect.client.schemas.objects import FlowRun
 
-from kube_teardown.clusters import due, notes
+from kube_teardown.clusters import due, lookup, notes
+from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.due import Unattended
 from kube_teardown.clusters.record import Record
 from kube_teardown.errors import RefusedError, TransientError
 from kube_teardown.flows import runs
 from kube_teardown.flows.environment import AnyOptions
+from kube_teardown.kube.api import Api
 from kube_teardown.kube.objects import Object
 from kube_teardown.options import Options
 
@@ -39,11 +41,14 @@ class Admission:
         return options.model_copy(update={"uid": str(uid)}) if uid and not options.uid else options
 
     def admit(self, record: Record[Any], options: Options) -> None:
-        self.pin(lambda: record.obj, options.uid)  # A record that the run makes gets its UID later.
+        self.pin(lambda: record.subject, options.uid)
         if self._unattended:
             self._refuse_what_needs_a_person(record, options)
-            self._refuse_a_crowd(record, self._unattended)
-            due.refuse_if_uninstalling(record.api)
+            management = lookup.connect(options, record.api.brake) if record.in_workload else record.api
+            if record.in_workload and identity(record.api).uid == identity(management).uid:
+                raise RefusedError(f"{record.target} is the management cluster, so only a person may delete it")
+            self._refuse_a_crowd(record, management, self._unattended)
+            due.refuse_if_uninstalling(management)
 
     def pin(self, subject: Callable[[], Object], uid: str | None) -> None:
         if not uid and not self._subject:
@@ -69,14 +74,14 @@ class Admission:
             raise RefusedError(f"{record.obj} lacks the label {due.OPTED_IN}, so only a person may delete it")
         record.guard()
 
-    def _refuse_a_crowd(self, record: Record[Any], unattended: Unattended) -> None:
+    def _refuse_a_crowd(self, record: Record[Any], management: Api, unattended: Unattended) -> None:
         if unattended.by == "sweep":
             if not due.why_due(record):  # Its ttl may have been raised while the run waited for a worker.
                 raise RefusedError(f"{record.obj} is not due any more")
-            due.refuse_if_too_many(due.counted(due.candidates(record.api)), unattended.max_clusters)
+            due.refuse_if_too_many(due.counted(due.candidates(management)), unattended.max_clusters)
             return
         asked: set[str] = set()
-        while more := ({str(record.target)} | due.counted(due.candidates(record.api)) | self._requested()) - asked:
+        while more := ({str(record.target)} | due.counted(due.candidates(management)) | self._requested()) - asked:
             asked |= more
             due.refuse_if_too_many(asked, unattended.max_clusters)
             record.api.brake.sleep(QUIET_SECONDS)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from prefect.client.orchestration import get_client
@@ -16,11 +17,13 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from kube_teardown.errors import BadInputError, TeardownError
+from kube_teardown.errors import BadInputError, RefusedError, TeardownError
 from kube_teardown.flows import backend, ui_server
 from kube_teardown.flows.watcher import Watcher
 
 POLL_SECONDS = 1
+ALIVE_SECONDS = 30
+SERVES = "management cluster "
 Say = Callable[[str], None]
 
 
@@ -44,16 +47,29 @@ def server(port: int | None, say: Say) -> Iterator[None]:
             backend.flush()
 
 
-def serve(deployments: list[RunnerDeployment], watcher: Watcher, concurrency: int, say: Say) -> None:
-    """Until SIGINT or SIGTERM, which cancel the runs under way."""
+def serve(deployments: list[RunnerDeployment], management: str, watcher: Watcher, concurrency: int, say: Say) -> None:
+    """Until SIGINT or SIGTERM, which cancel the runs under way. `management` tells that cluster from any other."""
     logging.getLogger("prefect.runner").setLevel(logging.WARNING)
     runner = Runner("kube-teardown", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS, limit=concurrency)
     for deployment in deployments:
-        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-            if pool := client.read_deployment_by_name(deployment.full_name).work_pool_name:
-                say(f"taking {deployment.name} from the work pool {pool}; `prefect deploy --all` gives it back")
+        deployment.version = SERVES + management
+        _check_takeover(deployment, say)
+    for deployment in deployments:
         runner.add_deployment(deployment)
     signal.signal(signal.SIGINT, runner.handle_sigterm)
     threading.Thread(target=copy_context().run, args=[watcher.run], name="watcher", daemon=True).start()
     say(f"serving {', '.join(deployment.name for deployment in deployments)}, and watching the records")
     asyncio.run(runner.start())
+
+
+def _check_takeover(ours: RunnerDeployment, say: Say) -> None:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        theirs = client.read_deployment_by_name(ours.full_name)
+        polled = theirs.last_polled and datetime.now(UTC) - theirs.last_polled < timedelta(seconds=ALIVE_SECONDS)
+        if theirs.work_pool_name:
+            say(f"taking {ours.name} from the work pool {theirs.work_pool_name}; `prefect deploy --all` gives it back")
+        elif polled and (theirs.version or "").startswith(SERVES) and theirs.version != ours.version:
+            raise RefusedError(
+                "another `serve` uses this Prefect server for another management cluster, and either might take "
+                f"the other's runs; give each its own server, or stop that one and wait {ALIVE_SECONDS}s"
+            )

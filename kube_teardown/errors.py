@@ -18,7 +18,7 @@ class BadInputError(TeardownError):
 
 
 class NoSuchTargetError(BadInputError):
-    """What `--ignore-not-found` forgives."""
+    """What `--ignore-not-found` forgives. Not for an API that is not served: that is most likely the wrong cluster."""
 
 
 class BlockedError(TeardownError):
@@ -30,6 +30,10 @@ class BlockedError(TeardownError):
         super().__init__(reason)
         self.reason, self.remedy = reason, remedy
         self.kind, self.name, self.namespace = kind, name, namespace
+
+
+class LostError(BlockedError):
+    """No way leads to the cluster: what `--workload-gone` is for."""
 
 
 class RefusedError(TeardownError):

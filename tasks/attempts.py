@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from kube_teardown.errors import RefusedError, StoppedError, TeardownError, TransientError
 from kube_teardown.findings import Finding
+from kube_teardown.kube.brake import Brake
 from kube_teardown.kube.errors import UnreachableError
 
 WORKERS = 16
@@ -25,8 +26,8 @@ class _Attempt:
 
 
 class Attempts:
-    def __init__(self, until: float):
-        self._until = until
+    def __init__(self, until: float, brake: Brake):
+        self._until, self._brake = until, brake
         self._attempts: dict[tuple[str, str], _Attempt] = {}
         self._lives: dict[str, tuple[str, ...]] = defaultdict(tuple)
         self._outage: UnreachableError | None = None
@@ -63,6 +64,7 @@ class Attempts:
         try:
             if self._outage:  # The rest of the batch would each take as long to learn the same.
                 raise self._outage.with_traceback(None)
+            self._brake.before_write()  # Not every act is a request to an API server.
             finding.act()
         except (StoppedError, RefusedError):
             raise

@@ -5,11 +5,11 @@ from kube_teardown.clusters import cluster_api, notes
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.record import refuse_if_protected
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
+from kube_teardown.kube.errors import withholding
 from kube_teardown.kube.view import View
 from kube_teardown.machines.identity import node_key
 from kube_teardown.machines.options import MachineName
 from kube_teardown.machines.protocol import Machine, MachineSystem
-from kube_teardown.machines.secrecy import withholding
 
 
 class ChosenMachine:

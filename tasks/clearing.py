@@ -26,7 +26,7 @@ class Clearing:
     def __init__(self, step: Step, until: float):
         self._step, self._report, self._until = step, step.report, until
         self._brake = step.cluster.management.brake
-        self._attempts = Attempts(until)
+        self._attempts = Attempts(until, self._brake)
         self._forcing = Forcing(step)
         self._view = View()
         self._fresh = True

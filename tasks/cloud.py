@@ -1,9 +1,10 @@
 """What the cluster owns in the cloud and its controllers left, while the credentials still exist."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
-from kube_teardown import clouds
+from kube_teardown import clouds, machines
 from kube_teardown.clouds import protocol
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.notes import OVERFLOW, Notes
@@ -11,6 +12,7 @@ from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.core import NODES
 from kube_teardown.kube.view import View
+from kube_teardown.machines import cluster_api
 from kube_teardown.tasks.step import Step
 
 SAMPLE = 20
@@ -25,29 +27,42 @@ class Cloud(Step):
         """The instances show which network is ours, and they will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
             return {}
-        instances = self.record.noted(notes.INSTANCES) or self._sample_instances()
+        instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
+        if not instances and self.record.needs_workload:
+            sample = self._sample_instances()
+            instances, running = frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
         try:
-            network = self._cloud.locate(self._evidence())
+            network = self._cloud.locate(replace(self._evidence(), running=running))
         except (BlockedError, TransientError) as error:
             self.remark(f"the cloud could not be asked beforehand: {error}")
             network = None
-        return {notes.INSTANCES: instances, notes.NETWORK: [network] if network else []}
+        return {notes.INSTANCES: instances, **({notes.NETWORK: [network], **self.notes([])} if network else {})}
 
-    def _sample_instances(self) -> Iterable[str]:
-        if not self.record.needs_workload or self.cluster.options.workload_gone:
-            return ()
-        nodes, _ = next(self.cluster.workload.pages(NODES))
-        return [node.spec.provider_id for node in nodes if node.spec.provider_id][:SAMPLE]
+    def _sample_instances(self) -> dict[str, bool]:
+        """Provider IDs, each with whether it is known to run."""
+        if self.cluster.options.workload_gone:
+            with View() as view:
+                found = {
+                    m.provider_id: False for system in machines.systems(self.cluster) for m in system.machines(view)
+                }
+        else:
+            found = {node.spec.provider_id: node.status.ready for node in next(self.cluster.workload.pages(NODES))[0]}
+        return {id: found[id] for id in islice(filter(None, found), SAMPLE)}
 
     def find(self, view: View) -> list[Finding]:
         if not self.cluster.spec.cloud:
             return []
+        evidence = replace(self._evidence(), control_plane=cluster_api.control_plane_instances(self.record, view))
         try:
-            return self._cloud.find(self._evidence())
+            return self._cloud.find(evidence)
         except BlockedError:
             self.__dict__.pop("_cloud", None)  # Read the Secret again next time: the user may mend it.
             raise
+
+    def notes(self, found: list[Finding]) -> Notes:
+        doubt = self.cluster.spec.cloud and self._cloud.doubt()
+        return {notes.NOT_CHECKED: [doubt]} if doubt else {}
 
     def conclude(self, found: list[Finding]) -> None:
         if self.cluster.spec.cloud:

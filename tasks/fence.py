@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from kube_teardown import machines
 from kube_teardown.clusters import fence, notes
+from kube_teardown.clusters.notes import Notes
+from kube_teardown.clusters.record import KEEPABLE_STEPS
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import CLAIMS, GATEWAYS, INGRESSES, SERVICES
-from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError
 from kube_teardown.tasks.credentials_requests import CREDENTIALS_REQUESTS
 from kube_teardown.tasks.image_registry import REGISTRY_CONFIGS
 from kube_teardown.tasks.step import InClusterStep
@@ -21,6 +23,16 @@ class Fence(InClusterStep):
     @property
     def owed(self) -> bool:
         return self.record.needs_workload
+
+    def guard(self) -> Notes:
+        try:
+            kept = fence.kept_steps(self.cluster.workload) if self.reachable else frozenset()
+        except ForbiddenError:  # A plan can do without, and a run is refused for lack of the permission.
+            return {}
+        for step in sorted(step for step in kept if not self.cluster.keeps(step)):
+            self.remark(f"an earlier teardown chose to keep {step}; `teardown release` forgets that")
+        self.record.remember({notes.KEPT_STEPS: kept})
+        return {notes.KEPT_STEPS: kept}
 
     def needs(self) -> Iterator[Need]:
         workload = self.cluster.workload
@@ -41,7 +53,7 @@ class Fence(InClusterStep):
             CREDENTIALS_REQUESTS,
             *(kind for system in machines.systems(self.cluster) for kind in system.fenced),
         ]
-        fence.put_up(workload, kinds)
+        fence.put_up(workload, kinds, list(filter(self.cluster.keeps, KEEPABLE_STEPS)))
         try:
             self._confirm()
         except AdmissionError as error:

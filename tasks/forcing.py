@@ -8,10 +8,12 @@ from kube_teardown.clusters import notes
 from kube_teardown.diagnosis.owners import owner_of
 from kube_teardown.findings import Finding
 from kube_teardown.kube.core import Entrance, Volume
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError
 from kube_teardown.tasks.step import Step, check_record
 
 PATIENCE_SECONDS = 30
 """A controller gets this long, or a third of the time-out, before we take it for stuck."""
+RETRY_SECONDS = 5
 
 
 class Forcing:
@@ -49,9 +51,14 @@ class Forcing:
         held = obj.addresses if isinstance(obj, Entrance) else [obj.disk] if isinstance(obj, Volume) else []
         for name in sorted(self._names & set(obj.finalizers)):
             leak = owner_of(name).guards + (f" ({', '.join(held)})" if any(held) else "")
-            sentence = f"--remove-finalizer took {name} off {obj}; {leak} may be left"
-            record.note({notes.NOT_CHECKED: [sentence]})
-            self._step.remark(sentence)
-            if isinstance(obj, Volume) and not obj.terminating:
-                api.delete(obj)
-            api.remove_finalizer(obj, name)
+            # Noted first: a crash must not lose it.
+            record.note({notes.NOT_CHECKED: [f"--remove-finalizer {name} on {obj}: {leak} may be left"]})
+            try:
+                if isinstance(obj, Volume) and not obj.terminating:
+                    api.delete(obj)
+                api.remove_finalizer(obj, name)
+            except (AdmissionError, ForbiddenError) as error:
+                self._step.remark(f"--remove-finalizer could not take {name} off {obj}: {error}")
+                self._since[obj.uid] = time.monotonic() - self._patience + RETRY_SECONDS
+            else:
+                self._step.remark(f"--remove-finalizer took {name} off {obj}; {leak} may be left")

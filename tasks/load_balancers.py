@@ -43,15 +43,13 @@ class LoadBalancers(InClusterStep):
     def find(self, view: View) -> Iterator[Finding]:
         workload = self.cluster.workload
         services = view.list(workload, SERVICES, where=holds_load_balancer)
-        # Deleting the owner of a kept Service would take that with it.
-        owners = {ref.uid for s in services if notes.is_kept(s) for ref in s.metadata.owner_references}
-        for entrance in (*services, *view.list(workload, INGRESSES), *view.list(workload, GATEWAYS)):
+        routes = [*view.list(workload, INGRESSES), *view.list(workload, GATEWAYS)]
+        kept = _kept(services, routes)
+        for entrance in (*services, *routes):
             if self.cluster.keeps(self.name):
                 yield findings.keep(workload, entrance, "load balancers are kept in this teardown")
-            elif notes.is_kept(entrance):
-                yield findings.keep(workload, entrance, f"it has the annotation {notes.KEEP}")
-            elif entrance.uid in owners:
-                yield findings.keep(workload, entrance, "it owns a Service that is kept")
+            elif entrance.uid in kept:
+                yield findings.keep(workload, entrance, kept[entrance.uid])
             elif entrance.type is SERVICES and entrance.spec.type != "LoadBalancer":
                 yield findings.wait(workload, entrance, "it was a load balancer, which is still being removed")
             else:
@@ -90,6 +88,20 @@ class LoadBalancers(InClusterStep):
                 silent.append(entrance.uid)
                 self._names[entrance.uid] = entrance.namespace, entrance.name
         return {self._note: silent, notes.KEPT_LOAD_BALANCERS: kept, notes.NOT_CHECKED: unchecked}
+
+
+def _kept(services: list[Entrance], routes: list[Entrance]) -> dict[str, str]:
+    """The reason for each UID. A kept Ingress or Gateway may have its load balancer through a Service."""
+    kept = {each.uid: f"it has {sign}" for each in (*services, *routes) if (sign := notes.keep_sign(each))}
+    served = {key: route for route in routes if route.uid in kept for key in (route.uid, *route.addresses)}
+    for service in services:
+        owners = [ref.uid for ref in service.metadata.owner_references]
+        if route := next((served[key] for key in (*owners, *service.addresses) if key in served), None):
+            kept.setdefault(service.uid, f"it is the load balancer of {route}, which is kept")
+        if service.uid in kept:  # Deleting its owner would take it along.
+            for uid in owners:
+                kept.setdefault(uid, "it owns a Service that is kept")
+    return kept
 
 
 def _host_names(entrance: Entrance) -> list[str]:

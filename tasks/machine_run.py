@@ -53,6 +53,7 @@ class MachineRun(Teardown):
         preflight.check_permissions(self._steps.values())
         with View() as view:
             machine = chosen.admit(view)
+            chosen.system.refuse_anothers(view)
             self.admit_machine(machine.obj)
             if owner := chosen.system.owner(view, machine):
                 preflight.remark(f"{owner} will replace this machine; to have fewer, scale that down instead")

@@ -34,6 +34,9 @@ class Nodes(Step):
             yield from system.needs()
 
     def guard(self) -> Notes:
+        with View() as view:
+            for system in self._systems:
+                system.refuse_anothers(view)
         unserved = [
             f"machines: the management cluster does not serve {system.kind.resource}, so none was found"
             for system in self._systems

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.notes import Note, Notes
-from kube_teardown.clusters.record import GATED_STEPS, refuse_if_protected
-from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, TeardownError
+from kube_teardown.clusters.record import GATED_STEPS, KEEPABLE_STEPS, refuse_if_protected
+from kube_teardown.errors import BadInputError, LostError, NoSuchTargetError, RefusedError
 from kube_teardown.kube import access, lease
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import NODES
-from kube_teardown.kube.errors import ForbiddenError
+from kube_teardown.kube.errors import ApiError
 from kube_teardown.tasks.step import Step, refuse_out_of_turn
 
 
@@ -27,11 +27,22 @@ class Preflight(Step):
         self.record.guard()
         self._check_options(steps := list(steps))
         found: dict[Note, set[str]] = defaultdict(set)
-        found[notes.KEPT_STEPS] = set(filter(self.cluster.keeps, ("load-balancers", "volumes")))
+        found[notes.KEPT_STEPS] = set(filter(self.cluster.keeps, KEEPABLE_STEPS))
+        found[notes.NOT_CHECKED] = set(self._forfeited())
         for step in steps:
             for note, members in step.guard().items() if step.owed else ():
                 found[note] |= set(members)
         return found
+
+    def _forfeited(self) -> list[str]:
+        """No finalizer can be added to a record that is being deleted, and a step that has none is skipped."""
+        lacking = self.record.steps_without_finalizer()
+        if len(lacking) == len(GATED_STEPS):
+            raise RefusedError(
+                f"{self.record.obj} was deleted without our finalizers, so no step could run; "
+                "once it has gone, register it again"
+            )
+        return [f"{', '.join(lacking)}: the record was deleted without their finalizers"] if lacking else []
 
     def _check_options(self, steps: list[Step]) -> None:
         options = self.cluster.options
@@ -61,9 +72,10 @@ class Preflight(Step):
             return {}
         try:
             identity(self.cluster.workload)
-        except (RefusedError, ForbiddenError):
-            raise
-        except TeardownError:
+        except (LostError, ApiError) as error:
+            # A proxy answers for a server that is gone, with 404 or 5xx. These three come from one that lives.
+            if isinstance(error, ApiError) and error.status in (401, 403, 429):
+                raise
             return {notes.NOT_CHECKED: ["--workload-gone: nothing inside the cluster was looked at"]}
         raise RefusedError("--workload-gone was given, but the cluster's API server answers; run without it")
 

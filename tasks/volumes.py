@@ -63,8 +63,8 @@ class Volumes(InClusterStep):
     def _kept_claims(self, claims: list[Claim], volumes: list[Volume]) -> dict[str, str]:
         if self.cluster.keeps(self.name):
             return {claim.uid: "volumes are kept in this teardown" for claim in claims}
-        by_volume = {v.claim_uid: f"its volume has the annotation {notes.KEEP}" for v in volumes if notes.is_kept(v)}
-        return by_volume | {c.uid: f"the claim has the annotation {notes.KEEP}" for c in claims if notes.is_kept(c)}
+        by_volume = {v.claim_uid: f"its volume has {sign}" for v in volumes if (sign := notes.keep_sign(v))}
+        return by_volume | {c.uid: f"the claim has {sign}" for c in claims if (sign := notes.keep_sign(c))}
 
     def _pod(self, pod: Pod, used: list[Claim], last: set[str]) -> Finding:
         stage = CONTROLLERS_OWN if all(claim.uid in last for claim in used) else ORDINARY

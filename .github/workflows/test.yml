@@ -27,7 +27,7 @@ jobs:
           path: ~/.cache/kube-teardown
           key: sandbox-${{ runner.os }}-${{ hashFiles('kube_teardown/sandbox/binaries.py') }}
       - if: matrix.planes == 'processes'
-        run: make test
+        run: make test demo
       - if: matrix.planes == 'kind'
         run: |
           # Several kind clusters at once need more than the default.

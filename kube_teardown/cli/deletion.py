@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -72,9 +72,7 @@ class Deletion:
             with Backend() as backend:
                 self._run(self._planned(records, backend), backend)
             if backend.lost:
-                click.echo("warning: the Prefect server stopped answering, and lacks the end of this run", err=True)
-                sys.stdout.flush()
-                os._exit(self._exit_code)
+                leave_without_prefect(self._exit_code)
         return self._exit_code
 
     def _open(self, target: str) -> Record[Any] | Report:
@@ -102,7 +100,7 @@ class Deletion:
         if not records:
             return
         # With the UID, the run cannot meet another cluster than the one that was confirmed.
-        runs = {str(r.target): self._options.model_copy(update={"uid": r.obj.uid or None}) for r in records}
+        runs = {str(r.target): self._options.model_copy(update={"uid": r.subject.uid}) for r in records}
         try:
             if not self._yes:
                 what = str(records[0].target) if len(records) == 1 else f"{len(records)} clusters"
@@ -130,6 +128,13 @@ class Deletion:
     def _end(self, report: Report) -> None:
         self._printer.report(report, finished=True)
         self._exit_code = max(self._exit_code, report.exit_code)
+
+
+def leave_without_prefect(exit_code: int) -> NoReturn:
+    """Its exit handlers would wait for a server that has died."""
+    click.echo("warning: the Prefect server stopped answering, and lacks the end of this run", err=True)
+    sys.stdout.flush()
+    os._exit(exit_code)
 
 
 @contextmanager

@@ -1,37 +1,20 @@
 """From the command line to the flow run of one machine: guard, show the plan, ask, run, and report."""
 
 from kube_teardown.cli import prompt
-from kube_teardown.cli.deletion import stopping_on_signals
+from kube_teardown.cli.deletion import leave_without_prefect, stopping_on_signals
 from kube_teardown.cli.printer import Printer
 from kube_teardown.cli.progress import Progress
 from kube_teardown.errors import TeardownError
-from kube_teardown.flows import observer
 from kube_teardown.flows.backend import Backend
 from kube_teardown.machines.options import MachineName, MachineOptions
 from kube_teardown.report import Report
 from kube_teardown.tasks.machine_run import MachineRun
-from kube_teardown.tasks.run import Teardown
-
-
-class _Follower(Progress):
-    run: Teardown | None = None
-    _reason = ""
-
-    def started(self, run: Teardown) -> None:
-        self.run = run
-        super().started(run)
-        if self._reason:
-            self.stop(self._reason)
-
-    def stop(self, reason: str) -> None:
-        self._reason = reason
-        if self.run:
-            self.run.brake.pull(reason)
 
 
 class MachineDeletion:
     def __init__(self, machine: str, cluster: str, options: MachineOptions, printer: Printer):
         self._machine, self._cluster, self._options, self._printer = machine, cluster, options, printer
+        self._backend: Backend | None = None
 
     def run(self, yes: bool, verbose: bool) -> int:
         """Returns the exit code."""
@@ -40,6 +23,8 @@ class MachineDeletion:
         except TeardownError as error:
             report = Report(target=self._machine).end_with(error)
         self._printer.report(report, finished=True)
+        if self._backend and self._backend.lost:
+            leave_without_prefect(report.exit_code)
         return report.exit_code
 
     def _report(self, yes: bool, verbose: bool) -> Report:
@@ -50,7 +35,8 @@ class MachineDeletion:
             return plan
         if not yes:
             prompt.require_terminal()
-        with Backend() as backend:
+        self._backend = Backend()
+        with self._backend as backend:
             if not yes:
                 self._printer.plan_to_confirm(plan)
                 backend.warm_up()
@@ -60,14 +46,9 @@ class MachineDeletion:
                 return self._flow(self._options.model_copy(update={"uid": look.chosen.uid}))
 
     def _flow(self, options: MachineOptions) -> Report:
+        from kube_teardown.flows.caller import Caller
         from kube_teardown.flows.delete_machine import delete_machine
 
-        with _Follower(self._printer, several=False) as follower, stopping_on_signals(follower.stop):
-            observer.current.set(follower)
-            try:
-                problem = delete_machine(self._machine, self._cluster, options, return_state=True).message
-            except Exception as error:  # Prefect's server failed us; the steps' own errors are in the report.
-                problem = repr(error)
-        if not follower.run:
-            raise TeardownError(f"Prefect did not start the run: {problem}")
-        return follower.run.conclude()
+        machine, cluster = self._machine, self._cluster
+        with Progress(self._printer, several=False) as progress, stopping_on_signals((caller := Caller(progress)).stop):
+            return caller.call(machine, lambda: delete_machine(machine, cluster, options, return_state=True))

@@ -55,6 +55,7 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
         _refuse_unused("interval", "timeout", "concurrency", "port", "allow_exec")
 
     from kube_teardown.clusters import due, lookup
+    from kube_teardown.clusters.cluster import identity
     from kube_teardown.kube import kubeconfig
 
     # A later `kubectl config use-context` must not turn the service on another cluster.
@@ -80,9 +81,8 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
             _say("watching the records")
             watcher.run()
         else:
-            service.serve(
-                deployments(durations.parse(interval), max_clusters, options.timeout), watcher, concurrency, _say
-            )
+            served = deployments(durations.parse(interval), max_clusters, options.timeout)
+            service.serve(served, identity(api).uid, watcher, concurrency, _say)
 
 
 def _refuse_unused(*names: str) -> None:

@@ -14,6 +14,10 @@ class Evidence:
     """What `locate` answered before the nodes went."""
     nodes: frozenset[str] = frozenset()
     """The provider IDs of the cluster's Nodes when the teardown began."""
+    running: frozenset[str] = frozenset()
+    """Those of `nodes` that are Ready at this moment, if the cluster has just been asked."""
+    control_plane: frozenset[str] = frozenset()
+    """The provider IDs of a control plane that is still needed."""
     machines: frozenset[str] = frozenset()
     """The provider IDs of the machines that `nodes` deletes."""
     nodes_stay: bool = False
@@ -36,6 +40,9 @@ class Cloud(Protocol):
 
     def find(self, evidence: Evidence) -> list[Finding]:
         """A fresh inventory, with the checks of `locate`. Only reads."""
+
+    def doubt(self) -> str | None:
+        """What the last look could not establish about where the cluster is, for the report's `not_checked`."""
 
     def describe(self) -> str:
         """One sentence on where the last `find` looked, and for which kinds."""

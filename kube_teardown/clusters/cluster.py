@@ -7,7 +7,7 @@ from typing import Any
 
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.record import Record
-from kube_teardown.errors import BadInputError, BlockedError, RefusedError
+from kube_teardown.errors import BadInputError, BlockedError, LostError, RefusedError
 from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import NAMESPACES, SECRETS
@@ -51,8 +51,11 @@ class Cluster:
 
     def lost(self, error: UnreachableError) -> BlockedError:
         """What to say when either server does not answer."""
-        remedy = LOST if error.host != self.management.transport.host else ""
-        return BlockedError(str(error), remedy, "Cluster", str(self.record.target))
+        if error.status == 401:
+            return BlockedError(str(error), "Renew the kubeconfig's credentials.", "Cluster", str(self.record.target))
+        if error.host == self.management.transport.host:
+            return BlockedError(str(error), "", "Cluster", str(self.record.target))
+        return LostError(str(error), LOST, "Cluster", str(self.record.target))
 
     def close(self) -> None:
         for api in filter(None, (self._workload, self.management)):
@@ -80,7 +83,7 @@ class Cluster:
     def _kubeconfig(self, ref: KubeconfigRef) -> str:
         if not (secret := self.management.get(SECRETS, ref.name, ref.namespace)):
             reason = "the cluster's kubeconfig is missing: there is no such Secret"
-            raise BlockedError(reason, f"Restore the Secret. {LOST}", "Secret", ref.name, ref.namespace)
+            raise LostError(reason, f"Restore the Secret. {LOST}", "Secret", ref.name, ref.namespace)
         if ref.key not in secret.data:
             raise BadInputError(f"{secret} has no key {ref.key!r}; it has: {', '.join(secret.data) or 'none'}")
         return secret.decoded()[ref.key]

@@ -117,15 +117,17 @@ def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ManagedRecord:
         if not _names(record, target) or record.spec.control_plane != ControlPlaneSpec(type="cluster-api"):
             raise RefusedError(f"{obj} has the name that {target} needs, but is not its record; it is left alone")
         return record
-    if not api.get(CLUSTERS, target.name, target.namespace):
-        why = "has no such Cluster" if api.version(CLUSTERS) else "does not serve Cluster API; check --context"
-        raise NoSuchTargetError(f"{target} does not exist: {api.transport.host} {why}")
+    if not (cluster := api.get(CLUSTERS, target.name, target.namespace)):
+        absent = f"{target} does not exist: {api.transport.host}"
+        if not api.version(CLUSTERS):
+            raise BadInputError(f"{absent} does not serve Cluster API; check --context")
+        raise NoSuchTargetError(f"{absent} has no such Cluster")
     # A second record would know nothing of the first one's protection, choices or Lease.
     if other := next((record for record in managed.records(api) if _names(record, target)), None):
         raise RefusedError(f"{target} has a record already; use the target {other.target}")
     spec = _spec(target, aws).model_dump(by_alias=True, exclude_defaults=True)
     draft = {"metadata": {"name": name}, "spec": spec, "servedAs": MANAGED_CLUSTERS}
-    return _Draft(target, api, ManagedCluster.model_validate(draft))
+    return _Draft(target, api, ManagedCluster.model_validate(draft), cluster)
 
 
 def _names(record: ManagedRecord, target: Target) -> bool:

@@ -2,6 +2,7 @@
 
 from pydantic import Field, ValidationError
 
+from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.record import Record
 from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError
@@ -34,14 +35,17 @@ class ContextRecord(Record[ConfigMap]):
 
 
 def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ContextRecord:
-    return ContextRecord(target, api, read_or_draft(api, aws))
+    return ContextRecord(target, api, *read_or_draft(api, aws))
 
 
-def read_or_draft(api: Api, aws: AwsSpec | None) -> ConfigMap:
+def read_or_draft(api: Api, aws: AwsSpec | None) -> tuple[ConfigMap, Object | None]:
+    """With a draft comes what it is drafted for."""
+    if stored := api.get(CONFIG_MAPS, NAME, NAMESPACE):
+        return stored, None
     spec = ClusterSpec(cloud=CloudSpec(aws=aws) if aws else None)
     draft = {
         "metadata": {"namespace": NAMESPACE, "name": NAME},
         "data": {"spec": spec.model_dump_json(by_alias=True, exclude_defaults=True)},
         "servedAs": CONFIG_MAPS,
     }
-    return api.get(CONFIG_MAPS, NAME, NAMESPACE) or ConfigMap.model_validate(draft)
+    return ConfigMap.model_validate(draft), identity(api)

@@ -7,6 +7,7 @@ controllers have to take their finalizers off.
 from collections.abc import Collection
 from typing import Any
 
+from kube_teardown.clusters.notes import KEPT_STEPS
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SERVICES
 from kube_teardown.kube.errors import AdmissionError
@@ -26,7 +27,8 @@ _NO_NEW_LOAD_BALANCER = (
 )
 
 
-def put_up(api: Api, kinds: Collection[Kind[Any]]) -> None:
+def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str]) -> None:
+    """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
     services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
     rules = [
         _rule(SERVICES, "CREATE", "UPDATE"),
@@ -39,7 +41,13 @@ def put_up(api: Api, kinds: Collection[Kind[Any]]) -> None:
         "validations": [{"expression": allowed, "message": MESSAGE, "reason": "Forbidden"}],
     }
     api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
-    api.apply(BINDINGS, {"metadata": {"name": NAME}, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
+    metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
+    api.apply(BINDINGS, {"metadata": metadata, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
+
+
+def kept_steps(api: Api) -> frozenset[str]:
+    binding = api.get(BINDINGS, NAME)
+    return KEPT_STEPS.read(binding.annotations if binding else {})
 
 
 def _rule(kind: Kind[Any], *operations: str) -> Body:

@@ -43,7 +43,7 @@ def open_record(target: Target, brake: Brake | None, aws: AwsSpec | None) -> Kin
     if target.name not in clusters():
         raise NoSuchTargetError(f"{target} does not exist: `kind get clusters` does not list it")
     api = connect(target.name, brake)
-    return KindRecord(target, api, context.read_or_draft(api, aws))
+    return KindRecord(target, api, *context.read_or_draft(api, aws))
 
 
 def clusters() -> list[str]:

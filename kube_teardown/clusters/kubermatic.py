@@ -4,7 +4,8 @@ Its controller may be alive, and takes no notice of foreign finalizers. So we ad
 `spec.pause` until `cloud` is done, and note the steps that we have finished in an annotation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 from pydantic import Field, ValidationError
@@ -16,6 +17,7 @@ from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SECRET_NAMES
+from kube_teardown.kube.errors import withholding
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec, KubeconfigRef, MachinesSpec, SecretRef
 from kube_teardown.validation import explain
@@ -133,12 +135,22 @@ class KubermaticRecord(Record[Cluster]):
 
     def owes(self, step: str) -> bool:
         if self.finalizer(step) in self.obj.finalizers:
-            return True
+            return step not in self._held
         if step in FINISHED.read(self.obj.annotations):
             return False
         if step in OPT_IN and self.obj.terminating:
             return super().keeps(step)  # It has no finalizer, but must still make safe what it keeps.
         return step == "cloud" or (step in OPT_IN and self._came_up)
+
+    @property
+    def _held(self) -> list[str]:
+        """A finished step whose finalizer stays for `cloud`, because the record would go with it."""
+        finished = FINISHED.read(self.obj.annotations)
+        return [step for step in finished if self.obj.terminating and self.obj.finalizers == (self.finalizer(step),)]
+
+    def steps_without_finalizer(self) -> list[str]:
+        """Here a missing finalizer is a choice."""
+        return []
 
     def keeps(self, step: str) -> bool:
         return super().keeps(step) or step in self._not_opted_in
@@ -160,6 +172,20 @@ class KubermaticRecord(Record[Cluster]):
         if self.obj.spec.pause and PAUSED not in self.obj.annotations:
             raise RefusedError(f"{self.obj} was paused by someone else (spec.pause); lift that to go on")
 
+    def begin(self, new: Notes) -> None:
+        with self._discretion():
+            super().begin(new)
+
+    def _edit(self, change: Callable[[], Body]) -> None:
+        with self._discretion():
+            super()._edit(change)
+
+    def _discretion(self) -> AbstractContextManager[None]:
+        """Credentials may stand in the spec itself, and a server's error may quote that."""
+        settings = self.provider[1]
+        inline = settings.secret_access_key or settings.external_id or not settings.credentials_reference
+        return withholding(str(self.obj)) if inline else nullcontext()
+
     def _beginning(self, new: Notes) -> Body:
         self.guard()
         kept = {*new.get(notes.KEPT_STEPS, ()), *filter(self.keeps, OPT_IN)}
@@ -179,7 +205,10 @@ class KubermaticRecord(Record[Cluster]):
     def finish(self, step: str) -> None:
         def finished() -> Body:
             annotations = self._annotations({FINISHED: [step]})
-            patch: Body = {"metadata": {"annotations": annotations, "finalizers": self._without_finalizers([step])}}
+            rest = self._without_finalizers([step, *self._held])
+            if not rest and step != "cloud" and self.spec.cloud and self.owes("cloud"):
+                rest = list(self.obj.finalizers)
+            patch: Body = {"metadata": {"annotations": annotations, "finalizers": rest}}
             return self._unpaused(patch) if step == "cloud" else patch
 
         self._edit(finished)
@@ -205,8 +234,10 @@ def open_record(target: Target, api: Api) -> KubermaticRecord:
     for kind in KINDS:
         if obj := api.get(kind, target.name):
             return KubermaticRecord(target, api, obj)
-    why = "has no such Cluster" if any(map(api.version, KINDS)) else "does not serve Kubermatic's API; check --context"
-    raise NoSuchTargetError(f"{target} does not exist: {api.transport.host} {why}")
+    absent = f"{target} does not exist: {api.transport.host}"
+    if not any(map(api.version, KINDS)):
+        raise BadInputError(f"{absent} does not serve Kubermatic's API; check --context")
+    raise NoSuchTargetError(f"{absent} has no such Cluster")
 
 
 def records(api: Api, labels: str = "") -> Iterator[KubermaticRecord]:

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from kube_teardown.clusters import cluster_api, context, kind, kubermatic, managed
+from kube_teardown.clusters import cluster_api, context, kind, kubermatic, managed, notes
 from kube_teardown.clusters.record import Record
 from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
@@ -25,12 +25,13 @@ def connect(options: Options, brake: Brake | None = None, name: str | None = Non
 def open_record(text: str, options: Options, brake: Brake | None = None) -> Record[Any]:
     target = Target.parse(text)
     record = _open(target, options, brake)
-    if options.uid and record.obj.uid != options.uid:
+    # A run that was pinned to what a record was drafted for may find that record made.
+    known = {record.subject.uid, *record.noted(notes.WORKLOAD_UID), *record.noted(cluster_api.CLUSTER_UID)}
+    if options.uid and options.uid not in known:
         if not record.obj.uid:
-            raise NoSuchTargetError(f"the teardown of {target} that this run was for is over")
+            raise NoSuchTargetError(f"the teardown that this run was for is over, or {target} is now another cluster")
         raise RefusedError(f"{record.obj} was replaced by another of the same name, which is left alone")
-    cloud = record.spec.cloud
-    if options.aws and not (cloud and cloud.aws == options.aws):
+    if options.aws and not ((cloud := record.spec.cloud) and cloud.aws == options.aws):
         raise BadInputError(
             f"the --aws-* options are not what {record.obj} says, and the record decides; "
             "leave them out, or `teardown release` a record of ours and begin again"

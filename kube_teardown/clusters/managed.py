@@ -38,8 +38,9 @@ class ManagedRecord(Record[ManagedCluster]):
 def open_record(target: Target, api: Api) -> ManagedRecord:
     if obj := api.get(MANAGED_CLUSTERS, target.name):
         return ManagedRecord(target, api, obj)
-    why = f"no such ManagedCluster at {api.transport.host}" if api.version(MANAGED_CLUSTERS) else NOT_INSTALLED
-    raise NoSuchTargetError(f"{target} does not exist: {why}")
+    if not api.version(MANAGED_CLUSTERS):
+        raise BadInputError(f"{target} does not exist: {NOT_INSTALLED}")
+    raise NoSuchTargetError(f"{target} does not exist: no such ManagedCluster at {api.transport.host}")
 
 
 def records(api: Api, labels: str = "") -> Iterator[ManagedRecord]:

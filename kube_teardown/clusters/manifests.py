@@ -3,13 +3,14 @@
 import codecs
 import difflib
 import json
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
-from kube_teardown.clusters.notes import PROTECT
+from kube_teardown.clusters.notes import KEEP, PROTECT
 from kube_teardown.errors import BadInputError
 from kube_teardown.spec import ClusterSpec, KubeconfigRef, Name, Strict
 from kube_teardown.validation import explain
@@ -29,8 +30,9 @@ _BYTE_ORDER_MARKS = {
 _HINTS = {
     "\t": "indent with spaces, not tabs",
     "```": "take the Markdown fence off",
-    "//": "JSON has no comments",
+    r"(?<!:)//": "JSON has no comments",
 }
+_NOT_BLANK = re.compile(r"\S")
 _SET_BY_THE_SERVER = {
     "uid",
     "resourceVersion",
@@ -59,13 +61,15 @@ class _Metadata(Strict):
     annotations: dict[str, str] = Field(default_factory=dict)
     finalizers: list[str] = Field(default_factory=list)
 
-    @field_validator("annotations")
+    @field_validator("annotations", "labels")
     @classmethod
-    def _protection_is_spelt_right(cls, annotations: dict[str, str]) -> dict[str, str]:
-        for key in annotations.keys() - {PROTECT}:
+    def _protection_is_spelt_right(cls, marks: dict[str, str]) -> dict[str, str]:
+        for key in marks.keys() - {PROTECT}:
+            if key == KEEP:
+                raise ValueError(f"{KEEP} is for a Service or a claim, and would keep nothing: did you mean {PROTECT}?")
             if difflib.SequenceMatcher(None, key.lower(), PROTECT).ratio() > 0.88:
                 raise ValueError(f"{key} would protect nothing: did you mean {PROTECT}?")
-        return annotations
+        return marks
 
 
 class _Spec(ClusterSpec):
@@ -116,23 +120,24 @@ def _documents(text: str, origin: str) -> list[Any]:
         if "nesting depth" in str(error.problem):  # The scanner reads ahead, and may meet its own limit first.
             raise _too_deep(origin) from None
         line = error.problem_mark.line if error.problem_mark else 0
-        row = "".join(text.splitlines()[line : line + 1])
-        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in row), "")
+        rows = "\n".join(text.splitlines()[max(0, line - 1) : line + 1])
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, rows)), "")
         raise BadInputError(f"{origin}, line {line + 1}: not valid YAML or JSON: {error.problem}{hint}") from None
+    except (LookupError, AttributeError):  # What PyYAML's constructors raise for `!!bool maybe` and the like.
+        raise BadInputError(f"{origin} is not valid YAML or JSON: a value does not fit its !! tag") from None
     except (yaml.YAMLError, ValueError) as error:
         raise BadInputError(f"{origin} is not valid YAML or JSON: {getattr(error, 'reason', error)}") from None
 
 
 def _as_yaml(text: str) -> str:
     """JSON is YAML, but for several objects in a row, as jq writes them, and for tabs."""
-    decoder, rest, parts = json.JSONDecoder(), text.strip(), []
+    decoder, end, parts = json.JSONDecoder(), 0, []
     try:
-        while rest:
-            if rest[0] not in "{[":
+        while first := _NOT_BLANK.search(text, end):
+            if first[0] not in "{[":
                 return text
-            end = decoder.raw_decode(rest)[1]
-            parts.append(rest[:end].replace("\t", " "))
-            rest = rest[end:].lstrip()
+            end = decoder.raw_decode(text, first.start())[1]
+            parts.append(text[first.start() : end].replace("\t", " "))
     except (ValueError, RecursionError):
         return text
     return "\n---\n".join(parts)

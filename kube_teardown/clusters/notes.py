@@ -63,10 +63,17 @@ def silent_load_balancers(prefix: str) -> Note:
     return Note(prefix + "cleaned-up-loadbalancers", 16 * KIB, ",", marks_overflow=False)
 
 
-def is_set(obj: Object, annotation: str) -> bool:
-    """Any value but a plain no counts: "True" or "yes" must not get something deleted."""
-    return obj.annotations.get(annotation, "false").strip().lower() != "false"
+def sign(obj: Object, key: str) -> str:
+    """Where the key is set, if it is. Neither "yes" for "true" nor a label for an annotation gets something deleted."""
+    for where, values in (("annotation", obj.annotations), ("label", obj.labels)):
+        if values.get(key, "false").strip().lower() != "false":
+            return f"the {where} {key}"
+    return ""
 
 
-def is_kept(obj: Object) -> bool:
-    return is_set(obj, KEEP)
+def is_set(obj: Object, key: str) -> bool:
+    return bool(sign(obj, key))
+
+
+def keep_sign(obj: Object) -> str:
+    return sign(obj, KEEP)

@@ -19,13 +19,14 @@ from kube_teardown.kube.objects import Object, T
 from kube_teardown.spec import ClusterSpec, SecretRef
 
 IN_CLUSTER_STEPS = ("load-balancers", "volumes", "image-registry", "credentials-requests")
+KEEPABLE_STEPS = ("load-balancers", "volumes")
 WORKLOAD_STEPS = (*IN_CLUSTER_STEPS, "nodes")
 GATED_STEPS = (*WORKLOAD_STEPS, "cloud", "control-plane", "credentials")
 
 
 def refuse_if_protected(obj: Object) -> None:
     if notes.is_set(obj, notes.PROTECT):
-        raise RefusedError(f"{obj} is protected by the annotation {notes.PROTECT}; remove that to go on")
+        raise RefusedError(f"{obj} is protected by {notes.sign(obj, notes.PROTECT)}; remove that to go on")
 
 
 class Record(ABC, Generic[T]):
@@ -37,9 +38,10 @@ class Record(ABC, Generic[T]):
     no_cloud = "the record names none"
     """Why, if `spec.cloud` is empty."""
 
-    def __init__(self, target: Target, api: Api, obj: T):
-        """`obj` has no UID if `preflight` is yet to create it."""
+    def __init__(self, target: Target, api: Api, obj: T, drafted_for: Object | None = None):
+        """`obj` has no UID if `preflight` is yet to create it. Until then, `drafted_for` tells it from a namesake."""
         self.target, self.api, self.obj = target, api, obj
+        self._drafted_for = drafted_for
         self.gone = False
         """If so, `obj` is the last that we saw of it."""
         self._remembered: dict[Note, frozenset[str]] = defaultdict(frozenset)
@@ -48,6 +50,11 @@ class Record(ABC, Generic[T]):
     @property
     @abstractmethod
     def spec(self) -> ClusterSpec: ...
+
+    @property
+    def subject(self) -> Object:
+        """What a run is pinned to, by its UID."""
+        return self._drafted_for if self._drafted_for and not self.obj.uid else self.obj
 
     @property
     def lease_name(self) -> str:
@@ -60,6 +67,11 @@ class Record(ABC, Generic[T]):
     def owes(self, step: str) -> bool:
         """Whether the step is still to be done; before `preflight`, whether it will be."""
         return self.finalizer(step) in self.obj.finalizers if self.obj.terminating else step in GATED_STEPS
+
+    def steps_without_finalizer(self) -> list[str]:
+        """Of a record that someone else deleted, and that no run has begun on."""
+        begun = notes.FORMAT in self.obj.annotations
+        return [] if begun else [step for step in GATED_STEPS if not self.owes(step)]
 
     @property
     def needs_workload(self) -> bool:
@@ -178,7 +190,9 @@ class Record(ABC, Generic[T]):
     def release(self) -> None:
         """Takes our finalizers off, and our record away."""
         if self.obj.uid:
-            self._edit(lambda: {"metadata": {"finalizers": self._without_finalizers(GATED_STEPS)}})
+            # Were it held by others' finalizers, it must not pass for one whose steps are done.
+            unmarked = {"annotations": {notes.FORMAT: None}}
+            self._edit(lambda: {"metadata": unmarked | {"finalizers": self._without_finalizers(GATED_STEPS)}})
             self.api.delete(self.obj)
 
     def _edit(self, change: Callable[[], Body]) -> None:

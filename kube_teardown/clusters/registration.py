@@ -11,7 +11,7 @@ from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.errors import ApiError
 
 # An export of a half-finished teardown carries its notes, which are not true of a new record.
-_USERS_OWN = (notes.PROTECT, notes.KEEP, notes.KEPT_STEPS.key)
+_USERS_OWN = (notes.PROTECT, notes.KEPT_STEPS.key)
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 

@@ -11,6 +11,7 @@ from kube_teardown.diagnosis.owners import Owner, is_known_controller
 from kube_teardown.errors import StoppedError, TeardownError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import EVENTS, PODS
+from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Object, T
 from kube_teardown.kube.view import View, field_is
 
@@ -54,7 +55,10 @@ class Case:
         """Whether the controller is running: a clause to append, and what to do if it is not."""
         if not owner.sign:
             return Cause("")
-        pods = [pod for pod in self.view.list(self.api, PODS, where=is_known_controller) if owner.runs_in(pod)]
+        try:
+            pods = [pod for pod in self.view.list(self.api, PODS, where=is_known_controller) if owner.runs_in(pod)]
+        except ForbiddenError:
+            return Cause("")
         if ready := next((pod for pod in pods if pod.status.ready and not pod.terminating), None):
             logs = shlex.join(("-n", ready.namespace, "logs", ready.name, "--all-containers"))
             return Cause(f", which is running ({ready})", f"See its log: {self.api.kubectl} {logs}")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from kube_teardown.diagnosis.case import Case, Cause, quote
 from kube_teardown.kube.core import NAMESPACES, LabelSelector
-from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 
 
@@ -92,7 +92,10 @@ def _revive(case: Case, configuration: Configuration) -> str:
 
 
 def _all(case: Case) -> list[tuple[Configuration, _Webhook]]:
-    return [(config, hook) for kind in CONFIGURATIONS for config in case.look(kind) for hook in config.webhooks]
+    try:
+        return [(config, hook) for kind in CONFIGURATIONS for config in case.look(kind) for hook in config.webhooks]
+    except ForbiddenError:  # The rest of the diagnosis stands without them.
+        return []
 
 
 def _on_the_way(case: Case) -> list[tuple[Configuration, _Webhook]]:

@@ -1,6 +1,9 @@
 """An API server's answers as our own errors, so that the client library does not leak upward."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from kube_teardown.errors import TeardownError, TransientError
 
@@ -52,6 +55,12 @@ _ADMISSION = (
     "ValidatingAdmissionPolicy",
     "conversion webhook",
 )
+_WITHHELD = "the server's message is withheld, as it may quote secrets"
+_HARMLESS = re.compile(
+    r'User "[^"]*" cannot \w+ resource "[^"]*"'
+    r'|(admission|calling) webhook "[-.\w]+"'
+    r"|ValidatingAdmissionPolicy '[-.\w]+'"
+)
 
 
 def from_answer(status: int, body: bytes) -> ApiError:
@@ -66,3 +75,19 @@ def from_answer(status: int, body: bytes) -> ApiError:
     if status == 429 or status >= 500:
         return UnavailableError(message, status)
     return _BY_STATUS.get(status, ApiError)(message, status)
+
+
+@contextmanager
+def withholding(what: str) -> Iterator[None]:
+    """Keeps an error's type and status, and of its message only who said no."""
+    try:
+        yield
+    except UnreachableError:
+        raise
+    except ApiError as error:
+        if not error.status or _WITHHELD in str(error):  # Our own words.
+            raise
+        who = f" ({match[0]})" if (match := _HARMLESS.search(str(error))) else ""
+        message = f"HTTP {error.status} for {what}{who}; {_WITHHELD}"
+        # The diagnosis would look for a webhook's words in an AdmissionError.
+        raise (ApiError if isinstance(error, AdmissionError) else type(error))(message, error.status) from None

@@ -1,5 +1,6 @@
 """One run for each cluster, from whatever machine: a Lease in `kube-system`."""
 
+import math
 import os
 import secrets
 import socket
@@ -79,6 +80,7 @@ class Lease:
             if self._held and (ours := self._still_ours(self._held)):
                 self._api.delete(ours, locked=True)
             self._held = None
+        self._brake.writes_until = math.inf
 
     def _wait_out(self, theirs: LeaseObject, say: Callable[[str], None]) -> LeaseObject | None:
         # Clocks differ, so even an old Lease is watched long enough to see a live holder renew it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from kube_teardown.clusters import cluster_api
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.cluster_api import CLUSTERS, GROUP, PAUSED, VERSIONS
 from kube_teardown.clusters.notes import Notes
+from kube_teardown.clusters.record import Record
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
@@ -95,6 +97,11 @@ class System(MachineSystem):
         for pool in self._workers(view, POOLS):  # With most providers, its instances have no Machines.
             yield from (Machine(pool, each, nodes.of_machine("", each)) for each in pool.spec.provider_ids)
 
+    def running_nodes(self, view: View) -> Iterator[str]:
+        for machine in view.list(self.api, MACHINES, self.namespace):
+            if machine.spec.cluster_name == self._name and machine.status.node_ref and not machine.terminating:
+                yield machine.status.node_ref.name
+
     def find(self, view: View) -> Iterator[Finding]:
         api, cluster = self.api, cluster_api.current(self.cluster.record, view)
         if cluster and cluster.makes_workers and not cluster.terminating:
@@ -119,6 +126,14 @@ class System(MachineSystem):
     def _is_worker(self, member: Member) -> bool:
         # The field rather than the label: it is required, and cannot be changed.
         return member.spec.cluster_name == self._name and not member.is_control_plane
+
+
+def control_plane_instances(record: Record[Any], view: View) -> frozenset[str]:
+    """Provider IDs. Empty where the record names no Cluster."""
+    if not (where := cluster_api.address(record)):
+        return frozenset()
+    ours = (machine for machine in view.list(record.api, MACHINES, where[0]) if machine.spec.cluster_name == where[1])
+    return frozenset(machine.spec.provider_id or machine.name for machine in ours if machine.is_control_plane)
 
 
 def _explained(finding: Finding) -> Finding:

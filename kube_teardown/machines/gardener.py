@@ -14,12 +14,13 @@ from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.api import Body
 from kube_teardown.kube.core import NODES, SECRET_NAMES
+from kube_teardown.kube.errors import withholding
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
 from kube_teardown.machines import protocol
 from kube_teardown.machines.identity import NodeIndex
 from kube_teardown.machines.protocol import Machine, MachineSystem, preparation
-from kube_teardown.machines.secrecy import Sensitive, discreet, withholding
+from kube_teardown.machines.secrecy import Sensitive, discreet
 
 FINALIZER = "machine.sapcloud.io/machine-controller-manager"
 FORCE = {"force-deletion": "True"}
@@ -41,7 +42,12 @@ class _Failure(Model):
     last_operation: _Operation = Field(default_factory=_Operation)
 
 
+class _Phase(Model):
+    phase: str = ""
+
+
 class _Status(Model):
+    current_status: _Phase = Field(default_factory=_Phase)
     last_operation: _Operation = Field(default_factory=_Operation)
     failed_machines: tuple[_Failure, ...] | None = None
 
@@ -121,6 +127,11 @@ class System(MachineSystem):
         for machine in view.list(self.api, MACHINES, self.namespace):
             provider_id = machine.spec.provider_id
             yield Machine(machine, provider_id, nodes.of_machine(machine.labels.get("node", ""), provider_id))
+
+    def running_nodes(self, view: View) -> Iterator[str]:
+        for machine in view.list(self.api, MACHINES, self.namespace):
+            if machine.status.current_status.phase == "Running" and not machine.terminating:
+                yield machine.labels.get("node", "")
 
     def owner(self, view: View, machine: Machine) -> str:
         sets, deployments = (view.list(self.api, kind, self.namespace) for kind in (SETS, DEPLOYMENTS))

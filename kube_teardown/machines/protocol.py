@@ -9,6 +9,7 @@ from kube_teardown import findings
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import Notes
+from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.api import Api
@@ -71,6 +72,19 @@ class MachineSystem(ABC):
     def traces(self, view: View, nodes: NodeIndex) -> Iterable[Finding]:
         """What the noted Nodes leave in the workload cluster. It goes after them."""
         return ()
+
+    def running_nodes(self, view: View) -> Iterable[str]:
+        """For a system outside the cluster: the names of the Nodes that its healthy machines say they are."""
+        return ()
+
+    def refuse_anothers(self, view: View) -> None:
+        """One slip in `spec.machines` would select a neighbour's machines, and none of those is a Node here."""
+        claimed = set(filter(None, self.running_nodes(view)))
+        if claimed and (present := self.nodes(view).by_name) and claimed.isdisjoint(present):
+            raise RefusedError(
+                f"the machines that {self.cluster.record.obj} selects run the Nodes {', '.join(sorted(claimed)[:3])}, "
+                "and the cluster has none of those, so they may be another cluster's; check spec.machines"
+            )
 
     def guard(self) -> Notes:
         """For a whole teardown: refuses, or returns what the record must note."""

@@ -14,12 +14,12 @@ from kube_teardown.findings import Finding
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.api import CONFLICT_ATTEMPTS, Api, Body
 from kube_teardown.kube.core import NODES
-from kube_teardown.kube.errors import ConflictError, NotFoundError, UnavailableError
+from kube_teardown.kube.errors import ConflictError, NotFoundError, UnavailableError, withholding
 from kube_teardown.kube.objects import Kind, Model, Object
 from kube_teardown.kube.view import View, field_is
 from kube_teardown.machines import protocol
 from kube_teardown.machines.protocol import Machine, MachineSystem
-from kube_teardown.machines.secrecy import Sensitive, discreet, withholding
+from kube_teardown.machines.secrecy import Sensitive, discreet
 
 TOKEN = "machine"
 TERMINATING = "Terminating"
@@ -73,6 +73,12 @@ class System(MachineSystem):
                 ip = machine.spec.ip
                 node = nodes.of_machine(by_ip.get(ip, ip))
                 yield Machine(machine, node=node if node and node.labels.get(MACHINE_IP, ip) == ip else None)
+
+    def running_nodes(self, view: View) -> Iterator[str]:
+        for machine in self.machines(view):
+            obj = machine.obj
+            if isinstance(obj, TkeMachine) and obj.status.phase == "Running" and not obj.terminating:
+                yield machine.node.name if machine.node else f"at {obj.spec.ip}"
 
     def find(self, view: View) -> Iterator[Finding]:
         for machine in self.machines(view):

@@ -1,4 +1,5 @@
 import signal
+from functools import partial
 
 import pytest
 
@@ -147,7 +148,8 @@ def test_when_the_workload_is_lost_for_good_the_cloud_step_does_its_work(sandbox
 def test_a_thousand_owned_resources_across_pages_all_go(sandbox, teardown):
     cluster = sandbox.cluster("ci-1", aws=True)
     make, owned = cluster.cloud.network, cluster.cloud.owned
-    counts = {make.disk: 880, make.interface: 60, make.group: 20, make.target_group: 20, make.load_balancer: 20}
+    group = partial(make.group, prefix="k8s-elb-")
+    counts = {make.disk: 880, make.interface: 60, group: 20, make.target_group: 20, make.load_balancer: 20}
     made = {create(owned) for create, count in counts.items() for _ in range(count)}
     sandbox.aws.page_by(18)
 

@@ -1,8 +1,11 @@
 import pytest
 
 from tests.support.blocking import blocked
+from tests.support.direct import run_directly
+from tests.support.machines import SECRET, is_refused_with_the_secret, quote_the_object_on
 from tests.support.order import assert_order
 from tests.support.seen import blocker, deleted, finalizers, left, writes
+from tests.support.waiting import eventually
 
 NEW, OLD = "Cluster.kubermatic.k8c.io", "Cluster.kubermatic.k8s.io"
 
@@ -132,3 +135,16 @@ def test_release_lifts_our_pause_and_leaves_the_cluster_to_kubermatic(sandbox, t
     assert not cluster.record()["spec"].get("pause")
     assert not annotation(cluster, "kube-teardown.dev/paused")
     assert sorted(finalizers(cluster)) == ["cleanup-credentials-secrets", "cleanup-in-cluster-lb", "delete-nodes"]
+
+
+def test_a_servers_error_does_not_repeat_keys_that_stand_in_the_spec(sandbox):
+    cluster, management = sandbox.cluster("a1b2", "kubermatic"), sandbox.management
+    cluster.patch_record({"spec": {"cloud": {"hetzner": {"credentialsReference": None, "token": SECRET}}}})
+    quote_the_object_on(management, "kubermatic.k8c.io", "clusters", "DELETE", "oldObject.spec.cloud.hetzner.token")
+    path = management.path(NEW, "a1b2")
+    eventually(lambda: is_refused_with_the_secret(lambda: management.request("DELETE", path, {"dryRun": "All"})))
+
+    report = run_directly(cluster)
+
+    assert "ValidatingAdmissionPolicy 'quoting'" in report.message
+    assert SECRET not in report.model_dump_json()

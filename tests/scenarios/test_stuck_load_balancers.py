@@ -9,6 +9,7 @@ from kube_teardown.kube.errors import AdmissionError, ApiError
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_deleting, new
 from tests.support.blocking import blocked
+from tests.support.machines import plan
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, deleted, left, machines_untouched
 from tests.support.waiting import eventually
@@ -153,9 +154,29 @@ def test_the_owner_of_a_kept_service_is_kept_too(cluster, teardown):
     cluster.workload.patch("Service", "shop/proxy", {"metadata": {"ownerReferences": [owner]}})
     annotate(cluster.workload, "Service", "shop/proxy", keep="true")
 
-    plan = teardown("plan", cluster.target)
+    planned = teardown("plan", cluster.target)
 
-    assert [r["action"] for r in plan.step("load-balancers")["resources"]] == ["keep", "keep"]
+    assert [r["action"] for r in planned.step("load-balancers")["resources"]] == ["keep", "keep"]
+
+
+def test_the_service_behind_a_kept_gateway_or_ingress_is_kept_too(cluster):
+    workload = cluster.workload
+    cluster.add_gateway("shop/edge")
+    cluster.add_ingress("shop/front")
+    for name in ("proxy", "nginx", "web"):
+        cluster.add_load_balancer(f"shop/{name}")
+    cluster.pause("load-balancer")
+    gateway = workload.get("Gateway", "shop/edge")
+    owner = {"apiVersion": gateway["apiVersion"], "kind": "Gateway", "name": "edge", "uid": gateway["metadata"]["uid"]}
+    workload.patch("Service", "shop/proxy", {"metadata": {"ownerReferences": [owner]}})
+    address = workload.get("Service", "shop/nginx")["status"]["loadBalancer"]
+    workload.patch("Ingress", "shop/front", {"status": {"loadBalancer": address}}, "status")
+    annotate(workload, "Gateway", "shop/edge", keep="true")
+    annotate(workload, "Ingress", "shop/front", keep="true")
+
+    resources = plan(cluster.sandbox, cluster.target).step("load-balancers").resources
+
+    assert [r.name for r in resources if r.action != "keep"] == ["web"]
 
 
 def test_a_finalizer_whose_controller_was_uninstalled_comes_off_only_by_name(cluster, teardown):
@@ -174,9 +195,9 @@ def test_a_finalizer_whose_controller_was_uninstalled_comes_off_only_by_name(clu
 
     assert last.exit_code == 0
     recorded = [item for item in last.report["not_checked"] if item.startswith("--remove-finalizer")]
-    assert [item.split()[2:6] for item in recorded] == [
-        [theirs, "off", "Service", "shop/api;"],
-        [ours, "off", "Service", "shop/web;"],
+    assert [item.split()[1:5] for item in recorded] == [
+        [theirs, "on", "Service", "shop/api:"],
+        [ours, "on", "Service", "shop/web:"],
     ]
     assert ours in dig(cluster.workload.get("Service", "shop/kept"), "metadata", "finalizers")
 

@@ -4,6 +4,7 @@ import pytest
 
 from kube_teardown.sandbox.objects import key_of
 from tests.support import rbac, single_machines
+from tests.support.direct import run_directly
 from tests.support.machines import add_pod_on, delete_one, names, tear_down
 from tests.support.order import assert_order
 from tests.support.seen import disk_of, left
@@ -83,6 +84,26 @@ def test_every_missing_permission_is_named_before_the_first_write(cluster, teard
     ):
         assert words in result.report["message"]
     assert not [r for r in cluster.sandbox.audit() if r.is_write and r.user in (rbac.IN_MANAGEMENT, rbac.IN_WORKLOAD)]
+
+
+def test_what_the_rbac_leaves_out_is_said_and_costs_no_diagnosis(sandbox, tmp_path):
+    cluster = sandbox.cluster()
+    cluster.add_node("base")
+    cluster.add_load_balancer("shop/web", stuck=True)
+    cluster.patch_record({"metadata": {"finalizers": ["example.com/hold"]}})
+    kubeconfig, finalizer = (
+        str(rbac.confine(cluster, tmp_path)["KUBECONFIG"]),
+        "service.kubernetes.io/load-balancer-cleanup",
+    )
+
+    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="4s", remove_finalizers=[finalizer])
+    (note,) = forced.step("load-balancers").notes
+    assert ("could not take" in note, "cannot patch" in note, forced.exit_code) == (True, True, 3)
+    assert "AccessDenied" in forced.message
+    cluster.unstick("shop/web")
+
+    held = run_directly(cluster, kubeconfig=kubeconfig, timeout="4s")
+    assert "example.com/hold remains; we do not know whose it is" in held.message
 
 
 def test_the_api_server_accepts_the_workers_manifests(sandbox):

@@ -75,8 +75,10 @@ def test_serve_starts_a_teardown_in_each_way_and_stores_no_secret(sandbox, serve
 
 
 @pytest.mark.timeout(600)
-def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve):
+def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve, teardown):
     process, prefect = serve("--max-clusters", "2", "--interval", "24h")
+    soon(lambda: prefect.deployment("delete-cluster")["last_polled"])
+    rival = teardown.start("serve", "--context", "workload", env={"PREFECT_API_URL": prefect.url})
 
     def refusal(cluster):
         run = prefect.outcome(cluster.target)
@@ -112,3 +114,4 @@ def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve)
     successor = sandbox.cluster("asked")
     assert "replaced by another of the same name" in prefect.retry(prefect.outcome(asked.target))["state"]["message"]
     assert is_alive(successor)
+    assert "for another management cluster" in rival.wait().stderr

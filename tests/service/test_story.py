@@ -8,8 +8,10 @@ from kube_teardown.report import Blocker, Report, Resource, StepReport
 from kube_teardown.sandbox.prefect_server import PrefectServer
 from kube_teardown.tasks.step import ORDER
 from tests.support.database import copy_schema
+from tests.support.machines import add_pod_under_budget
 from tests.support.prefect_api import soon
 from tests.support.seen import deleted, left, machines_untouched
+from tests.support.single_machines import under_kubermatic
 from tests.support.waiting import eventually
 
 
@@ -57,16 +59,22 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
 
 def test_the_report_is_true_though_the_server_dies(cluster, teardown, prefect_server, tmp_path):
     cluster.add_load_balancer("shop/web", stuck=True)
+    other = cluster.sandbox.cluster("other", plane="neighbour")
+    machine, _, node, _ = under_kubermatic(other)
+    add_pod_under_budget(other, node)
     database = f"sqlite+aiosqlite:///{copy_schema(prefect_server, tmp_path / 'prefect')}/prefect.db"
     with PrefectServer(database, ui=False) as server:
-        run = teardown.start("delete", cluster.target, "--yes", env={"PREFECT_API_URL": server.api_url})
-        eventually(lambda: deleted(cluster.sandbox, "services"), timeout=120)
+        runs = [
+            teardown.start(*command, "--yes", env={"PREFECT_API_URL": server.api_url})
+            for command in (("delete", cluster.target), ("delete-machine", machine, "--cluster", other.target))
+        ]
+        eventually(lambda: deleted(cluster.sandbox, "services") and "drain:" in runs[1].output, timeout=120)
     cluster.unstick("shop/web")
+    other.workload.delete("PodDisruptionBudget", "shop/db")
 
-    result = run.wait(timeout=90)
-
-    assert (result.exit_code, result.report["outcome"]) == (0, "deleted")
-    assert "the Prefect server stopped answering" in result.stderr
+    for result in (run.wait(timeout=90) for run in runs):
+        assert (result.exit_code, result.report["outcome"]) == (0, "deleted")
+        assert "the Prefect server stopped answering" in result.stderr
     assert not left(cluster)
 
 

@@ -13,10 +13,13 @@ def options_for(sandbox, **chosen):
     return Options(**{"kubeconfig": str(sandbox.kubeconfig), "timeout": "90s"} | chosen)
 
 
+def in_the_sandboxs_aws(sandbox):
+    return patch.dict(os.environ, {name: value for name, value in sandbox.env().items() if name.startswith("AWS_")})
+
+
 def run_directly(cluster, **chosen):
-    aws = {name: value for name, value in cluster.sandbox.env().items() if name.startswith("AWS_")}
     with (
-        patch.dict(os.environ, aws),
+        in_the_sandboxs_aws(cluster.sandbox),
         Teardown(cluster.target, options_for(cluster.sandbox, **chosen)) as run,
         ThreadPoolExecutor() as pool,
     ):

@@ -26,6 +26,10 @@ def confine(cluster, folder, *systems):
         for name in (f"{side}-rbac.yaml", *(name for name in extra if (ROOT / "deploy" / name).exists())):
             for body in manifests(name):
                 plane.apply(body)
+    if "tke" in systems:  # Its stand-in stores /finalize as a plain update. preflight still asks for the real right.
+        (role,) = (body for body in manifests("systems/tke-management.yaml") if "rules" in body)
+        role["rules"].append({"apiGroups": ["platform.tkestack.io"], "resources": ["machines"], "verbs": ["update"]})
+        management.apply(role)
     keys = [cluster.home.kubeconfig_key]
     if "cluster-api" in systems:
         keys.append(f"{cluster_api.NAMESPACE}/{cluster.name}-kubeconfig")

@@ -24,7 +24,7 @@ class Aws:
         self._settings, self._client = settings, client
         self._account: str | None = None
         self._vpc: str | None = None
-        self._vpc_exists = True
+        self._vpc_exists, self._by_tag = True, False
         self._last_vpc_of: dict[str, str] = {}
         self._unprotected: set[str] = set()
 
@@ -40,6 +40,12 @@ class Aws:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(self._check_protection, found), unchecked))
         return findings
+
+    def doubt(self) -> str | None:
+        name, where = self._settings.cluster_name, f"{self._settings.region} of the AWS account {self._account}"
+        if not self._vpc:
+            return f"the cloud beyond {where}, where no VPC shows a cluster {name}: check the region and the name"
+        return f"that {self._vpc} is not a namesake's: only tags show it. {vpc.SAY_WHICH}" if self._by_tag else None
 
     def describe(self) -> str:
         name, region = self._settings.cluster_name, self._settings.region
@@ -58,7 +64,14 @@ class Aws:
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
         found = inventory.take(self._client, settings.cluster_name, instances | disks)
+        if (running := ids_in(evidence.running, "i")) and running.isdisjoint(found):
+            raise RefusedError(
+                f"The cluster's Ready Nodes, such as {min(running)}, are not in {settings.region} of the AWS account "
+                f"{account}. Check the region and the credentials."
+            )
         chosen = vpc.choose(settings, evidence.network or self._vpc, instances, found)
+        if not self._vpc:
+            self._by_tag = not (settings.vpc_id or evidence.network or instances & found.keys())
         self._vpc_exists = chosen is None or self._confirm(chosen, account, evidence)
         self._account, self._vpc = account, chosen
         # Once detached, a disk or an address no longer shows whether it is ours or a namesake's.
@@ -92,6 +105,7 @@ class Aws:
             has_namesake=bool(vpc.showing(name, found) - {self._vpc}),
             nodes=ids_in(evidence.nodes, "i"),
             machines=ids_in(evidence.machines, "i"),
+            control_plane=frozenset(handle.rpartition("/")[2] for handle in evidence.control_plane),
             nodes_stay=evidence.nodes_stay,
             keep_load_balancers=evidence.keep_load_balancers,
             kept_load_balancers=frozenset(kept),

@@ -50,6 +50,7 @@ class Cluster:
     has_namesake: bool = False
     nodes: frozenset[str] = frozenset()
     machines: frozenset[str] = frozenset()
+    control_plane: frozenset[str] = frozenset()
     nodes_stay: bool = False
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
@@ -139,6 +140,8 @@ def _chosen_to_stay(resource: Resource, cluster: Cluster) -> str | None:
         return "snapshots are always kept"
     if resource.kind == Kind.VOLUME and (cluster.keep_volumes or resource.id in cluster.kept_disks):
         return "its volume is kept"
+    if resource.id in cluster.control_plane:
+        return "it runs the control plane, which is Cluster API's to delete"
     if resource.kind == Kind.INSTANCE and cluster.nodes_stay and KARPENTER not in resource.tags:
         return "the cluster's nodes stay, but for Karpenter's"
     if resource.kind in BALANCING and cluster.keep_load_balancers:
@@ -164,7 +167,7 @@ def _unmarked(resource: Resource, cluster: Cluster) -> str | None:
     by_controller = SERVICE in tags or (resource.kind == Kind.GROUP and resource.name.startswith("k8s-elb-"))
     if resource.kind == Kind.GROUP and not by_controller:
         return "no controller made it; Terraform and the like tag their groups as owned too"
-    if resource.kind in BALANCING and cluster.nodes_stay and not by_controller:
+    if resource.kind in BALANCING and (cluster.nodes_stay or cluster.control_plane) and not by_controller:
         return "no controller made it, and the running cluster's API may depend on it"
     return None
 

@@ -1,0 +1,106 @@
+"""How each kind of target leads to its account and its VPC, and what happens when it leads elsewhere."""
+
+import pytest
+
+from kube_teardown.spec import AwsSpec
+from kube_teardown.tasks.attempts import WORKERS
+from kube_teardown.tasks.run import Teardown
+from kube_teardown.tasks.step import ORDER
+from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
+from tests.support.machines import tear_down, with_cluster_api, with_gardener
+from tests.support.seen import left, writes
+
+ROLE = "arn:aws:iam::123456789012:role/teardown"
+
+
+def set_aws(cluster, **settings):
+    cluster.patch_record({"spec": {"cloud": {"aws": settings}}})
+
+
+def test_a_region_without_the_clusters_nodes_is_refused(sandbox):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    cluster.add_machines(1)
+    set_aws(cluster, vpcId=None, region="us-west-1")
+
+    report = run_directly(cluster)
+
+    assert (report.exit_code, writes(sandbox)) == (4, [])
+    assert "are not in us-west-1" in report.message
+
+
+@pytest.mark.parametrize(("tagged", "words"), [(True, "only tags show it"), (False, "where no VPC shows a cluster")])
+def test_a_vpc_that_nothing_confirms_is_reported_as_not_checked(sandbox, tagged, words):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    set_aws(cluster, vpcId=None)
+    if tagged:
+        cluster.cloud.create("load-balancer", "shop/web")
+
+    report = run_directly(cluster)
+
+    assert (report.exit_code, left(cluster)) == (0, [])
+    assert [line for line in report.not_checked if words in line]
+
+
+def test_with_the_workload_gone_the_machines_still_show_the_vpc(sandbox):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    with_gardener(cluster).add_pool("small", 1)
+    set_aws(cluster, vpcId=None)
+    theirs = sandbox.aws.cloud("ci-1").create("load-balancer", "shop/web")
+    cluster.cloud.create("load-balancer", "shop/web")
+    sandbox.management.delete("Secret", cluster.home.kubeconfig_key)
+
+    report = run_directly(cluster, workload_gone=True)
+
+    assert (report.exit_code, left(cluster)) == (0, [])
+    assert theirs in sandbox.aws.ids()
+    assert not [line for line in report.not_checked if "only tags" in line]
+
+
+def test_cluster_api_keeps_its_control_plane_through_the_cloud_step(sandbox, monkeypatch):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    system, cloud = with_cluster_api(cluster), cluster.cloud
+    (control_plane,) = left(cluster)
+    system.add_deployment(1)
+    apis_own, leftovers = cloud.network.load_balancer(cloud.owned), cloud.leave_leftovers()
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", cloud.access_key_id)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", cloud.secret_access_key)
+
+    report = tear_down(sandbox, system.target, aws=AwsSpec(region=cloud.region, cluster_name="ci-1"))
+
+    assert (report.exit_code, left(cluster), leftovers.alive()) == (0, [], {})
+    assert {r.name for r in report.step("cloud").resources if r.action == "keep"} >= {control_plane, apis_own}
+
+
+def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_for_the_cloud(sandbox):
+    cluster = sandbox.cluster("ci-1", "kubermatic", aws=True)
+    key, secret = sandbox.aws.keys.issue()
+    settings = {"accessKeyID": key, "secretAccessKey": secret, "assumeRoleARN": ROLE, "assumeRoleExternalID": "ours"}
+    only = ["kubermatic.k8c.io/delete-nodes"]
+    cluster.patch_record({"metadata": {"finalizers": only}, "spec": {"cloud": {"aws": settings}}})
+    leftovers = cluster.cloud.leave_leftovers()
+
+    refused = run_directly(cluster, timeout="3s")
+    assert (refused.exit_code, refused.step("nodes").state) == (3, "done")
+    assert "sts:AssumeRole" in refused.message
+    assert cluster.record()["metadata"]["finalizers"] == only
+    sandbox.aws.keys.trust(ROLE, "ours")
+    report = run_directly(cluster)
+
+    assert (report.exit_code, report.step("nodes").state) == (0, "skipped")
+    assert (cluster.record(), leftovers.alive()) == (None, {})
+    assert cluster.cloud.access_key_id not in {call.access_key_id for call in sandbox.aws.calls}
+
+
+def test_a_run_that_is_stopped_begins_no_more_deletes_in_the_cloud(sandbox):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    for _ in range(3 * WORKERS):
+        cluster.cloud.create("disk", "orphan")
+    options = options_for(sandbox, delete_orphan_disks=True)
+
+    with in_the_sandboxs_aws(sandbox), Teardown(cluster.target, options) as run:
+        sandbox.aws.faults.after_call.append(lambda call: call.operation == "DeleteVolume" and run.brake.pull("stop"))
+        for name in (name for row in ORDER for name in row if not run.errors):
+            run.perform(name, print)
+
+    assert str(run.errors["cloud"]) == "stop"
+    assert 2 * WORKERS <= len(left(cluster)) < 3 * WORKERS
