@@ -78,7 +78,10 @@ class Api:
             return known
         offered = [entry.version for entry in self._discover(kind.group).versions or []]
         for version in sorted(offered, key=lambda v: (*kind.versions, v).index(v)):
-            if any(r.name == kind.plural for r in self._discover(f"{kind.group}/{version}").resources or []):
+            served = [resource.name for resource in self._discover(f"{kind.group}/{version}").resources or []]
+            if len(offered) == 1:  # Then its other kinds have no version to prefer.
+                self._versions.update(((kind.group, plural), version) for plural in served)
+            if kind.plural in served:
                 self._versions[kind.group, kind.plural] = version
                 return version
         return None

@@ -26,6 +26,8 @@ JSON = "application/json"
 POOL_SIZE = 32
 CONNECT_SECONDS = 5
 READ_SECONDS = 20
+TOKEN_SECONDS = 5
+"""Asking the client for the token costs a fifth of a request, and it renews one minutes before its end."""
 ATTEMPTS = 10
 RETRY_BUDGET_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
@@ -61,6 +63,7 @@ class Transport:
         """`load` is called again when the server stops accepting our credentials."""
         self._load = load
         self._lock, self._refreshing = threading.Lock(), threading.Lock()
+        self._token: tuple[Configuration | None, float, str] = None, 0, ""
         self._use(load())
         self.host: str = self._config.host
 
@@ -152,9 +155,12 @@ class Transport:
         raise failure
 
     def _identity(self) -> dict[str, str]:
-        with self._lock:  # The client runs an exec plugin here when its token is about to expire.
-            token = self._config.get_api_key_with_prefix("BearerToken")
-        token = (token or "").strip()  # A token file ends with a line break.
+        with self._lock:
+            config, now = self._config, time.monotonic()
+            if self._token[0] is not config or now > self._token[1]:
+                # The client runs an exec plugin here when its token is about to expire.
+                self._token = config, now + TOKEN_SECONDS, config.get_api_key_with_prefix("BearerToken") or ""
+            token = self._token[2].strip()  # A token file ends with a line break.
         if not (token.isascii() and token.isprintable()):  # The HTTP library's own error would quote it.
             raise BadInputError(f"the token for {self.host} has characters that no token has")
         return {"User-Agent": "kube-teardown"} | ({"Authorization": token} if token else {})

@@ -32,7 +32,7 @@ CONTROLLER_FLAGS = {
     "use-service-account-credentials": "false",
 }
 API_FLAGS = {
-    "audit-log-maxsize": "0",
+    "audit-log-maxsize": "100000",  # In MB. The log is read by offset, so it must not rotate, and 0 means 100.
     # Both would wait for controllers that are off.
     "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
 }
