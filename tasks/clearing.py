@@ -18,6 +18,8 @@ TICK_SECONDS = 0.5
 QUIET_SECONDS = 2
 """With no progress for this long, we ask why."""
 LONGEST_QUIET_SECONDS = 30
+GATHER = 20
+"""A step that waits rests this many times as long as its last look took."""
 UNFENCED_SECONDS = 2
 """With no fence, how long what we deleted must stay away."""
 
@@ -137,7 +139,7 @@ class Clearing:
         tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS
         if self._view.wait(min(tick, max(0, self._until - now))):
             # Lets changes gather, so that a large step does not spend its time on counting.
-            self._brake.sleep(min(1.0, 4 * self._cost))
+            self._brake.sleep(min(2.0, GATHER * self._cost))
 
     def _let_settle(self) -> None:
         step = self._step

@@ -115,7 +115,7 @@ class LocalServers:
             if self._stopped:
                 raise StoppedError("the sandbox has stopped")
             # Fewer collections trade a little memory for a faster start.
-            process = self._processes[name] = Process(command, self._folder / f"{name}.log", {"GOGC": "200"})
+            process = self._processes[name] = Process(command, self._folder / f"{name}.log", {"GOGC": "300"})
         return process
 
 
