@@ -147,7 +147,8 @@ def main():
         print(
             f"{CLUSTERS - len(remaining)} of {CLUSTERS} clusters gone in {seconds:.0f}s; left: {', '.join(remaining)}"
         )
-        print(f"runs taken by each worker: {[sum(run['id'] in log for run in runs) for log in logs]}")
+        taken = [sum(f"submitting flow run '{run['id']}'" in log for run in runs) for log in logs]
+        print(f"runs taken by each worker: {taken}")
         for outcome, count in Counter(map(outcome_of, runs)).most_common():
             print(f"{count:3} {outcome}")
         print(f"{writers} runs wrote to a record or its Lease; records with two at once: {len(met)} {' '.join(met)}")
