@@ -148,7 +148,7 @@ def main():
             f"{CLUSTERS - len(remaining)} of {CLUSTERS} clusters gone in {seconds:.0f}s; left: {', '.join(remaining)}"
         )
         taken = [sum(f"submitting flow run '{run['id']}'" in log for run in runs) for log in logs]
-        print(f"runs taken by each worker: {taken}")
+        print(f"runs that each worker tried to take: {taken}")
         for outcome, count in Counter(map(outcome_of, runs)).most_common():
             print(f"{count:3} {outcome}")
         print(f"{writers} runs wrote to a record or its Lease; records with two at once: {len(met)} {' '.join(met)}")

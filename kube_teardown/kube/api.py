@@ -3,6 +3,7 @@
 import builtins
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
@@ -17,9 +18,11 @@ PAGE_SIZE = 500
 WATCH_SECONDS = 30
 CONFLICT_ATTEMPTS = 20
 LIST_ATTEMPTS = 8
+APPLY_PATCH = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 
 Body = dict[str, Any]
+R = TypeVar("R")
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -177,34 +180,50 @@ class Api:
         """Server-side apply. The same body again changes nothing."""
         path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
         params = {"fieldManager": "kube-teardown", "force": "true", "dryRun": "All" if dry_run else None}
-        patch_type = "application/apply-patch+yaml"
-        return self._object(kind, self.request("PATCH", path, params, self._typed(kind, body), content_type=patch_type))
+        send = partial(self.request, "PATCH", path, params, self._typed(kind, body), content_type=APPLY_PATCH)
+        return self._object(kind, self._despite_conflicts(send, body["metadata"]["name"]))
 
     def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False) -> T | None:
         """A merge patch, guarded by the UID, and by the resourceVersion if `locked`. None if it is gone."""
         guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
         body = body | {"metadata": body.get("metadata", {}) | guard}
-        try:
-            path = self.path(obj.type, obj.namespace, obj.name, subresource)
-            kind: Kind[T] = obj.type
-            return self._object(kind, self.request("PATCH", path, body=body, content_type=MERGE_PATCH))
-        except ApiError as error:
-            if error.status in (404, 409, 422) and self.reread(obj) is None:
-                return None
-            raise
+
+        def send() -> T | None:
+            try:
+                path = self.path(obj.type, obj.namespace, obj.name, subresource)
+                kind: Kind[T] = obj.type
+                return self._object(kind, self.request("PATCH", path, body=body, content_type=MERGE_PATCH))
+            except ApiError as error:
+                if error.status in (404, 409, 422) and self.reread(obj) is None:
+                    return None
+                raise
+
+        return send() if locked else self._despite_conflicts(send, obj)
 
     def edit(self, obj: T, change: Callable[[T], Body | None]) -> T | None:
         """Applies the patch that `change` makes of the object, and starts over on a conflict."""
         current: T | None = obj
-        for attempt in range(CONFLICT_ATTEMPTS):
+
+        def send() -> T | None:
+            nonlocal current
             if current is None or not (body := change(current)):
                 return current
             try:
                 return self.patch(current, body, locked=True)
             except ConflictError:
-                self.brake.sleep(0.01 * attempt)
                 current = self.reread(obj)
-        raise UnavailableError(f"{obj} keeps changing under us", 409)
+                raise
+
+        return self._despite_conflicts(send, obj)
+
+    def _despite_conflicts(self, send: Callable[[], R], what: object) -> R:
+        """Even a write that names no resourceVersion gets a conflict from a server that keeps losing the race."""
+        for attempt in range(CONFLICT_ATTEMPTS):
+            try:
+                return send()
+            except ConflictError:
+                self.brake.sleep(0.01 * attempt)
+        raise UnavailableError(f"{what} keeps changing under us", 409)
 
     def remove_finalizer(self, obj: T, finalizer: str) -> T | None:
         def without(current: T) -> Body | None:

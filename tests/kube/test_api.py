@@ -89,6 +89,16 @@ def test_an_edit_starts_over_from_what_another_has_written(sandbox, api):
     assert api.remove_finalizer(stale, "a.io/ours").finalizers == ("a.io/theirs",)
 
 
+def test_a_write_that_names_no_version_is_sent_again_after_a_conflict(sandbox, api, faults):
+    add(sandbox, "a")
+    faults.script(409, "PATCH", times=2)
+    applied = api.apply(CONFIG_MAPS, {"metadata": {"namespace": "shop", "name": "a", "labels": {"x": "1"}}})
+    faults.script(409, "PATCH", times=2)
+
+    assert api.patch(applied, {"metadata": {"labels": {"y": "2"}}}).labels == {"x": "1", "y": "2"}
+    assert faults.counts["409"] == 4
+
+
 def test_a_throttled_request_waits_as_long_as_it_is_told(api, faults):
     pauses = []
     api.brake.sleep = pauses.append
