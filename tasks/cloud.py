@@ -28,9 +28,9 @@ class Cloud(Step):
         if not self.cluster.spec.cloud:
             return {}
         instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
-        if not instances and self.record.needs_workload:
+        if self.record.needs_workload and not (instances and self.record.noted(notes.NETWORK)):
             sample = self._sample_instances()
-            instances, running = frozenset(sample), frozenset(filter(sample.get, sample))
+            instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
         try:
             network = self._cloud.locate(replace(self._evidence(), running=running))

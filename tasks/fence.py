@@ -61,6 +61,8 @@ class Fence(InClusterStep):
 
     def _warn(self, cause: str) -> None:
         self.remark(f"{cause}, so what is deleted may be made again")
+        if any(map(self.cluster.keeps, KEEPABLE_STEPS)):
+            self.remark("with no fence, the choice to keep ends with this teardown; repeat it for any later one")
         self.record.note({notes.NOT_CHECKED: ["load balancers and claims made again after their step: no fence stood"]})
 
     def _confirm(self) -> None:

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from kube_teardown import durations
 from kube_teardown.clusters import notes
 from kube_teardown.diagnosis.owners import owner_of
+from kube_teardown.errors import TransientError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.core import Entrance, Volume
-from kube_teardown.kube.errors import AdmissionError, ForbiddenError
+from kube_teardown.kube.errors import ApiError, withholding
 from kube_teardown.tasks.step import Step, check_record
 
 PATIENCE_SECONDS = 30
@@ -54,10 +55,13 @@ class Forcing:
             # Noted first: a crash must not lose it.
             record.note({notes.NOT_CHECKED: [f"--remove-finalizer {name} on {obj}: {leak} may be left"]})
             try:
-                if isinstance(obj, Volume) and not obj.terminating:
-                    api.delete(obj)
-                api.remove_finalizer(obj, name)
-            except (AdmissionError, ForbiddenError) as error:
+                with withholding(str(obj)):  # It may be of any kind, and some hold keys.
+                    if isinstance(obj, Volume) and not obj.terminating:
+                        api.delete(obj)
+                    api.remove_finalizer(obj, name)
+            except TransientError:
+                raise
+            except ApiError as error:
                 self._step.remark(f"--remove-finalizer could not take {name} off {obj}: {error}")
                 self._since[obj.uid] = time.monotonic() - self._patience + RETRY_SECONDS
             else:

@@ -37,12 +37,14 @@ class Nodes(Step):
         with View() as view:
             for system in self._systems:
                 system.refuse_anothers(view)
-        unserved = [
+        unchecked = [
             f"machines: the management cluster does not serve {system.kind.resource}, so none was found"
             for system in self._systems
             if not system.in_workload and not system.api.version(system.kind)
         ]
-        return _merged([{notes.NOT_CHECKED: unserved}, *(system.guard() for system in self._systems)])
+        if self._systems and self.cluster.options.workload_gone:
+            unchecked.append("--workload-gone: that spec.machines selects this cluster's machines, and no neighbour's")
+        return _merged([{notes.NOT_CHECKED: unchecked}, *(system.guard() for system in self._systems)])
 
     def find(self, view: View) -> Iterator[Finding]:
         self._machines = [machine for system in self._systems for machine in system.machines(view)]

@@ -7,7 +7,7 @@ from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.notes import Note, Notes
 from kube_teardown.clusters.record import GATED_STEPS, KEEPABLE_STEPS, refuse_if_protected
-from kube_teardown.errors import BadInputError, LostError, NoSuchTargetError, RefusedError
+from kube_teardown.errors import BadInputError, BlockedError, LostError, NoSuchTargetError, RefusedError
 from kube_teardown.kube import access, lease
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import NODES
@@ -72,11 +72,17 @@ class Preflight(Step):
             return {}
         try:
             identity(self.cluster.workload)
-        except (LostError, ApiError) as error:
-            # A proxy answers for a server that is gone, with 404 or 5xx. These three come from one that lives.
-            if isinstance(error, ApiError) and error.status in (401, 403, 429):
+        except (BlockedError, BadInputError, ApiError) as error:
+            if isinstance(error, ApiError) and error.host == self.cluster.management.transport.host:
                 raise
-            return {notes.NOT_CHECKED: ["--workload-gone: nothing inside the cluster was looked at"]}
+            # A proxy answers for a server that is gone, with 5xx. These three come from one that lives.
+            by_proxy = isinstance(error, ApiError) and error.host and error.status not in (401, 403, 429)
+            if isinstance(error, LostError) or by_proxy:
+                return {notes.NOT_CHECKED: ["--workload-gone: nothing inside the cluster was looked at"]}
+            raise RefusedError(
+                f"--workload-gone was given, but this does not show that the cluster is gone: {error}. "
+                f"If it is, delete the Secret {self.cluster.spec.kubeconfig_secret_ref} and run again"
+            ) from None
         raise RefusedError("--workload-gone was given, but the cluster's API server answers; run without it")
 
     def look_at_nodes(self) -> None:

@@ -23,7 +23,8 @@ def identity(api: Api) -> Object:
     """The `kube-system` namespace, whose UID tells one cluster from another."""
     if namespace := api.get(NAMESPACES, "kube-system"):
         return namespace
-    raise UnreachableError(f"{api.transport.host} has no kube-system namespace: is it a Kubernetes API server?")
+    host = api.transport.host
+    raise UnreachableError(f"{host} has no kube-system namespace: is it a Kubernetes API server?", host=host)
 
 
 class Cluster:
@@ -51,7 +52,7 @@ class Cluster:
 
     def lost(self, error: UnreachableError) -> BlockedError:
         """What to say when either server does not answer."""
-        if error.status == 401:
+        if error.status == 401 or not error.host:  # With no host, an exec plugin has failed.
             return BlockedError(str(error), "Renew the kubeconfig's credentials.", "Cluster", str(self.record.target))
         if error.host == self.management.transport.host:
             return BlockedError(str(error), "", "Cluster", str(self.record.target))

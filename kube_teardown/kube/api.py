@@ -275,7 +275,8 @@ class Api:
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             where = ".".join(map(str, first["loc"])) or "its answer"
-            raise ApiError(f"{self.transport.host} sent what we cannot read: {where}: {first['msg']}") from None
+            host = self.transport.host
+            raise ApiError(f"{host} sent what we cannot read: {where}: {first['msg']}", host=host) from None
 
 
 def _bare(event: Body) -> Body:

@@ -151,7 +151,7 @@ class Transport:
             if not again or time.monotonic() > give_up:
                 break
             brake.sleep(min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0))
-        failure.path = path
+        failure.host, failure.path = self.host, path
         raise failure
 
     def _identity(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ from kube_teardown.clusters.notes import Notes
 from kube_teardown.clusters.record import Record
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.kube.objects import Condition, Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
 from kube_teardown.machines import protocol
 from kube_teardown.machines.protocol import Machine, MachineSystem, preparation
@@ -46,6 +46,8 @@ class _Spec(Model):
 
 class _Status(Model):
     node_ref: Reference | None = None
+    phase: str = ""
+    conditions: tuple[Condition, ...] | None = None
 
 
 class Member(Object):
@@ -53,6 +55,12 @@ class Member(Object):
 
     spec: _Spec = Field(default_factory=_Spec)
     status: _Status = Field(default_factory=_Status)
+
+    @property
+    def is_alive(self) -> bool:
+        """A Machine keeps its `nodeRef` when the Node has gone."""
+        lost = any(each.reason in ("NodeNotFound", "NodeDeleted") for each in self.status.conditions or ())
+        return not (lost or self.terminating or self.status.phase == "Failed")
 
     @property
     def is_control_plane(self) -> bool:
@@ -99,8 +107,11 @@ class System(MachineSystem):
 
     def running_nodes(self, view: View) -> Iterator[str]:
         for machine in view.list(self.api, MACHINES, self.namespace):
-            if machine.spec.cluster_name == self._name and machine.status.node_ref and not machine.terminating:
+            if machine.spec.cluster_name == self._name and machine.status.node_ref and machine.is_alive:
                 yield machine.status.node_ref.name
+        for instance in self.machines(view):
+            if isinstance(pool := instance.obj, Member) and pool.type is POOLS and pool.is_alive:
+                yield instance.node.name if instance.node else instance.provider_id
 
     def find(self, view: View) -> Iterator[Finding]:
         api, cluster = self.api, cluster_api.current(self.cluster.record, view)

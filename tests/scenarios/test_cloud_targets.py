@@ -28,6 +28,18 @@ def test_a_region_without_the_clusters_nodes_is_refused(sandbox):
     assert "are not in us-west-1" in report.message
 
 
+def test_a_rerun_checks_the_region_if_the_first_run_could_not(sandbox):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    cluster.add_machines(1)
+    cluster.add_load_balancer("shop/web", stuck=True)
+    set_aws(cluster, vpcId=None, region="us-west-1")
+    sandbox.aws.faults.denied.add("*")
+    assert run_directly(cluster, timeout="1s").exit_code == 3
+    sandbox.aws.faults.denied.clear()
+
+    assert "are not in us-west-1" in run_directly(cluster).message
+
+
 @pytest.mark.parametrize(("tagged", "words"), [(True, "only tags show it"), (False, "where no VPC shows a cluster")])
 def test_a_vpc_that_nothing_confirms_is_reported_as_not_checked(sandbox, tagged, words):
     cluster = sandbox.cluster("ci-1", aws=True)
@@ -54,6 +66,7 @@ def test_with_the_workload_gone_the_machines_still_show_the_vpc(sandbox):
     assert (report.exit_code, left(cluster)) == (0, [])
     assert theirs in sandbox.aws.ids()
     assert not [line for line in report.not_checked if "only tags" in line]
+    assert [line for line in report.not_checked if "no neighbour's" in line]
 
 
 def test_cluster_api_keeps_its_control_plane_through_the_cloud_step(sandbox, monkeypatch):

@@ -1,6 +1,9 @@
 """A user's small mistakes must neither delete what was meant to stay, nor read as success."""
 
+import math
+
 import pytest
+import yaml
 
 from kube_teardown.clusters import lookup
 from kube_teardown.errors import BadInputError, NoSuchTargetError
@@ -62,6 +65,20 @@ def test_a_record_that_selects_a_neighbours_machines_is_refused(sandbox, build):
     assert plan(sandbox, neighbour.target).exit_code == 0
 
 
+def test_cluster_apis_pools_count_as_evidence_and_its_dead_machines_do_not(sandbox):
+    cluster, neighbour = sandbox.cluster("ci-1"), sandbox.cluster("ci-12", plane="neighbour")
+    cluster.add_node("ours")
+    system = with_cluster_api(neighbour)
+    cluster.patch_record({"spec": {"machines": {"type": "cluster-api", "namespace": "fleet", "clusterName": "ci-12"}}})
+    sandbox.management.patch(cluster_api.MACHINE, "fleet/ci-12-cp", {"status": {"phase": "Failed"}}, "status")
+    assert plan(sandbox, cluster.target).exit_code == 0
+
+    system.add_pool(1)
+
+    assert "may be another cluster's" in plan(sandbox, cluster.target).message
+    assert plan(sandbox, system.target).exit_code == 0
+
+
 def test_a_record_that_was_deleted_without_our_finalizers_is_no_finished_teardown(sandbox):
     bare, partly = sandbox.cluster("bare"), sandbox.cluster("partly")
     for cluster, finalizers in ((bare, ["example.com/hold"]), (partly, FINALIZERS[1:])):
@@ -91,13 +108,24 @@ def test_the_wrong_context_is_not_forgiven_as_not_found(sandbox, target):
     assert error.type is BadInputError
 
 
-def test_a_workload_that_rejects_our_credentials_is_not_gone(cluster):
-    stale = cluster.workload.kubeconfig().replace(cluster.workload.token_for("teardown"), "expired")
-    cluster.management.apply(new("v1", "Secret", cluster.home.kubeconfig_key, stringData={"kubeconfig": stale}))
+@pytest.mark.parametrize("credentials", ["a stale token", "a plugin that fails"])
+def test_a_workload_for_which_our_credentials_fail_is_not_gone(cluster, credentials):
+    config = yaml.safe_load(cluster.workload.kubeconfig())
+    plugin = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}
+    config["users"][0]["user"] = {"token": "expired"} if credentials == "a stale token" else plugin
+    data = {"kubeconfig": yaml.safe_dump(config)}
+    cluster.management.apply(new("v1", "Secret", cluster.home.kubeconfig_key, stringData=data))
 
-    for report in (run_directly(cluster), run_directly(cluster, workload_gone=True)):
-        assert (report.exit_code, "rejects our credentials" in report.message) == (3, True)
-        assert "--workload-gone" not in report.model_dump_json()
+    plain, insisting = (run_directly(cluster, allow_exec=["false"], workload_gone=gone) for gone in (False, True))
+
+    assert (plain.exit_code, "--workload-gone" in plain.model_dump_json()) == (3, False)
+    assert (insisting.exit_code, "delete the Secret clusters/a1b2-kubeconfig" in insisting.message) == (4, True)
+    assert not writes(cluster.sandbox)
+
+
+def test_a_failing_management_cluster_does_not_show_that_the_workload_is_gone(cluster):
+    cluster.behind_proxy().script(500, "GET", "/secrets/", times=math.inf)
+    assert run_directly(cluster, workload_gone=True).exit_code == 1
     assert not writes(cluster.sandbox)
 
 

@@ -99,6 +99,7 @@ def test_what_the_rbac_leaves_out_is_said_and_costs_no_diagnosis(sandbox, tmp_pa
     forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="4s", remove_finalizers=[finalizer])
     (note,) = forced.step("load-balancers").notes
     assert ("could not take" in note, "cannot patch" in note, forced.exit_code) == (True, True, 3)
+    assert "message is withheld" in note
     assert "AccessDenied" in forced.message
     cluster.unstick("shop/web")
 

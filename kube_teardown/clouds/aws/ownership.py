@@ -168,7 +168,7 @@ def _unmarked(resource: Resource, cluster: Cluster) -> str | None:
     if resource.kind == Kind.GROUP and not by_controller:
         return "no controller made it; Terraform and the like tag their groups as owned too"
     if resource.kind in BALANCING and (cluster.nodes_stay or cluster.control_plane) and not by_controller:
-        return "no controller made it, and the running cluster's API may depend on it"
+        return "no controller made it, and the cluster's API may need it; if it outlives that, delete it yourself"
     return None
 
 
