@@ -15,6 +15,7 @@ from kube_teardown.kube.objects import Kind, Model, Object, T
 from kube_teardown.kube.transport import JSON, READ_SECONDS, Params, Stream, Transport
 
 PAGE_SIZE = 500
+BULKY_PAGE_SIZE = 100
 WATCH_SECONDS = 30
 CONFLICT_ATTEMPTS = 20
 LIST_ATTEMPTS = 8
@@ -116,7 +117,8 @@ class Api:
         self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = ""
     ) -> Iterator[tuple[list[T], str]]:
         """Each page's objects, with the list's resourceVersion. No page if the kind is not served."""
-        params: dict[str, str | int] = {"limit": PAGE_SIZE, "labelSelector": labels, "fieldSelector": fields}
+        limit = BULKY_PAGE_SIZE if kind.bulky else PAGE_SIZE
+        params: dict[str, str | int] = {"limit": limit, "labelSelector": labels, "fieldSelector": fields}
         while self.version(kind):
             try:
                 data = self.request("GET", self.path(kind, namespace), params, accept=_accept(kind, "List"))

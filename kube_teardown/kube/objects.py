@@ -100,6 +100,8 @@ class Kind(Generic[T]):
     """With plain `Object`, the server is asked for metadata only."""
     versions: tuple[str, ...] = field(default=("v1",))
     """The versions that we prefer, best first. Failing these, any that is served will do."""
+    bulky: bool = False
+    """Listed in smaller pages, since parsing a page takes ten times its size in memory."""
 
     @property
     def resource(self) -> str:
