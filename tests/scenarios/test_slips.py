@@ -69,14 +69,15 @@ def test_cluster_apis_pools_count_as_evidence_and_its_dead_machines_do_not(sandb
     cluster, neighbour = sandbox.cluster("ci-1"), sandbox.cluster("ci-12", plane="neighbour")
     cluster.add_node("ours")
     system = with_cluster_api(neighbour)
-    cluster.patch_record({"spec": {"machines": {"type": "cluster-api", "namespace": "fleet", "clusterName": "ci-12"}}})
+    for each in (cluster, neighbour):
+        each.patch_record({"spec": {"machines": {"type": "cluster-api", "namespace": "fleet", "clusterName": "ci-12"}}})
     sandbox.management.patch(cluster_api.MACHINE, "fleet/ci-12-cp", {"status": {"phase": "Failed"}}, "status")
     assert plan(sandbox, cluster.target).exit_code == 0
 
     system.add_pool(1)
 
     assert "may be another cluster's" in plan(sandbox, cluster.target).message
-    assert plan(sandbox, system.target).exit_code == 0
+    assert plan(sandbox, neighbour.target).exit_code == 0
 
 
 def test_a_record_that_was_deleted_without_our_finalizers_is_no_finished_teardown(sandbox):
