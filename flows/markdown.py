@@ -1,6 +1,5 @@
 """A plan or a report as Markdown, for Prefect's artifacts."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kube_teardown import durations
@@ -21,7 +20,7 @@ def of_plan(report: Report, caveat: str = "") -> str:
 
 
 def of_run(report: Report) -> str:
-    steps = [(s.name, s.state, _time(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
+    steps = [(s.name, s.state, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
     kept = [(str(r), r.reason) for s in report.steps for r in s.resources if r.action == "keep"]
     parts = [
         f"## {markdown(report.target)}: {report.outcome}",
@@ -33,17 +32,8 @@ def of_run(report: Report) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def gone(step: StepReport) -> int:
-    counts = Counter(resource.action for resource in list(step.resources))
-    return max(0, counts["delete"] + counts["wait"] - step.remaining)
-
-
 def _counts(step: StepReport) -> tuple[str, str]:
-    return str(gone(step) or ""), str(step.remaining or "")
-
-
-def _time(seconds: float) -> str:
-    return "" if not seconds else f"{seconds:.1f}s" if seconds < 60 else durations.show(seconds)
+    return str(step.gone or ""), str(step.remaining or "")
 
 
 def _blockers(report: Report) -> Iterator[str]:

@@ -94,7 +94,7 @@ class Story:
 
     def _show_progress(self) -> None:
         for step in self._run.report.steps:
-            began, gone = self._run.began.get(step.name), markdown.gone(step)
+            began, gone = self._run.began.get(step.name), step.gone
             total = gone + step.remaining
             is_long = began is not None and time.monotonic() - began > LONG_STEP_SECONDS
             if not total or not (is_long or step.name in self._bars):
@@ -112,7 +112,7 @@ class Story:
         plan = survey.plan(lookup.open_record(run.target, options, self._looking), options)
         self._looking.check()
         if not plan.exit_code:  # Otherwise the report says why.
-            overtaken = any(markdown.gone(step) for step in run.report.steps)
+            overtaken = any(step.gone for step in run.report.steps)
             caveat = "The teardown had begun before this look ended, so some of what went may be missing."
             self._create("markdown", markdown.of_plan(plan, caveat * overtaken), "What the run set out to do", "plan")
 

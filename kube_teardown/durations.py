@@ -29,3 +29,8 @@ def show(seconds: float) -> str:
     if minutes:
         return f"{minutes}m{rest}s" if rest else f"{minutes}m"
     return f"{rest}s"
+
+
+def of_step(seconds: float) -> str:
+    """Empty for a step that has not run."""
+    return "" if not seconds else f"{seconds:.1f}s" if seconds < 60 else show(seconds)

@@ -60,6 +60,11 @@ class StepReport(BaseModel):
     remaining: int = 0
     """How many of the resources are not gone yet."""
 
+    @property
+    def gone(self) -> int:
+        """May be read while the step is still adding resources."""
+        return max(0, sum(resource.action != "keep" for resource in list(self.resources)) - self.remaining)
+
 
 class Report(BaseModel):
     target: str

@@ -37,7 +37,9 @@ class Cloud(Step):
         except (BlockedError, TransientError) as error:
             self.remark(f"the cloud could not be asked beforehand: {error}")
             network = None
-        return {notes.INSTANCES: instances, **({notes.NETWORK: [network], **self.notes([])} if network else {})}
+        if not network:
+            return {notes.INSTANCES: instances}
+        return {notes.INSTANCES: instances, notes.NETWORK: [network], **self.notes([])}
 
     def _sample_instances(self) -> dict[str, bool]:
         """Provider IDs, each with whether it is known to run."""

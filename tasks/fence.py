@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from kube_teardown import machines
 from kube_teardown.clusters import fence, notes
 from kube_teardown.clusters.notes import Notes
-from kube_teardown.clusters.record import KEEPABLE_STEPS
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import CLAIMS, GATEWAYS, INGRESSES, SERVICES
 from kube_teardown.kube.errors import AdmissionError, ForbiddenError
@@ -53,7 +52,7 @@ class Fence(InClusterStep):
             CREDENTIALS_REQUESTS,
             *(kind for system in machines.systems(self.cluster) for kind in system.fenced),
         ]
-        fence.put_up(workload, kinds, list(filter(self.cluster.keeps, KEEPABLE_STEPS)))
+        fence.put_up(workload, kinds, self.cluster.kept_steps)
         try:
             self._confirm()
         except AdmissionError as error:
@@ -61,7 +60,7 @@ class Fence(InClusterStep):
 
     def _warn(self, cause: str) -> None:
         self.remark(f"{cause}, so what is deleted may be made again")
-        if any(map(self.cluster.keeps, KEEPABLE_STEPS)):
+        if self.cluster.kept_steps:
             self.remark("with no fence, the choice to keep ends with this teardown; repeat it for any later one")
         self.record.note({notes.NOT_CHECKED: ["load balancers and claims made again after their step: no fence stood"]})
 

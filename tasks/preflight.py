@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.notes import Note, Notes
-from kube_teardown.clusters.record import GATED_STEPS, KEEPABLE_STEPS, refuse_if_protected
+from kube_teardown.clusters.record import GATED_STEPS, refuse_if_protected
 from kube_teardown.errors import BadInputError, BlockedError, LostError, NoSuchTargetError, RefusedError
 from kube_teardown.kube import access, lease
 from kube_teardown.kube.access import Need
@@ -27,7 +27,7 @@ class Preflight(Step):
         self.record.guard()
         self._check_options(steps := list(steps))
         found: dict[Note, set[str]] = defaultdict(set)
-        found[notes.KEPT_STEPS] = set(filter(self.cluster.keeps, KEEPABLE_STEPS))
+        found[notes.KEPT_STEPS] = self.cluster.kept_steps
         found[notes.NOT_CHECKED] = set(self._forfeited())
         for step in steps:
             for note, members in step.guard().items() if step.owed else ():

@@ -91,11 +91,10 @@ def _headline(report: Report) -> Text:
 def step_line(step: StepReport, state: str, seconds: float, finished: bool) -> Text:
     counts = Counter(resource.action for resource in step.resources)
     if finished:
-        gone = counts["delete"] + counts["wait"] - step.remaining
-        parts = {"gone": gone, "left": step.remaining, "kept": counts["keep"]}
+        parts = {"gone": step.gone, "left": step.remaining, "kept": counts["keep"]}
     else:
         parts = {"to delete": counts["delete"], "to wait for": counts["wait"], "to keep": counts["keep"]}
-    time = "" if not seconds else f"{seconds:.1f}s" if seconds < 60 else durations.show(seconds)
+    time = durations.of_step(seconds)
     summary = ", ".join(f"{count} {word}" for word, count in parts.items() if count > 0)
     row = Text.assemble(word_in(state, 9), (f"{step.name:<21}", "bold"), f"{time:>6}  " if finished else "", summary)
     row.rstrip()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kube_teardown.clusters import notes
-from kube_teardown.clusters.record import Record
+from kube_teardown.clusters.record import KEEPABLE_STEPS, Record
 from kube_teardown.errors import BadInputError, BlockedError, LostError, RefusedError
 from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
@@ -41,6 +41,10 @@ class Cluster:
     def keeps(self, step: str) -> bool:
         chosen = {"volumes": self.options.keep_volumes, "load-balancers": self.options.keep_load_balancers}
         return chosen.get(step, False) or self.record.keeps(step)
+
+    @property
+    def kept_steps(self) -> set[str]:
+        return set(filter(self.keeps, KEEPABLE_STEPS))
 
     @property
     def workload(self) -> Api:

@@ -25,8 +25,8 @@ GATED_STEPS = (*WORKLOAD_STEPS, "cloud", "control-plane", "credentials")
 
 
 def refuse_if_protected(obj: Object) -> None:
-    if notes.is_set(obj, notes.PROTECT):
-        raise RefusedError(f"{obj} is protected by {notes.sign(obj, notes.PROTECT)}; remove that to go on")
+    if sign := notes.sign(obj, notes.PROTECT):
+        raise RefusedError(f"{obj} is protected by {sign}; remove that to go on")
 
 
 class Record(ABC, Generic[T]):

@@ -1,21 +1,18 @@
 """A Prefect server as its REST API shows it."""
 
-import time
 import uuid
 from datetime import UTC, datetime
 
 import httpx
+
+from tests.support.waiting import eventually
 
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
 def soon(probe, timeout=120):
     """Like `eventually`, at a pace that leaves a server time for its work."""
-    deadline = time.monotonic() + timeout
-    while not (result := probe()):
-        assert time.monotonic() < deadline, f"still {result!r} after {timeout}s"
-        time.sleep(0.3)
-    return result
+    return eventually(probe, timeout, pause=0.3)
 
 
 class PrefectApi:
