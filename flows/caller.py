@@ -24,9 +24,11 @@ class Caller(observer.Observer):
         self._stopped = threading.Event()
         self._reason = ""
 
-    def call(self, target: str, flow: Callable[[], State]) -> Report:
+    def call(self, unstarted: Report, flow: Callable[[], State]) -> Report:
+        """`unstarted` names the target, and is the report if no run comes about."""
+        target = unstarted.target
         if self._stopped.is_set():
-            return Report(target=target).end_with(StoppedError(self._reason))
+            return unstarted.end_with(StoppedError(self._reason))
         problems: list[str | None] = []
 
         def call_flow() -> None:
@@ -44,7 +46,7 @@ class Caller(observer.Observer):
             engine.join(CHECK_SECONDS)
         if run := self._runs.pop(target, None):
             return run.conclude()
-        return Report(target=target).end_with(TeardownError(f"Prefect did not start the run: {problems[0]}"))
+        return unstarted.end_with(TeardownError(f"Prefect did not start the run: {problems[0]}"))
 
     def stop(self, reason: str) -> None:
         """May be called from a signal handler."""

@@ -11,6 +11,7 @@ from kube_teardown.flows.delete_cluster import delete_cluster
 from kube_teardown.flows.observer import Observer
 from kube_teardown.options import Options
 from kube_teardown.report import Report
+from kube_teardown.tasks.run import new_report
 
 CONCURRENCY = 8
 
@@ -31,4 +32,5 @@ class Fleet(Caller):
                 self.stop("the run was cancelled")
 
     def _one(self, target: str, options: Options) -> Report:
-        return self.call(target, lambda: delete_cluster(target, options, self._unattended, return_state=True))
+        unstarted = new_report(target)
+        return self.call(unstarted, lambda: delete_cluster(target, options, self._unattended, return_state=True))

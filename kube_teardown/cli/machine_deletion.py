@@ -51,4 +51,5 @@ class MachineDeletion:
 
         machine, cluster = self._machine, self._cluster
         with Progress(self._printer, several=False) as progress, stopping_on_signals((caller := Caller(progress)).stop):
-            return caller.call(machine, lambda: delete_machine(machine, cluster, options, return_state=True))
+            unstarted = Report(target=machine)
+            return caller.call(unstarted, lambda: delete_machine(machine, cluster, options, return_state=True))

@@ -1,6 +1,9 @@
 import time
 
+from kube_teardown.flows.fleet import Fleet
+from kube_teardown.options import Options
 from kube_teardown.sandbox.objects import finalizers_of
+from kube_teardown.tasks.step import ORDER
 from tests.support.records import FINALIZERS, at_credentials, deleted_by_hand, expired, has_begun, is_alive
 from tests.support.seen import annotate, writes
 
@@ -70,3 +73,12 @@ def test_a_blocked_cluster_holds_up_no_other_of_a_fleet(sandbox, teardown):
     stuck.patch_record({"metadata": {"finalizers": FINALIZERS[-1:]}})
     named = teardown("delete", "managed/absent", stuck.target, "--yes")
     assert (named.exit_code, outcomes(named)) == (2, {"managed/absent": "failed", stuck.target: "deleted"})
+
+
+def test_a_cluster_whose_turn_never_came_still_lists_its_steps():
+    (fleet := Fleet()).stop("interrupted")
+
+    (report,) = fleet.delete({"managed/a": Options()})
+
+    assert (report.exit_code, report.message) == (1, "interrupted")
+    assert [step.name for step in report.steps] == [name for row in ORDER for name in row]
