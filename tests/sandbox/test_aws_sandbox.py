@@ -59,6 +59,12 @@ def test_a_protected_load_balancer_cannot_be_deleted(server, cloud):
         cloud.delete("load-balancer", arn)
 
 
+def test_a_network_load_balancer_has_the_arn_of_one(server, cloud):
+    arn = cloud.create("load-balancer", "shop/web")
+    assert ":loadbalancer/net/" in arn
+    assert server.client("elbv2").describe_tags(ResourceArns=[arn])["TagDescriptions"][0]["Tags"]
+
+
 def test_tags_are_described_twenty_at_a_time(server, cloud):
     arn = cloud.create("load-balancer", "shop/web")
     server.client("elbv2").describe_tags(ResourceArns=[arn] * 20)

@@ -17,11 +17,14 @@ class Region:
 
     def __init__(self, account_id: str, name: str):
         self.ec2: Any = ec2_backends[account_id][name]
-        self.classic: dict[str, Any] = elb_backends[account_id][name].load_balancers
+        self._elb: Any = elb_backends[account_id][name]
+        self.classic: dict[str, Any] = self._elb.load_balancers
         self.elbv2: Any = elbv2_backends[account_id][name]
         self._balancer_interfaces: dict[str, Any] = {}
         self._lingering: dict[str, float] = {}
         self.ec2.describe_tags = self._describe_tags  # type: ignore[method-assign]
+        self._create_balancer: Any = self.elbv2.create_load_balancer
+        vars(self.elbv2)["create_load_balancer"] = self._create_typed
 
     def before(self, call: Call) -> None:
         for interface, until in list(self._lingering.items()):
@@ -44,6 +47,7 @@ class Region:
         match call.operation:
             case "CreateLoadBalancer":
                 self._give_interfaces()
+                self._give_health_checks()
             case "DeleteLoadBalancer":
                 self._after_balancer(call.params.get("LoadBalancerArn") or call.params["LoadBalancerName"], linger)
             case "TerminateInstances":
@@ -74,6 +78,16 @@ class Region:
         exact = len(ids) == 1 and not set(ids[0]) & set("*?")
         few.tags = {ids[0]: self.ec2.tags.get(ids[0], {})} if exact else self.ec2.tags
         return few.describe_tags(filters)
+
+    def _create_typed(self, **settings: Any) -> Any:
+        """moto gives every load balancer the ARN of an application load balancer."""
+        balancer = self._create_balancer(**settings)
+        if settings.get("loadbalancer_type") == "network":
+            old, balancer.arn = balancer.arn, balancer.arn.replace(":loadbalancer/app/", ":loadbalancer/net/")
+            for by_arn in (self.elbv2.load_balancers, self.elbv2.tagging_service.tags):
+                if old in by_arn:
+                    by_arn[balancer.arn] = by_arn.pop(old)
+        return balancer
 
     def _groups(self) -> Iterator[Any]:
         for in_vpc in self.ec2.groups.values():
@@ -112,6 +126,15 @@ class Region:
                 )
                 interface.requester_managed, interface.status = True, "in-use"
                 self._balancer_interfaces[key] = interface
+
+    def _give_health_checks(self) -> None:
+        """AWS's default. Kubernetes' controller crashes on a classic load balancer that has none."""
+        for name, balancer in self.classic.items():
+            if not balancer.health_check:
+                port = balancer.listeners[0].instance_port
+                self._elb.configure_health_check(
+                    name, timeout=5, healthy_threshold=10, unhealthy_threshold=2, interval=30, target=f"TCP:{port}"
+                )
 
     def _after_balancer(self, key: str, linger: float) -> None:
         if interface := self._balancer_interfaces.pop(key, None):
