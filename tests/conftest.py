@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from kube_teardown import heap
-from kube_teardown.sandbox import Sandbox, binaries
+from kube_teardown.sandbox import Sandbox, binaries, enclosure
 from kube_teardown.sandbox.folder import Folder
 from kube_teardown.sandbox.prefect_server import PrefectServer, is_healthy
 from tests.support import hermetic
@@ -18,6 +18,7 @@ settings.load_profile("repeatable")
 
 _PREFECT = pytest.StashKey()
 _FORKS = pytest.StashKey()
+_DOWNLOADS = pytest.StashKey()
 
 
 @dataclass
@@ -41,6 +42,8 @@ def pytest_configure(config):
     # Before the proxy settings go, which the download may need.
     if not config.option.help and not config.option.collectonly:
         binaries.fetch()
+    # A worker's environment is sealed from its start.
+    config.stash[_DOWNLOADS] = getattr(config, "workerinput", {}).get("downloads") or hermetic.download_settings()
     home = Folder("home")
     config.add_cleanup(home.remove)
     hermetic.seal(home.path)
@@ -50,6 +53,7 @@ def pytest_configure(config):
 def pytest_configure_node(node):
     server = _prefect(node.config)
     node.workerinput["prefect"] = server.api_url, str(server.home)
+    node.workerinput["downloads"] = node.config.stash[_DOWNLOADS]
 
 
 def _prefect(config):
@@ -84,6 +88,20 @@ def prefect_server(pytestconfig):
     server = _prefect(pytestconfig)
     server.wait_until_ready()
     return server
+
+
+@pytest.fixture(scope="session")
+def network_namespaces():
+    if obstacle := enclosure.obstacle():
+        pytest.skip(obstacle)
+
+
+@pytest.fixture(scope="session")
+def aws_controllers_program(pytestconfig, network_namespaces):
+    """Fetched only when a test needs it, while the other workers go on."""
+    if pytestconfig.getoption("--kind"):
+        pytest.skip("kind's own volume binder cannot be switched off")
+    binaries.fetch(binaries.WITH_AWS, pytestconfig.stash[_DOWNLOADS])
 
 
 @pytest.fixture

@@ -27,7 +27,10 @@ jobs:
           path: ~/.cache/kube-teardown
           key: sandbox-${{ runner.os }}-${{ hashFiles('kube_teardown/sandbox/binaries.py') }}
       - if: matrix.planes == 'processes'
-        run: make test demo
+        run: |
+          # Or the tests of the real AWS controllers, which need a network namespace, would be skipped.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          make test demo
       - if: matrix.planes == 'kind'
         run: |
           # Several kind clusters at once need more than the default.

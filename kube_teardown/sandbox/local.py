@@ -1,7 +1,7 @@
 """Control planes as plain processes on loopback, all on one etcd."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import urllib3
@@ -9,7 +9,7 @@ import urllib3
 from kube_teardown.errors import StoppedError
 from kube_teardown.sandbox import audit, identities
 from kube_teardown.sandbox.processes import LOOPBACK, Port, Process
-from kube_teardown.sandbox.servers import API_FLAGS, CONTROLLER_FLAGS, Endpoint, kubeconfig_text
+from kube_teardown.sandbox.servers import API_FLAGS, CONTROLLER_FLAGS, CONTROLLERS, Endpoint, kubeconfig_text
 
 
 class LocalServers:
@@ -59,11 +59,12 @@ class LocalServers:
             server.wait_until(lambda: _answers(pool, f"{endpoint.url}/readyz"))
         return endpoint
 
-    def start_controllers(self, name: str) -> None:
+    def start_controllers(self, name: str, without: Collection[str] = ()) -> None:
         if running := self._processes.get(f"{name}-controllers"):
             running.stop()
         flags = {
             **CONTROLLER_FLAGS,
+            "controllers": ",".join(controller for controller in CONTROLLERS if controller not in without),
             "kubeconfig": self._folder / name / "controllers.yaml",
             "secure-port": 0,
         }

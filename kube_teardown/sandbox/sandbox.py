@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -44,6 +44,7 @@ class _Running:
     crds: tuple[crds.Crd, ...]
     history: History
     purge: Purge
+    needs_restart: bool = False
 
 
 class Sandbox:
@@ -56,6 +57,8 @@ class Sandbox:
         self._proxies: list[Proxy] = []
         self._aws: AwsSandbox | None = None
         self.clusters: list[Cluster] = []
+        self.until_reset = ExitStack()
+        """Closed at the next reset, or when the sandbox ends."""
 
     def __enter__(self) -> Self:
         try:
@@ -165,6 +168,13 @@ class Sandbox:
             plane.front_url = proxy.url
         self._write_kubeconfig()
 
+    def restart_controllers(self, plane: Plane, without: Collection[str] = ()) -> None:
+        """Kubernetes' own. The next reset brings back those that are left out."""
+        if not isinstance(self._servers, LocalServers):
+            raise BadInputError("no controller can be switched off on kind")
+        self._running[plane.name].needs_restart = True
+        self._servers.start_controllers(plane.name, without)
+
     def reset(self) -> None:
         self._stop_clusters()
         self._queue.drain()
@@ -213,19 +223,21 @@ class Sandbox:
     def _reset_plane(self, running: _Running) -> None:
         plane = running.plane
         written = running.purge.run()
+        restart, running.needs_restart = running.needs_restart, False
         if changed := tuple(crd for crd in running.crds if ("customresourcedefinitions", crd.name) in written):
             self._definitions.install(plane, changed)
             for crd in changed:
                 plane.informer(crd.resource.name).interrupt()
             # Only machines have owners, and the collector would take 30 s to see that they are back.
-            if any(crd.kind.startswith("Machine") for crd in changed):
-                self._servers.start_controllers(plane.name)
-                _await_garbage_collector(plane)
+            restart |= any(crd.kind.startswith("Machine") for crd in changed)
+        if restart:
+            self._servers.start_controllers(plane.name)
+            _await_garbage_collector(plane)
         if any(resource == "storageclasses" for resource, _ in written):
             for storage_class in csi.storage_classes():
                 plane.delete("StorageClass", storage_class["metadata"]["name"])
                 plane.apply(storage_class)
-        if written:
+        if written or restart:
             _forget(running)
 
     def _record(
@@ -241,6 +253,7 @@ class Sandbox:
         return records.ManagedRecord(name, self.management, workload, aws)
 
     def _stop_clusters(self) -> None:
+        self.until_reset.close()
         while self.clusters:
             self.clusters.pop().site.stop()
         while self._proxies:

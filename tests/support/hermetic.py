@@ -10,13 +10,22 @@ NOWHERE = "http://127.0.0.1:9"
 """Where a test ends up that forgot to point boto3 at the sandbox."""
 
 
+def download_settings():
+    """What `seal` takes away and a download may need: the proxies, and the home that holds a mirror's login."""
+    return {name: value for name, value in os.environ.items() if name == "HOME" or _is_proxy(name)}
+
+
+def _is_proxy(name):
+    return name.lower().endswith("_proxy")
+
+
 def seal(home):
     os.environ[binaries.CACHE_VARIABLE] = str(binaries.cache())
     # Downloads stay where they are, or every run would fetch them again.
     os.environ.setdefault("UV_CACHE_DIR", str(binaries.cache().parent / "uv"))
     os.environ.setdefault("PLAYWRIGHT_BROWSERS_PATH", str(binaries.cache().parent / "ms-playwright"))
     for name in list(os.environ):
-        if name.startswith(_FOREIGN) or name in _TERMINAL or name.lower().endswith("_proxy"):
+        if name.startswith(_FOREIGN) or name in _TERMINAL or _is_proxy(name):
             del os.environ[name]
     os.environ.update(
         HOME=str(home),
