@@ -22,15 +22,21 @@ if TYPE_CHECKING:
 class Cluster:
     """Each `add_` method returns once the stand-ins have done their part, unless `wait` is false."""
 
-    def __init__(self, sandbox: "Sandbox", site: Site, record: Record):
+    def __init__(self, sandbox: "Sandbox", site: Site, record: Record, own_uid: str | None = None):
         self.sandbox, self.site, self.home = sandbox, site, record
         self.name, self.target = site.name, record.target
         self.management, self.workload, self.cloud = site.management, site.workload, site.cloud
         self.latency = site.latency
         """Seconds that each stand-in takes to delete something, by its name. May be changed at any time."""
         self.stand_ins: dict[str, StandIn] = {}
+        self._own_uid = own_uid
         self._pools = 0
         self._expected: list[tuple[Callable[[], object], str]] = []
+
+    @property
+    def identity(self) -> str:
+        """The UID of `kube-system`, as the record's kubeconfig shows it."""
+        return self._own_uid or str(dig(self.workload.get("Namespace", "kube-system"), "metadata", "uid"))
 
     def run(self, stand_in: StandIn) -> None:
         self.stand_ins[stand_in.name] = stand_in
@@ -148,6 +154,8 @@ class Cluster:
 
     def behind_proxy(self, rate: float = 0, seed: int = 0) -> Faults:
         """Points the sandbox's kubeconfig, and this record's, at proxies that inject faults."""
+        if self._own_uid:
+            raise TeardownError(f"{self.name} has its own identity, whose proxy injects no faults")
         faults = Faults(rate, seed)
         self.sandbox.put_behind_proxies(faults, self.management, self.workload)
         self.home.write_kubeconfig()

@@ -119,8 +119,8 @@ class Plane:
         path = self.path("ServiceAccount", user.removeprefix(_SERVICE_ACCOUNT).replace(":", "/"), "token")
         return str(self.request("POST", path, body={"spec": {}})["status"]["token"])
 
-    def kubeconfig(self, user: str = TEARDOWN) -> str:
-        return kubeconfig_text({self.name: self.context(user)})
+    def kubeconfig(self, user: str = TEARDOWN, *, url: str | None = None) -> str:
+        return kubeconfig_text({self.name: (url or self.front_url, self.endpoint.ca, self.token_for(user))})
 
     def context(self, user: str = TEARDOWN) -> tuple[str, Path, str]:
         return self.front_url, self.endpoint.ca, self.token_for(user)

@@ -27,6 +27,8 @@ class Record:
     key: str
     kubeconfig_key: str | None = None
     credentials_key: str | None = None
+    own_url: str | None = None
+    """What its kubeconfig names in place of the workload plane's URL."""
 
     def __init__(self, plane: Plane, workload: Plane, aws: AwsAccount | None):
         self.plane, self._workload, self._aws = plane, workload, aws
@@ -42,7 +44,7 @@ class Record:
 
     def write_kubeconfig(self) -> None:
         if self.kubeconfig_key:
-            data = {"kubeconfig": self._workload.kubeconfig()}
+            data = {"kubeconfig": self._workload.kubeconfig(url=self.own_url)}
             self.plane.apply(new("v1", "Secret", self.kubeconfig_key, stringData=data))
 
 

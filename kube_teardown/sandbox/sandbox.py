@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import uuid
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -21,6 +22,7 @@ from kube_teardown.sandbox.history import BUILT_IN_KINDS, Change, History
 from kube_teardown.sandbox.kind import KindServers
 from kube_teardown.sandbox.local import LocalServers
 from kube_teardown.sandbox.objects import new, uid_of
+from kube_teardown.sandbox.own_identity import IdentityProxy
 from kube_teardown.sandbox.plane import Plane
 from kube_teardown.sandbox.processes import LOOPBACK
 from kube_teardown.sandbox.purge import Purge
@@ -125,11 +127,16 @@ class Sandbox:
         plane: Plane | str | None = None,
         latency: float | Mapping[str, float] = DEFAULT_LATENCY,
         kubermatic_controller: bool = False,
+        own_identity: bool = False,
     ) -> Cluster:
-        """The first cluster on a plane gets its stand-ins. Later ones are only records that point at it."""
+        """The first cluster on a plane gets its stand-ins. Later ones are only records that point at it.
+
+        With `own_identity`, the record's kubeconfig shows a `kube-system` UID that no other record's does.
+        """
         workload = self.plane(plane) if isinstance(plane, str) else plane or self.workload
         account = self.aws.cloud(name) if aws else None
         home = self._record(name, record, workload, account, kubermatic_controller)
+        own_uid = self._give_identity(home, workload) if own_identity else None
         home.create()
         site = Site(
             name,
@@ -140,7 +147,7 @@ class Sandbox:
             latency,
             home.credentials_key,
         )
-        cluster = Cluster(self, site, home)
+        cluster = Cluster(self, site, home, own_uid)
         if all(other.workload is not workload for other in self.clusters):
             for stand_in in IN_EVERY_WORKLOAD:
                 cluster.run(stand_in(site))
@@ -251,6 +258,16 @@ class Sandbox:
         if type == "context":
             return records.ContextRecord(workload)
         return records.ManagedRecord(name, self.management, workload, aws)
+
+    def _give_identity(self, record: records.Record, workload: Plane) -> str:
+        if not record.kubeconfig_key:
+            raise BadInputError(f"{record.target} has no kubeconfig of its own, so it cannot have its own identity")
+        proxy = next((p for p in self._proxies if isinstance(p, IdentityProxy) and p.plane is workload), None)
+        if proxy is None:
+            self._proxies.append(proxy := IdentityProxy(workload))
+        uid = str(uuid.uuid4())
+        record.own_url = proxy.url_for(uid)
+        return uid
 
     def _stop_clusters(self) -> None:
         self.until_reset.close()
