@@ -28,7 +28,8 @@ def typical(sandbox):
 
 def small_ones(sandbox, count):
     """Each has one Gardener machine. A plane for each would not fit, so their Nodes share one."""
-    clusters = [sandbox.cluster(f"small-{n}", latency={"gardener": SMALL_LATENCY}) for n in range(count)]
+    latency = {"gardener": SMALL_LATENCY}
+    clusters = [sandbox.cluster(f"small-{n}", latency=latency, own_identity=True) for n in range(count)]
     for cluster in clusters:
         cluster.run(shoot := Gardener(cluster.site))
         cluster.patch_record({"spec": shoot.spec})

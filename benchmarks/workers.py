@@ -4,7 +4,7 @@ Run it as `python -m benchmarks.workers` from the top of the repository. It need
 
 Every process gets a service account of its own from an exec plugin, so the API server's audit log says which run
 sent each write. The first clusters get two runs each, on purpose. All but the stuck one share one empty workload
-plane: the figures are those of Prefect, the workers and the Lease, not of a cloud.
+plane, each under its own identity: the figures are those of Prefect, the workers and the Lease, not of a cloud.
 """
 
 import os
@@ -84,13 +84,19 @@ def write_kubeconfig(sandbox):
     return path
 
 
+def record_of(name, named):
+    """A Lease's name ends with its record's name or its cluster's identity."""
+    return next((record for word, record in named.items() if name.endswith(word)), None)
+
+
 def overlaps(sandbox):
     """For each record, the time from each run's first write to its last. Returns their count, and those that meet."""
     spans = defaultdict(dict)
+    named = {word: cluster.name for cluster in sandbox.clusters for word in (cluster.name, cluster.identity)}
     for request in sandbox.audit():
         # Writes of the Lease mark the whole time for which a run believed the cluster its own.
         if request.user.startswith(RUNS) and request.is_write and request.code < 300:
-            record = {"managedclusters": request.name, "leases": request.name.rpartition(".")[2]}.get(request.resource)
+            record = request.resource in ("managedclusters", "leases") and record_of(request.name, named)
             if record:
                 first, _ = spans[record].get(request.user, (request.received, None))
                 spans[record][request.user] = first, request.completed
@@ -106,7 +112,7 @@ def main():
         stuck = sandbox.cluster("stuck")
         stuck.add_machines(1)
         stuck.add_load_balancer("shop/web", stuck=True)
-        clusters = [stuck, *(sandbox.cluster(f"ci-{number}", plane="shared") for number in range(1, CLUSTERS))]
+        clusters = [stuck, *(sandbox.cluster(f"ci-{n}", plane="shared", own_identity=True) for n in range(1, CLUSTERS))]
         for cluster in clusters:
             cluster.patch_record({"spec": {"ttl": "1s"}})
 
