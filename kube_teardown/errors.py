@@ -36,6 +36,10 @@ class LostError(BlockedError):
     """No way leads to the cluster: what `--workload-gone` is for."""
 
 
+class ReportedError(BlockedError):
+    """Its blockers are in the report already."""
+
+
 class RefusedError(TeardownError):
     """A guard or a gate said no. Never retried."""
 

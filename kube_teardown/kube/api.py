@@ -2,7 +2,10 @@
 
 import builtins
 import json
+import shlex
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -19,6 +22,8 @@ BULKY_PAGE_SIZE = 100
 WATCH_SECONDS = 30
 CONFLICT_ATTEMPTS = 20
 LIST_ATTEMPTS = 8
+DISCOVERY_SECONDS = 2
+"""For how long an answer of discovery is used again. Many kinds share one, and most of them are not served."""
 APPLY_PATCH = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 
@@ -39,6 +44,7 @@ class _Page(Model, Generic[T]):
 
 class _Listed(Model):
     name: str = ""
+    kind: str = ""
     version: str = ""
 
 
@@ -61,6 +67,7 @@ class Api:
         """How a remedy addresses this server."""
         self._read_seconds = read_seconds
         self._versions: dict[tuple[str, str], str] = {}
+        self._discovered: dict[str, tuple[float, _Discovery]] = {}
 
     def request(self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str) -> bytes:
         return self.transport.request(
@@ -74,15 +81,20 @@ class Api:
             read_seconds=self._read_seconds,
         )
 
+    def command(self, obj: Object, verb: str, *arguments: str) -> str:
+        """A kubectl command on that object, for a remedy."""
+        scope = ("-n", obj.namespace) if obj.namespace else ()
+        return f"{self.kubectl} {shlex.join((*scope, verb, obj.type.resource, obj.name, *arguments))}"
+
     def version(self, kind: Kind[Any]) -> str | None:
         """None if the kind is not served. An API that is registered and does not answer raises."""
         if not kind.group:
             return "v1"
         if known := self._versions.get((kind.group, kind.plural)):
             return known
-        offered = [entry.version for entry in self._discover(kind.group).versions or []]
+        offered = [entry.version for entry in self.discover(f"/apis/{kind.group}").versions or []]
         for version in sorted(offered, key=lambda v: (*kind.versions, v).index(v)):
-            served = [resource.name for resource in self._discover(f"{kind.group}/{version}").resources or []]
+            served = [resource.name for resource in self.discover(f"/apis/{kind.group}/{version}").resources or []]
             if len(offered) == 1:  # Then its other kinds have no version to prefer.
                 self._versions.update(((kind.group, plural), version) for plural in served)
             if kind.plural in served:
@@ -90,11 +102,19 @@ class Api:
                 return version
         return None
 
-    def _discover(self, path: str) -> _Discovery:
-        try:
-            return self._parse(_Discovery, self.request("GET", f"/apis/{path}"))
-        except NotFoundError:
-            return _Discovery()
+    def discover(self, path: str) -> _Discovery:
+        """A group's versions, or a version's resources. Empty if it is not served."""
+        until, answer = self._discovered.get(path) or (0, _Discovery())
+        if time.monotonic() > until:
+            try:
+                answer = self._parse(_Discovery, self.request("GET", path))
+            except NotFoundError:
+                answer = _Discovery()
+            self._discovered[path] = time.monotonic() + DISCOVERY_SECONDS, answer
+        return answer
+
+    def forget_discovery(self) -> None:
+        self._discovered = {}
 
     def api_version(self, kind: Kind[Any]) -> str:
         if not (version := self.version(kind)):
@@ -125,6 +145,7 @@ class Api:
             except NotFoundError:
                 # Its CRD may just have gone. Only discovery can say so.
                 self._versions.pop((kind.group, kind.plural), None)
+                self.forget_discovery()
                 if self.version(kind):
                     raise UnavailableError(f"{kind.resource} is registered, but cannot be listed", 404) from None
                 return
@@ -175,17 +196,16 @@ class Api:
 
     def create(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
         path = self.path(kind, body["metadata"].get("namespace", ""))
-        params = {"dryRun": "All" if dry_run else None}
-        return self._object(kind, self.request("POST", path, params, self._typed(kind, body)))
+        return self._object(kind, self.request("POST", path, _dry(dry_run), self._typed(kind, body)))
 
     def apply(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
         """Server-side apply. The same body again changes nothing."""
         path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
-        params = {"fieldManager": "kube-teardown", "force": "true", "dryRun": "All" if dry_run else None}
+        params = {"fieldManager": "kube-teardown", "force": "true", **_dry(dry_run)}
         send = partial(self.request, "PATCH", path, params, self._typed(kind, body), content_type=APPLY_PATCH)
         return self._object(kind, self._despite_conflicts(send, body["metadata"]["name"]))
 
-    def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False) -> T | None:
+    def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False, dry_run: bool = False) -> T | None:
         """A merge patch, guarded by the UID, and by the resourceVersion if `locked`. None if it is gone."""
         guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
         body = body | {"metadata": body.get("metadata", {}) | guard}
@@ -194,7 +214,7 @@ class Api:
             try:
                 path = self.path(obj.type, obj.namespace, obj.name, subresource)
                 kind: Kind[T] = obj.type
-                return self._object(kind, self.request("PATCH", path, body=body, content_type=MERGE_PATCH))
+                return self._object(kind, self.request("PATCH", path, _dry(dry_run), body, content_type=MERGE_PATCH))
             except ApiError as error:
                 if error.status in (404, 409, 422) and self.reread(obj) is None:
                     return None
@@ -239,17 +259,35 @@ class Api:
         current: T | None = self.get(obj.type, obj.name, obj.namespace)
         return current if current and current.uid == obj.uid else None
 
-    def delete(self, obj: Object, locked: bool = False) -> None:
+    def delete(self, obj: Object, locked: bool = False, dry_run: bool = False) -> None:
         """Asks for the deletion of this very object. That it has gone already is no error."""
-        guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
-        options = {"preconditions": guard, "propagationPolicy": "Background"}
         try:
-            self.request("DELETE", self.path(obj.type, obj.namespace, obj.name), body=options)
-        except NotFoundError:
-            pass
+            self._delete(obj, locked, dry_run=dry_run)
         except ConflictError as error:
             if self.reread(obj):
                 raise UnavailableError(str(error), 409) from None
+
+    def delete_unless(self, obj: T, is_spared: Callable[[T], bool], orphan: bool = False) -> None:
+        """Deletes it as it was seen; if it has changed since, asks `is_spared` first. `orphan` leaves what it owns."""
+
+        def send() -> None:
+            nonlocal obj
+            try:
+                self._delete(obj, locked=True, orphan=orphan)
+            except ConflictError:
+                if (current := self.reread(obj)) and not current.terminating and not is_spared(current):
+                    obj = current
+                    raise
+
+        self._despite_conflicts(send, obj)
+
+    def _delete(self, obj: Object, locked: bool, orphan: bool = False, dry_run: bool = False) -> None:
+        guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
+        options: Body = {"preconditions": guard, "propagationPolicy": "Orphan" if orphan else "Background"}
+        # In both places: a server that gets a body ignores the URL's options, and a proxy may drop the body.
+        options |= {"dryRun": ["All"]} if dry_run else {}
+        with suppress(NotFoundError):
+            self.request("DELETE", self.path(obj.type, obj.namespace, obj.name), _dry(dry_run), options)
 
     def _typed(self, kind: Kind[Any], body: Body) -> Body:
         return {"apiVersion": self.api_version(kind), "kind": kind.name} | body
@@ -279,6 +317,10 @@ class Api:
             where = ".".join(map(str, first["loc"])) or "its answer"
             host = self.transport.host
             raise ApiError(f"{host} sent what we cannot read: {where}: {first['msg']}", host=host) from None
+
+
+def _dry(dry_run: bool) -> Params:
+    return {"dryRun": "All" if dry_run else None}
 
 
 def _bare(event: Body) -> Body:

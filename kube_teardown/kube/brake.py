@@ -18,6 +18,10 @@ class Brake:
         self._reason = self._reason or reason
         self._pulled.set()
 
+    @property
+    def is_pulled(self) -> bool:
+        return self._pulled.is_set()
+
     def check(self) -> None:
         if self._pulled.is_set():
             raise StoppedError(self._reason)

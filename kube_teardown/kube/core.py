@@ -1,9 +1,10 @@
 """Kubernetes' own kinds, each with the few fields that we read."""
 
 import base64
+import re
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from kube_teardown.kube.objects import Condition, Kind, Model, Object, Reference
 
@@ -30,7 +31,10 @@ class _Host(Model):
 
 class _EntranceSpec(Model):
     type: str = ""
+    cluster_ip: str = Field("", alias="clusterIP")
+    selector: dict[str, str] | None = None
     ingress_class_name: str = ""
+    gateway_class_name: str = ""
     rules: tuple[_Host, ...] = ()
     listeners: tuple[_Host, ...] = ()
 
@@ -63,9 +67,16 @@ class _PodVolume(Model):
     ephemeral: Model | None = None
 
 
+class _Variable(Model):
+    value: str = ""
+
+
 class _Container(Model):
     name: str = ""
     image: str = ""
+    command: tuple[str, ...] = Field((), repr=False)
+    args: tuple[str, ...] = Field((), repr=False)
+    env: tuple[_Variable, ...] = Field((), repr=False)
 
 
 class _PodSpec(Model):
@@ -87,9 +98,22 @@ class Status(Model):
         return self.condition("Ready").status == "True"
 
 
+class _PodStatus(Status):
+    pod_ip: str = Field("", alias="podIP")
+
+
 class Pod(Object):
     spec: _PodSpec
-    status: Status = Field(default_factory=Status)
+    status: _PodStatus = Field(default_factory=_PodStatus)
+
+    def is_behind(self, service: Entrance) -> bool:
+        selector = service.spec.selector
+        return self.namespace == service.namespace and bool(selector and selector.items() <= self.labels.items())
+
+    def is_given(self, setting: str) -> bool:
+        """Whether that is the value of one of its arguments or variables. They may hold secrets: never show them."""
+        given = (word for c in self.spec.containers for word in (*c.command, *c.args, *(v.value for v in c.env)))
+        return any(setting in re.split(r"[=\s]", word) for word in given)
 
     @property
     def claims(self) -> list[str]:
@@ -103,25 +127,85 @@ class Pod(Object):
         ]
 
 
+class _PodTemplate(Model):
+    spec: _PodSpec = Field(default_factory=_PodSpec)
+
+
+class _WorkloadSpec(Model):
+    template: _PodTemplate = Field(default_factory=_PodTemplate)
+    volume_claim_templates: tuple[Object, ...] = ()
+    job_template: "_JobTemplate | None" = None
+
+
+class _JobTemplate(Model):
+    spec: _WorkloadSpec
+
+
+class Workload(Object):
+    """A StatefulSet, Deployment, DaemonSet, Job or CronJob."""
+
+    spec: _WorkloadSpec
+
+    def uses(self, claim: str) -> bool:
+        """Whether its pods mount the claim of that name, or would if there were any."""
+        spec = self.spec.job_template.spec if self.spec.job_template else self.spec
+        named = (volume.persistent_volume_claim for volume in spec.template.spec.volumes)
+        stem, _, ordinal = claim.rpartition("-")
+        return any(source and source.claim_name == claim for source in named) or (
+            ordinal.isdecimal() and any(stem == f"{each.name}-{self.name}" for each in spec.volume_claim_templates)
+        )
+
+
 class _ClaimSpec(Model):
     volume_name: str = ""
+    storage_class_name: str = ""
 
 
 class Claim(Object):
     spec: _ClaimSpec
 
 
+class StorageClass(Object):
+    parameters: dict[str, str] = Field(default_factory=dict, repr=False)
+
+
 class _Disk(Model):
+    id: str = Field("", validation_alias=AliasChoices("volumeHandle", "volumeID", "pdName", "diskURI", "volumePath"))
     driver: str = ""
-    volume_handle: str = ""
-    volume_id: str = Field("", alias="volumeID")
+    volume_attributes: dict[str, str] = Field(default_factory=dict, repr=False)
+
+
+class _Share(Model):
+    server: str = Field("", validation_alias=AliasChoices("server", "targetPortal"))
+    monitors: tuple[str, ...] = ()
+
+
+class _Term(Model):
+    match_expressions: "tuple[_Requirement, ...]" = ()
+
+
+class _Terms(Model):
+    node_selector_terms: tuple[_Term, ...] = ()
+
+
+class _NodeAffinity(Model):
+    required: _Terms = Field(default_factory=_Terms)
 
 
 class _VolumeSpec(Model):
     persistent_volume_reclaim_policy: str = "Retain"
+    storage_class_name: str = ""
     claim_ref: Reference | None = None
     csi: _Disk | None = None
-    aws_elastic_block_store: _Disk | None = None
+    in_tree: _Disk | None = Field(
+        None,
+        validation_alias=AliasChoices(
+            "awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "vsphereVolume"
+        ),
+    )
+    share: _Share | None = Field(None, validation_alias=AliasChoices("nfs", "iscsi", "cephfs", "rbd", "glusterfs"))
+    folder: Model | None = Field(None, validation_alias=AliasChoices("local", "hostPath"))
+    node_affinity: _NodeAffinity = Field(default_factory=_NodeAffinity)
 
 
 class Volume(Object):
@@ -130,8 +214,14 @@ class Volume(Object):
 
     @property
     def disk(self) -> str:
-        source = self.spec.csi or self.spec.aws_elastic_block_store
-        return (source.volume_handle or source.volume_id) if source else ""
+        source = self.spec.csi or self.spec.in_tree
+        return source.id if source else ""
+
+    @property
+    def places(self) -> set[str]:
+        """The values that its node affinity asks for: zones or, for data that lies on one machine, a Node's name."""
+        terms = self.spec.node_affinity.required.node_selector_terms
+        return {value for term in terms for r in term.match_expressions if r.operator == "In" for value in r.values}
 
     @property
     def provisioner(self) -> str:
@@ -239,7 +329,16 @@ SERVICES = Kind("Service", "", "services", Entrance)
 INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Entrance)
 INGRESS_CLASSES = Kind("IngressClass", "networking.k8s.io", "ingressclasses", Object)
 GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Entrance)
+GATEWAY_CLASSES = Kind("GatewayClass", "gateway.networking.k8s.io", "gatewayclasses", Object)
 PODS = Kind("Pod", "", "pods", Pod, bulky=True)
+STATEFUL_SETS = Kind("StatefulSet", "apps", "statefulsets", Workload, bulky=True)
+OTHER_WORKLOADS = (
+    Kind("Deployment", "apps", "deployments", Workload, bulky=True),
+    Kind("DaemonSet", "apps", "daemonsets", Workload, bulky=True),
+    Kind("Job", "batch", "jobs", Workload, bulky=True),
+    Kind("CronJob", "batch", "cronjobs", Workload, bulky=True),
+)
+STORAGE_CLASSES = Kind("StorageClass", "storage.k8s.io", "storageclasses", StorageClass)
 CLAIMS = Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", Claim)
 VOLUMES = Kind("PersistentVolume", "", "persistentvolumes", Volume)
 SNAPSHOTS = Kind("VolumeSnapshot", "snapshot.storage.k8s.io", "volumesnapshots", Snapshot)
@@ -247,6 +346,14 @@ ATTACHMENTS = Kind("VolumeAttachment", "storage.k8s.io", "volumeattachments", At
 NODES = Kind("Node", "", "nodes", Node)
 EVENTS = Kind("Event", "", "events", Event)
 CRDS = Kind("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions", Object)
+
+
+CLEAN_UP_FINALIZERS = {"service.kubernetes.io/load-balancer-cleanup", "service.k8s.aws/resources"}
+
+
+def holds_load_balancer(service: Entrance) -> bool:
+    """One whose type was changed still does, until its controller has taken the finalizer off."""
+    return service.spec.type == "LoadBalancer" or not CLEAN_UP_FINALIZERS.isdisjoint(service.finalizers)
 
 
 def uses_claims(pod: Pod) -> bool:

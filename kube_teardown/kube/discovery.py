@@ -1,32 +1,39 @@
-"""From a reference's group and kind to where such objects live."""
+"""What a server says of its kinds: where objects of a kind live, and who serves them."""
+
+from typing import Any
+
+from pydantic import Field
 
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.errors import NotFoundError
-from kube_teardown.kube.objects import Kind, Model, Object
+from kube_teardown.kube.objects import Kind, Model, Object, Reference
+
+_BUILT_IN_GROUPS = ("", "coordination.k8s.io", "networking.k8s.io")
 
 
-class _Entry(Model):
-    name: str = ""
-    kind: str = ""
-    version: str = ""
+class _ServiceSpec(Model):
+    service: Reference | None = None
 
 
-class _Listing(Model):
-    versions: list[_Entry] | None = None
-    resources: list[_Entry] | None = None
+class ApiService(Object):
+    spec: _ServiceSpec = Field(default_factory=_ServiceSpec)
+
+
+API_SERVICES = Kind("APIService", "apiregistration.k8s.io", "apiservices", ApiService)
 
 
 def find_kind(api: Api, group: str, kind: str) -> Kind[Object] | None:
     """None if it is not served."""
-    for offered in _listing(api, group).versions or []:
-        for resource in _listing(api, f"{group}/{offered.version}").resources or []:
+    root = f"/apis/{group}" if group else "/api"
+    for version in [each.version for each in api.discover(root).versions or []] if group else ["v1"]:
+        for resource in api.discover(f"{root}/{version}").resources or []:
             if resource.kind == kind and "/" not in resource.name:
-                return Kind(kind, group, resource.name, Object, (offered.version,))
+                return Kind(kind, group, resource.name, Object, (version,))
     return None
 
 
-def _listing(api: Api, path: str) -> _Listing:
-    try:
-        return _Listing.model_validate_json(api.request("GET", f"/apis/{path}"))
-    except NotFoundError:
-        return _Listing()
+def obeys_dry_runs(api: Api, kind: Kind[Any]) -> bool:
+    """True only for built-in kinds and CRDs. Another server behind the API may take a dry run for a real write."""
+    if kind.group in _BUILT_IN_GROUPS:
+        return True
+    registered = None if kind.aggregated else api.get(API_SERVICES, f"{api.version(kind)}.{kind.group}")
+    return registered is not None and registered.spec.service is None

@@ -35,6 +35,11 @@ class ForbiddenError(ApiError):
 class AdmissionError(ApiError):
     """A webhook or a policy said no, or could not be asked. Asking again at once would not help."""
 
+    @property
+    def is_denial(self) -> bool:
+        """False where a webhook gave no answer."""
+        return not any(sign in str(self) for sign in _NO_ANSWER)
+
 
 class UnavailableError(ApiError, TransientError):
     """The server answers, but with 429 or 5xx."""
@@ -48,13 +53,13 @@ class UnreachableError(ApiError, TransientError):
     """No answer, no trust in its certificate, or none in our credentials."""
 
 
+class AbsentError(UnreachableError):
+    """Nothing is at the server's own address. No proxy, certificate or credential had a part in that."""
+
+
 _BY_STATUS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: ExpiredError}
-_ADMISSION = (
-    "admission webhook",
-    "failed calling webhook",
-    "ValidatingAdmissionPolicy",
-    "conversion webhook",
-)
+_NO_ANSWER = ("failed calling webhook", "conversion webhook")
+_ADMISSION = ("admission webhook", "ValidatingAdmissionPolicy", *_NO_ANSWER)
 _WITHHELD = "the server's message is withheld, as it may quote secrets"
 _HARMLESS = re.compile(
     r'User "[^"]*" cannot \w+ resource "[^"]*"'
@@ -77,17 +82,19 @@ def from_answer(status: int, body: bytes) -> ApiError:
     return _BY_STATUS.get(status, ApiError)(message, status)
 
 
+def withheld(error: ApiError, what: str) -> ApiError:
+    """Keeps an error's type and status, and of its message only who said no."""
+    if isinstance(error, UnreachableError) or not error.status or _WITHHELD in str(error):  # Our own words.
+        return error
+    who = f" ({match[0]})" if (match := _HARMLESS.search(str(error))) else ""
+    message = f"HTTP {error.status} for {what}{who}; {_WITHHELD}"
+    # The diagnosis would look for a webhook's words in an AdmissionError.
+    return (ApiError if isinstance(error, AdmissionError) else type(error))(message, error.status)
+
+
 @contextmanager
 def withholding(what: str) -> Iterator[None]:
-    """Keeps an error's type and status, and of its message only who said no."""
     try:
         yield
-    except UnreachableError:
-        raise
     except ApiError as error:
-        if not error.status or _WITHHELD in str(error):  # Our own words.
-            raise
-        who = f" ({match[0]})" if (match := _HARMLESS.search(str(error))) else ""
-        message = f"HTTP {error.status} for {what}{who}; {_WITHHELD}"
-        # The diagnosis would look for a webhook's words in an AdmissionError.
-        raise (ApiError if isinstance(error, AdmissionError) else type(error))(message, error.status) from None
+        raise withheld(error, what) from None

@@ -3,6 +3,7 @@
 The client library's own error messages quote whole entries, keys included, so none of them is passed on.
 """
 
+import base64
 import os
 import re
 from collections.abc import Callable, Collection
@@ -17,7 +18,7 @@ from kubernetes.config.kube_config import KubeConfigLoader
 
 from kube_teardown.errors import BadInputError, RefusedError
 from kube_teardown.kube.errors import UnreachableError
-from kube_teardown.kube.transport import Transport
+from kube_teardown.kube.transport import Server, Transport
 
 _SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -41,6 +42,16 @@ def from_text(read: Callable[[], str], origin: str, allow_exec: Collection[str] 
         return _configure(cluster, user, origin)
 
     return Transport(load)
+
+
+def server_in(text: str, origin: str) -> Server:
+    """Reads no credentials, and runs no plugin."""
+    cluster, _ = _choose([_parse(text, origin)], None, origin)
+    try:
+        authority = base64.b64decode(str(cluster.get("certificate-authority-data") or ""))
+    except ValueError:
+        raise BadInputError(f"{origin} has a certificate-authority-data that is not base64") from None
+    return Server(str(cluster["server"]).rstrip("/"), authority.strip())
 
 
 def current_context(path: str | None = None) -> str | None:

@@ -1,4 +1,4 @@
-"""One run for each cluster, from whatever machine: a Lease in `kube-system`."""
+"""A Lease in `kube-system`, which keeps other runs away, from whatever machine."""
 
 import math
 import os
@@ -49,12 +49,16 @@ def holder(api: Api, name: str) -> str | None:
 
 
 class Lease:
-    def __init__(self, api: Api, name: str, purpose: str):
-        self._brake = api.brake
+    def __init__(self, api: Api, name: str, purpose: str, beside: "Lease | None" = None):
+        """One that is held `beside` another stops the run if it is lost, but never holds a write back."""
+        self._brake, self._is_first = api.brake, beside is None
+        self._dead: set[str | None] = beside._dead if beside else set()
+        """Holders that were waited out."""
         # With a brake of its own: renewing and releasing must go on while the run's writes are held back.
         self._api = Api(api.transport, read_seconds=RENEW_SECONDS * 2)
         self._name = name
-        self._identity = f"{purpose} on {socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(3)})"
+        ours = f"{purpose} on {socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(3)})"
+        self._identity: str = beside._identity if beside else ours
         self._held: LeaseObject | None = None
         self._renewing = threading.Lock()
         self._released = threading.Event()
@@ -63,7 +67,7 @@ class Lease:
         """Refuses beside a live holder, and waits out a dead one."""
         while not self._held:
             current = self._api.get(LEASES, self._name, NAMESPACE)
-            if current and current.spec.holder_identity not in (None, "", self._identity):
+            if current and current.spec.holder_identity not in (None, "", self._identity, *self._dead):
                 current = self._wait_out(current, say)
             with suppress(ConflictError):
                 self._write(current)
@@ -80,7 +84,8 @@ class Lease:
             if self._held and (ours := self._still_ours(self._held)):
                 self._api.delete(ours, locked=True)
             self._held = None
-        self._brake.writes_until = math.inf
+        if self._is_first:
+            self._brake.writes_until = math.inf
 
     def _wait_out(self, theirs: LeaseObject, say: Callable[[str], None]) -> LeaseObject | None:
         # Clocks differ, so even an old Lease is watched long enough to see a live holder renew it.
@@ -94,6 +99,7 @@ class Lease:
                         f"another run is at work on this cluster: {current.spec.holder_identity} holds {current}"
                     )
                 if time.monotonic() >= until:
+                    self._dead.add(theirs.spec.holder_identity)
                     break
                 self._brake.check()
                 view.wait(min(0.25, until - time.monotonic()))
@@ -111,7 +117,7 @@ class Lease:
         else:
             body = {"metadata": {"name": self._name, "namespace": NAMESPACE}, "spec": spec}
             self._held = self._api.create(LEASES, body)
-        if self._held:
+        if self._held and self._is_first:
             self._brake.writes_until = began + WRITE_SECONDS
         return self._held
 
@@ -139,6 +145,6 @@ class Lease:
             except ConflictError:
                 self._held = self._still_ours(held)
         except TeardownError as error:
-            if time.monotonic() > self._brake.writes_until + GIVE_UP_SECONDS:
+            if self._is_first and time.monotonic() > self._brake.writes_until + GIVE_UP_SECONDS:
                 self._brake.pull(f"could not renew the Lease {NAMESPACE}/{self._name}: {error}")
         return 0.2

@@ -1,6 +1,6 @@
 """What every object has, and what says where objects of a kind live."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
@@ -22,6 +22,18 @@ class Reference(Model):
     namespace: str = ""
     name: str = ""
     uid: str = ""
+    api_group: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_group or self.api_version.rpartition("/")[0]
+
+
+class OwnerReference(Reference):
+    """Whole, so that a list of them can be written back."""
+
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
 
 
 class Condition(Model):
@@ -43,7 +55,7 @@ class Metadata(Model):
     labels: dict[str, str] = Field(default_factory=dict)
     annotations: dict[str, str] = Field(default_factory=dict, repr=False)
     finalizers: tuple[str, ...] = ()
-    owner_references: tuple[Reference, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
 
 
 class Object(Model):
@@ -102,6 +114,13 @@ class Kind(Generic[T]):
     """The versions that we prefer, best first. Failing these, any that is served will do."""
     bulky: bool = False
     """Listed in smaller pages, since parsing a page takes ten times its size in memory."""
+    aggregated: bool = False
+    """Known to come from a server of its own, which may not know dry runs."""
+
+    @property
+    def metadata_only(self) -> "Kind[Object]":
+        kind: Kind[Any] = self
+        return replace(kind, model=Object)
 
     @property
     def resource(self) -> str:

@@ -11,7 +11,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
@@ -23,7 +26,7 @@ from kube_teardown.kube import errors
 from kube_teardown.kube.brake import Brake
 
 JSON = "application/json"
-POOL_SIZE = 32
+POOL_SIZE = 64
 CONNECT_SECONDS = 5
 READ_SECONDS = 20
 TOKEN_SECONDS = 5
@@ -33,6 +36,14 @@ RETRY_BUDGET_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
 
 Params = Mapping[str, str | int | None]
+
+
+class Server(NamedTuple):
+    """Where a kubeconfig leads, as far as its text shows."""
+
+    url: str
+    authority: bytes = b""
+    """The certificates that it trusts."""
 
 
 class Stream:
@@ -64,13 +75,30 @@ class Transport:
         self._load = load
         self._lock, self._refreshing = threading.Lock(), threading.Lock()
         self._token: tuple[Configuration | None, float, str] = None, 0, ""
+        self._date = "", 0.0
         self._use(load())
         self.host: str = self._config.host
 
     def _use(self, config: Configuration) -> None:
         config.connection_pool_maxsize = POOL_SIZE
-        self._config = config
-        self._pool: urllib3.PoolManager = RESTClientObject(config).pool_manager
+        pool: urllib3.PoolManager = RESTClientObject(config).pool_manager
+        if config.host.startswith("https:"):
+            loaded = dict.fromkeys(("ca_certs", "ca_cert_data", "cert_file", "key_file"))
+            pool.connection_pool_kw |= loaded | {"ssl_context": _tls_context(config)}
+        self._config, self._pool = config, pool
+
+    @property
+    def server(self) -> Server:
+        file = self._config.ssl_ca_cert
+        return Server(self.host, Path(file).read_bytes().strip() if file else b"")
+
+    def now(self) -> datetime:
+        """The server's time, from its last answer. Its objects' timestamps are by that clock, and ours may be wrong."""
+        date, received = self._date
+        try:
+            return parsedate_to_datetime(date).astimezone(UTC) + timedelta(seconds=time.monotonic() - received)
+        except ValueError:
+            return datetime.now(UTC)
 
     def close(self) -> None:
         self._pool.clear()
@@ -135,10 +163,11 @@ class Transport:
                     preload_content=not stream,
                 )
                 if response.status < 300:
+                    self._date = response.headers.get("Date", ""), time.monotonic()
                     return response
                 failure = errors.from_answer(response.status, response.data)
             except urllib3.exceptions.HTTPError as error:
-                failure = errors.UnreachableError(f"cannot reach {self.host}: {_cause(error)}", host=self.host)
+                failure = self._unreachable(error)
                 again = not _is_final(error)
             else:
                 if again := isinstance(failure, errors.UnavailableError):
@@ -153,6 +182,15 @@ class Transport:
             brake.sleep(min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0))
         failure.host, failure.path = self.host, path
         raise failure
+
+    def _unreachable(self, error: urllib3.exceptions.HTTPError) -> errors.UnreachableError:
+        if proxy := self._pool.proxy:
+            return errors.UnreachableError(
+                f"cannot reach {self.host} through the proxy {proxy.netloc}: {_cause(error)}"
+            )
+        # A handshake that fails, or an answer that never comes, shows that something is there.
+        absent = isinstance(error, urllib3.exceptions.ConnectTimeoutError) or isinstance(_root(error), ConnectionError)
+        return (errors.AbsentError if absent else errors.UnreachableError)(f"cannot reach {self.host}: {_cause(error)}")
 
     def _identity(self) -> dict[str, str]:
         with self._lock:
@@ -172,6 +210,20 @@ class Transport:
             if self._config is rejected and (config := self._load()).host == self.host:
                 self._use(config)
             return self._config is not rejected
+
+
+def _tls_context(config: Configuration) -> ssl.SSLContext:
+    """Verifies as kubectl does. Python 3.13's strict mode rejects the certificates of older EKS and GKE clusters."""
+    try:
+        context = ssl.create_default_context(cafile=config.ssl_ca_cert)
+        if config.cert_file:
+            context.load_cert_chain(config.cert_file, config.key_file)
+    except OSError as error:
+        raise BadInputError(f"the certificates for {config.host} cannot be used ({_cause(error)})") from None
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not config.verify_ssl:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> int:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, Self
+from weakref import WeakSet
 
 from kube_teardown.errors import TeardownError
 from kube_teardown.kube.api import Api
@@ -26,7 +27,7 @@ class _Mirror(Generic[T]):
         kind: Kind[T],
         scope: tuple[str, str, str],
         where: Callable[[T], object] | None,
-        changed: threading.Event,
+        changed: Callable[[], None],
     ):
         self._api, self._kind, self._scope, self._where, self._changed = api, kind, scope, where, changed
         self._closed = threading.Event()
@@ -39,6 +40,13 @@ class _Mirror(Generic[T]):
         if self._error:
             raise self._error
         return list(self._objects.values())
+
+    def again(self) -> "_Mirror[T]":
+        return _Mirror(self._api, self._kind, self._scope, self._where, self._changed)
+
+    def agrees_with(self, older: "_Mirror[T]") -> bool:
+        ours, theirs = ({o.metadata.resource_version for o in list(m._objects.values())} for m in (self, older))
+        return ours == theirs and bool(older._position) and not older._error
 
     def follow(self) -> None:
         # Without a position the kind is not served, and there is nothing to watch.
@@ -63,12 +71,12 @@ class _Mirror(Generic[T]):
                     self._watch()
                 except ExpiredError:
                     self._list()
-                    self._changed.set()
+                    self._changed()
                 self._closed.wait(began + RECONNECT_SECONDS - time.monotonic())
         except TeardownError as error:
             # A mirror that has fallen behind must not pass for the truth.
             self._error = error
-            self._changed.set()
+            self._changed()
 
     def _watch(self) -> None:
         self._stream = stream = self._api.watch(self._kind, self._position, *self._scope)
@@ -88,13 +96,15 @@ class _Mirror(Generic[T]):
             self._objects[obj.uid] = obj
         elif self._objects.pop(obj.uid, None) is None:
             return
-        self._changed.set()
+        self._changed()
 
 
 class View:
     def __init__(self) -> None:
-        self._mirrors: dict[Hashable, _Mirror[Any]] = {}
+        self._mirrors: dict[tuple[Hashable, ...], _Mirror[Any]] = {}
         self._changed = threading.Event()
+        self._followers: WeakSet[View] = WeakSet()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -114,23 +124,50 @@ class View:
         """Empty if the kind is not served. `where` is part of the query's key: pass the same function each time."""
         key = (api, kind, namespace, labels, fields, where)
         if key not in self._mirrors:
-            self._mirrors[key] = _Mirror(api, kind, (namespace, labels, fields), where, self._changed)
+            self._mirrors[key] = _Mirror(api, kind, (namespace, labels, fields), where, self._wake)
         return self._mirrors[key].objects()
 
     def get(self, api: Api, kind: Kind[T], name: str, namespace: str = "") -> T | None:
         return next(iter(self.list(api, kind, namespace, fields=field_is("metadata.name", name))), None)
 
-    def wait(self, seconds: float) -> bool:
-        """Returns as soon as anything that was asked for has changed; False if nothing did."""
+    def follow(self) -> None:
         for mirror in self._mirrors.values():
             mirror.follow()
+
+    def wait(self, seconds: float) -> bool:
+        """Returns as soon as anything that was asked for has changed; False if nothing did."""
+        self.follow()
         if changed := self._changed.wait(seconds):
             self._changed.clear()
         return changed
 
+    def wakes(self, other: "View") -> bool:
+        """From now on, a change here ends the other's `wait` too. False if it did so already."""
+        with self._lock:
+            is_new = other not in self._followers
+            self._followers.add(other)
+        return is_new
+
+    def relist(self, kind: Kind[Any]) -> None:
+        """Lists that kind afresh. A watch that the list proves current goes on."""
+        for key, mirror in list(self._mirrors.items()):
+            if key[1] == kind and not (fresh := mirror.again()).agrees_with(mirror):
+                self._mirrors[key] = fresh
+                mirror.close()
+
     def close(self) -> None:
         for mirror in self._mirrors.values():
             mirror.close()
+
+    def clear(self) -> None:
+        """Forgets every kind."""
+        self.close()
+        self._mirrors = {}
+
+    def _wake(self) -> None:
+        with self._lock:
+            for view in (self, *self._followers):
+                view._changed.set()
 
 
 def field_is(field: str, value: str) -> str:

@@ -14,7 +14,7 @@ def start_blocked(cluster, teardown):
 
 def leases(cluster):
     found = cluster.management.list("Lease", "kube-system")
-    return [lease for lease in found if lease["metadata"]["name"].startswith("kube-teardown")]
+    return [lease for lease in found if lease["metadata"]["name"].startswith("kube-teardown.managedcluster")]
 
 
 def test_a_live_run_keeps_others_away_and_a_killed_one_is_waited_out(cluster, teardown):
@@ -37,7 +37,8 @@ def test_a_live_run_keeps_others_away_and_a_killed_one_is_waited_out(cluster, te
     assert third.exit_code == 0
     assert f"(pid {first.pid}," in third.stderr
     assert not left(cluster)
-    assert not leases(cluster)
+    every = (lease for plane in (cluster.management, cluster.workload) for lease in plane.list("Lease"))
+    assert not [lease for lease in every if "teardown" in lease["metadata"]["name"]]
 
 
 def test_a_run_that_loses_its_lease_stops_writing(cluster, teardown):
