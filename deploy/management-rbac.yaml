@@ -14,13 +14,17 @@ rules:
   - {apiGroups: [kube-teardown.dev], resources: [managedclusters], verbs: [get, list, watch, patch, delete]}
   # To see who else uses a Secret, and which clusters have opted in.
   - {apiGroups: [kubermatic.k8c.io, kubermatic.k8s.io], resources: [clusters], verbs: [list, watch]}
+  # To see whether the Cluster API Cluster behind a kubeconfig is protected.
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list]}
+  # Only a kind that the API server itself serves gets a dry run.
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get]}
   # Nothing starts while this is being deleted.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [managedclusters.kube-teardown.dev]
     verbs: [get]
-  # Its UID tells this cluster from a workload.
-  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  # The UID of kube-system tells this cluster from a workload. The machines' namespace may be protected.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # To say why something does not go.
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 ---

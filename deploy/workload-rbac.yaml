@@ -20,6 +20,14 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [get, list, watch, delete]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [list, watch]}
+  # To read keep and protect, and to take an owner reference off what is kept.
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, patch]}
   # image-registry and credentials-requests
   - {apiGroups: [imageregistry.operator.openshift.io], resources: [configs], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [cloudcredential.openshift.io], resources: [credentialsrequests], verbs: [get, list, watch, delete]}
@@ -37,8 +45,14 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [list, watch]
+  # Only a kind that the API server itself serves gets a dry run.
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -52,6 +66,9 @@ metadata: {name: kube-teardown-workload, namespace: kube-system}
 rules:
   # The dry run that confirms the fence.
   - {apiGroups: [""], resources: [services], verbs: [create]}
+  # The lock and the record of a context/ run, which all records of this cluster share.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kube-teardown], verbs: [get]}
   # Kubermatic's machine controller.
   - apiGroups: [cluster.k8s.io]
     resources: [machinedeployments, machinesets, machines]

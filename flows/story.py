@@ -4,6 +4,7 @@ All of it happens on threads of its own, so that no step waits for the server, a
 """
 
 import contextvars
+import hashlib
 import re
 import threading
 import time
@@ -124,7 +125,7 @@ class Story:
         events.ended(self._subject, self._run.conclude())
 
     def _create(self, type_: str, data: str | float, description: str, title: str = "", step: str = "") -> UUID:
-        key = re.sub(r"[^a-z0-9]+", "-", f"{title}-{self._run.target}".lower())[:200] if title else None
+        key = artifact_key(title, self._run.target) if title else None
         artifact = ArtifactCreate(
             type=type_,
             data=data,
@@ -134,3 +135,11 @@ class Story:
             task_run_id=self._task_runs.get(step),
         )
         return self._client.create_artifact(artifact).id
+
+
+def artifact_key(title: str, target: str) -> str:
+    """A key has only a-z, 0-9 and dashes. Where that would make two targets alike, a digest tells them apart."""
+    key = re.sub(r"[^a-z0-9]+", "-", f"{title}-{target}".lower())
+    if len(key) <= 200 and re.fullmatch(r"[-a-z]+/([a-z0-9]+/)?[a-z0-9]+(-[a-z0-9]+)*", target):
+        return key
+    return f"{key[:180]}--{hashlib.sha256(target.encode()).hexdigest()[:8]}"

@@ -39,6 +39,7 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
     options = Options(timeout=timeout)
     try:
         found = Sweep(lookup.connect(environment.with_defaults(options)), max_clusters, say)
+        faults = [*found.faults, *found.adopt()]
         if found.refusal:
             events.refused(str(found.refusal))
             raise found.refusal
@@ -46,7 +47,7 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
     except TeardownError as error:
         return Failed(message=text.line(str(error)), data=error)
 
-    unattended, faults = Unattended(by="sweep", max_clusters=max_clusters), found.faults
+    unattended = Unattended(by="sweep", max_clusters=max_clusters)
     if runs.current().deployment_id:
         summary = f"runs handed over: {_hand_over(targets, unattended, say)}"
     else:

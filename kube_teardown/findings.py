@@ -1,12 +1,17 @@
 """What a step finds: one thing to delete, keep or wait for, with the write that moves it along."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
-from kube_teardown.kube.api import Api
-from kube_teardown.kube.objects import Object
+from kube_teardown.kube.api import Api, Body
+from kube_teardown.kube.core import Entrance, Volume
+from kube_teardown.kube.objects import Object, Reference
 from kube_teardown.report import Action, Blocker, Resource, title
+
+MAKE_SAFE = -1
+"""The stage, in any step, of a write that keeps something from going along with what is deleted."""
 
 
 @dataclass(slots=True)
@@ -29,6 +34,15 @@ class Finding:
     """It gave no sign in time. The step goes on, and the report says that it is unconfirmed."""
     api: Api | None = None
     obj: Object | None = None
+    patch: Body | None = None
+    """What `act` sends, if that is a merge patch, so that `preflight` can try it."""
+    veto: str = ""
+    """Why it could never go as things are. `preflight` refuses for that, with `remedy`."""
+    secret: bool = False
+    """A server's error about it may quote keys, and is withheld."""
+    listed: bool = True
+    """False for another step's finding, which this step waits for and leaves out of its report."""
+    external_id: str = ""
 
     def __str__(self) -> str:
         return title(self.kind, self.namespace, self.name)
@@ -42,9 +56,35 @@ class Finding:
         """Whether it holds the step open. What is kept does so only until it has been made safe."""
         return not self.given_up and (self.action != "keep" or self.act is not None)
 
+    @property
+    def is_row(self) -> bool:
+        """Whether a report lists it. What never showed itself is only under `not_checked`."""
+        return self.listed and not (self.given_up and self.obj is None)
+
+    def patched(self, verb: str, patch: Body) -> Self:
+        """Makes a merge patch its act."""
+        assert self.api
+        assert self.obj
+        self.verb, self.patch, self.act = verb, patch, partial(self.api.patch, self.obj, patch)
+        return self
+
+    def kubectl(self, verb: str, *arguments: str) -> str:
+        assert self.api
+        assert self.obj
+        return self.api.command(self.obj, verb, *arguments)
+
     def resource(self) -> Resource:
+        obj = self.obj
+        behind = ", ".join(obj.addresses) if isinstance(obj, Entrance) else obj.disk if isinstance(obj, Volume) else ""
         return Resource(
-            kind=self.kind, namespace=self.namespace, name=self.name, action=self.action, reason=self.reason
+            kind=self.kind,
+            namespace=self.namespace,
+            name=self.name,
+            action=self.action,
+            reason=self.reason,
+            api_group=obj.type.group if obj else "",
+            uid=obj.uid if obj else "",
+            external_id=self.external_id or behind,
         )
 
     def blocker(self, reason: str, remedy: str = "") -> Blocker:
@@ -68,6 +108,18 @@ def wait(api: Api, obj: Object, reason: str, stage: int = 0) -> Finding:
 
 def keep(api: Api, obj: Object, reason: str, stage: int = 0) -> Finding:
     return _about(api, obj, "keep", reason, stage)
+
+
+def without_owners(obj: Object, cut: Collection[Reference]) -> Body:
+    """A merge patch, to be sent under a lock."""
+    uids = {ref.uid for ref in cut}
+    rest = [ref for ref in obj.metadata.owner_references if ref.uid not in uids]
+    return {"metadata": {"ownerReferences": [r.model_dump(by_alias=True, exclude_defaults=True) for r in rest] or None}}
+
+
+def cutting(cut: Collection[Reference]) -> str:
+    """The verb of that patch."""
+    return "take off the owner reference to " + ", ".join(f"{ref.kind} {ref.name}" for ref in cut)
 
 
 def due(findings: Iterable[Finding]) -> list[Finding]:

@@ -35,6 +35,9 @@ class Options(BaseModel):
         [], description="Take these finalizers off what blocks the teardown. What they guard may leak."
     )
     workload_gone: bool = Field(False, description="The API server is lost: skip the in-cluster steps.")
+    defer_vetoes: bool = Field(
+        False, description="Begin though a policy, webhook or hook may deny a later delete. It then blocks in its turn."
+    )
     confirm_timeout: Duration = Field(
         "2m",
         description="How long to wait for a sign from a load balancer without a finalizer, or a late disk.",

@@ -28,6 +28,10 @@ class Named(BaseModel):
 class Resource(Named):
     action: Action
     reason: str = ""
+    api_group: str = ""
+    uid: str = ""
+    external_id: str = ""
+    """The disk or the address behind it, where that is known."""
 
 
 class Blocker(Named):

@@ -42,6 +42,8 @@ class MachinesSpec(Strict):
     type: Literal["gardener", "tke", "cluster-api", "karpenter", "kubermatic"]
     namespace: Namespace | None = None
     cluster_name: Name | None = None
+    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    """That of the machines' namespace (Gardener) or Cluster. It vouches for them where no Node can."""
 
     @model_validator(mode="after")
     def _has_namespace(self) -> Self:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kube_teardown.errors import RefusedError, StoppedError, TeardownError, TransientError
-from kube_teardown.findings import Finding
+from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.kube.brake import Brake
 from kube_teardown.kube.errors import UnreachableError
 
@@ -15,6 +15,8 @@ WORKERS = 16
 BATCH = 500
 REPEAT_SECONDS = 30
 """An act that worked, on something that is still listed as before, is run again after this long."""
+SAFEGUARD_SECONDS = 1
+"""The same for a write that makes something safe, which a controller may undo."""
 MOST_REBIRTHS = 3
 
 
@@ -45,7 +47,7 @@ class Attempts:
 
     def reborn(self, finding: Finding) -> bool:
         """Whether we have deleted enough objects of this name to know that it will come back."""
-        lives = self._lives.get(str(finding), ())
+        lives = self._lives.get(_name(finding), ())
         return len(lives) >= MOST_REBIRTHS and finding.identity not in lives
 
     def run(self, findings: list[Finding]) -> None:
@@ -75,6 +77,12 @@ class Attempts:
             attempt.not_before, attempt.error = time.monotonic() + pause, error
             attempt.failures += 1
         else:
-            attempt.not_before, attempt.error = time.monotonic() + REPEAT_SECONDS, None
-            if finding.verb == "delete" and finding.identity not in self._lives[str(finding)]:
-                self._lives[str(finding)] += (finding.identity,)
+            pause = SAFEGUARD_SECONDS if finding.stage == MAKE_SAFE else REPEAT_SECONDS
+            attempt.not_before, attempt.error = time.monotonic() + pause, None
+            if finding.verb == "delete" and finding.identity not in self._lives[_name(finding)]:
+                self._lives[_name(finding)] += (finding.identity,)
+
+
+def _name(finding: Finding) -> str:
+    """Two groups may have kinds of one name."""
+    return f"{finding.obj.type.group if finding.obj else ''} {finding}"

@@ -6,6 +6,7 @@ from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.record import refuse_if_protected
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
 from kube_teardown.kube.errors import withholding
+from kube_teardown.kube.objects import Object
 from kube_teardown.kube.view import View
 from kube_teardown.machines.identity import node_key
 from kube_teardown.machines.options import MachineName
@@ -41,12 +42,18 @@ class ChosenMachine:
         cluster_api.current(self.cluster.record, view)
         machine = next((each for each in self.system.machines(view) if each.obj.uid == self.uid), None)
         if machine:
-            refuse_if_protected(machine.obj)
+            _refuse_if_signed(machine.obj)
         if machine and machine.node:
-            refuse_if_protected(machine.node)
+            _refuse_if_signed(machine.node)
             self.node_keys.add(node_key(machine.node))
             self.cluster.record.remember({notes.NODES: self.node_keys})
         return machine
+
+
+def _refuse_if_signed(obj: Object) -> None:
+    refuse_if_protected(obj)
+    if not obj.terminating and (sign := notes.keep_sign(obj)):
+        raise RefusedError(f"{obj} has {sign}; remove that to go on")
 
 
 def _system_of(cluster: Cluster, name: MachineName) -> MachineSystem:

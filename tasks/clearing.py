@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from kube_teardown import durations
 from kube_teardown.clusters import fence
 from kube_teardown.diagnosis import blockers
-from kube_teardown.errors import BadInputError, BlockedError, RefusedError, StoppedError, TeardownError
+from kube_teardown.errors import BadInputError, RefusedError, ReportedError, StoppedError, TeardownError
 from kube_teardown.findings import Finding, due
 from kube_teardown.kube.view import View
-from kube_teardown.report import Blocker, Resource
+from kube_teardown.report import Blocker
 from kube_teardown.tasks.attempts import Attempts
 from kube_teardown.tasks.forcing import Forcing
 from kube_teardown.tasks.step import InClusterStep, Step, check_record
@@ -25,7 +26,9 @@ UNFENCED_SECONDS = 2
 
 
 class Clearing:
-    def __init__(self, step: Step, until: float):
+    def __init__(self, step: Step, until: float, upkeep: Callable[[], None] = lambda: None):
+        """`upkeep` is called before each look."""
+        self._upkeep = upkeep
         self._step, self._report, self._until = step, step.report, until
         self._brake = step.cluster.management.brake
         self._attempts = Attempts(until, self._brake)
@@ -34,7 +37,6 @@ class Clearing:
         self._fresh = True
         """Whether the view is a list made after our last write, rather than a watch's word."""
         self._stage: int | None = None
-        self._seen: dict[str, Resource] = {}
         self._awaited: frozenset[str] | None = None
         self._began = self._progressed = self._spoke = time.monotonic()
         self._quiet: float = QUIET_SECONDS
@@ -50,7 +52,7 @@ class Clearing:
                     if self._turn():
                         return
                     failures = 0
-                except (StoppedError, RefusedError, BadInputError, _TimeoutError):
+                except (StoppedError, RefusedError, BadInputError, ReportedError):
                     raise
                 except TeardownError as error:
                     check_record(self._step)
@@ -88,27 +90,21 @@ class Clearing:
             if not seen or seen.metadata.resource_version != record.obj.metadata.resource_version:
                 record.refresh()
         check_record(self._step)
-        found = list(self._step.find(self._view))
+        self._upkeep()
+        found = self._step.look(self._view)
         record.note(self._step.notes(found))
         self._account(found)
         self._cost = time.thread_time() - began
         return found
 
     def _account(self, found: list[Finding]) -> None:
-        for finding in found:
-            known = self._seen.get(name := str(finding))
-            if not known:
-                self._seen[name] = finding.resource()
-                self._report.resources.append(self._seen[name])
-            elif known.action != "delete" or finding.action != "wait":
-                known.action, known.reason = finding.action, finding.reason
+        self._step.rows.add(found)
         awaited = frozenset(str(finding) for finding in found if finding.outstanding)
-        self._report.remaining = len(awaited)
         self._report.blockers = [blocker for blocker in self._report.blockers if str(blocker) in awaited]
         if self._awaited is None or self._awaited - awaited:
             self._progressed, self._quiet = time.monotonic(), QUIET_SECONDS
         if awaited and time.monotonic() - self._spoke > LONGEST_QUIET_SECONDS:
-            self._say(f"still waiting after {self._elapsed} for {_counted(found)}")
+            self._say(f"still waiting after {self._elapsed} for {counted(found)}")
         self._awaited = awaited
 
     def _remove(self, ready: list[Finding]) -> None:
@@ -121,7 +117,7 @@ class Clearing:
         self._stage, self._fresh = ready[0].stage, False
         if first := [finding for finding in ready if not self._attempts.error(finding)]:
             for verb in dict.fromkeys(finding.verb for finding in first):
-                self._say(f"{verb}: {_counted([finding for finding in first if finding.verb == verb])}")
+                self._say(f"{verb}: {counted([finding for finding in first if finding.verb == verb])}")
         self._attempts.run(ready)
         self._view.wait(0)
         if self._step.polls:
@@ -132,7 +128,8 @@ class Clearing:
         unexplained = not self._report.blockers and any(finding.problem for finding in current)
         if now >= self._until or unexplained or now - self._progressed >= self._quiet:
             self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
-            self._show(blockers.explain(self._step.cluster, found, self._attempts.error, self._attempts.reborn))
+            attempts = self._attempts
+            self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.reborn, may_try=True))
             self._give_up_if_late()
         self._forcing.apply(current)
         self._fresh = False
@@ -160,7 +157,7 @@ class Clearing:
         if time.monotonic() >= self._until:
             first, *others = self._report.blockers
             more = f" (and {len(others)} more)" if others else ""
-            raise _TimeoutError(f"{self._step.name} is blocked by {first.sentence}{more}")
+            raise ReportedError(f"{self._step.name} is blocked by {first.sentence}{more}")
 
     def _say(self, text: str) -> None:
         self._spoke = time.monotonic()
@@ -171,11 +168,7 @@ class Clearing:
         return durations.show(time.monotonic() - self._began)
 
 
-class _TimeoutError(BlockedError):
-    """Its blockers are in the report already."""
-
-
-def _counted(findings: list[Finding]) -> str:
+def counted(findings: list[Finding]) -> str:
     outstanding = [finding for finding in findings if finding.outstanding]
     if len(outstanding) <= 3:
         return ", ".join(map(str, outstanding))

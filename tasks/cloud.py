@@ -1,5 +1,6 @@
 """What the cluster owns in the cloud and its controllers left, while the credentials still exist."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -10,11 +11,15 @@ from kube_teardown.clusters import notes
 from kube_teardown.clusters.notes import OVERFLOW, Notes
 from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.findings import Finding
-from kube_teardown.kube.core import NODES
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import NODES, SERVICES
+from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
 from kube_teardown.machines import cluster_api
+from kube_teardown.tasks import forcing
 from kube_teardown.tasks.step import Step
 
+UNASKED = "protections and keep tags in the cloud, which could not be asked before the in-cluster steps"
 SAMPLE = 20
 """So many of the cluster's instances are enough to find its network."""
 
@@ -22,6 +27,8 @@ SAMPLE = 20
 class Cloud(Step):
     name = "cloud"
     polls = True
+    was_asked = False
+    """Whether the cloud answered `guard`."""
 
     def guard(self) -> Notes:
         """The instances show which network is ours, and they will be gone when this step's turn comes."""
@@ -32,14 +39,25 @@ class Cloud(Step):
             sample = self._sample_instances()
             instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
+        services = self._addresses_of_services()
         try:
-            network = self._cloud.locate(replace(self._evidence(), running=running))
+            network = self._cloud.locate(replace(self._evidence(), running=running, services=services))
         except (BlockedError, TransientError) as error:
             self.remark(f"the cloud could not be asked beforehand: {error}")
-            network = None
+            return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
+        self.was_asked = True
+        self.keeper.spare(self._cloud.spared())
         if not network:
             return {notes.INSTANCES: instances}
-        return {notes.INSTANCES: instances, notes.NETWORK: [network], **self.notes([])}
+        proven = [name] if (name := self._cloud.proven_name()) else []
+        return {notes.INSTANCES: instances, notes.NETWORK: [network], notes.CLOUD_NAME: proven, **self.notes([])}
+
+    def _addresses_of_services(self) -> frozenset[str]:
+        if self.cluster.uses_workload and not self.record.has_begun("nodes"):
+            with suppress(AdmissionError, UnavailableError):  # The step that needs that API names it.
+                entrances = self.keeper.look().scene.entrances
+                return frozenset(address for each in entrances if each.type is SERVICES for address in each.addresses)
+        return frozenset()
 
     def _sample_instances(self) -> dict[str, bool]:
         """Provider IDs, each with whether it is known to run."""
@@ -63,8 +81,16 @@ class Cloud(Step):
             raise
 
     def notes(self, found: list[Finding]) -> Notes:
-        doubt = self.cluster.spec.cloud and self._cloud.doubt()
-        return {notes.NOT_CHECKED: [doubt]} if doubt else {}
+        if not self.cluster.spec.cloud:
+            return {}
+        given_up = forcing.left_behind(self.record)
+        cleared = [f.external_id for f in found if f.action == "delete" and f.external_id.lower() in given_up]
+        return {notes.NOT_CHECKED: [doubt] if (doubt := self._cloud.doubt()) else [], notes.CLEARED: cleared}
+
+    def existing(self, but: Api | None) -> dict[str, bool]:
+        names = self.rows.names()
+        there = self._cloud.existing(set(names.values())) if names else set()
+        return {identity: name in there for identity, name in names.items()}
 
     def conclude(self, found: list[Finding]) -> None:
         if self.cluster.spec.cloud:
@@ -78,6 +104,7 @@ class Cloud(Step):
     def _evidence(self) -> protocol.Evidence:
         cluster, noted = self.cluster, self.record.noted
         kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
+        doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
         return protocol.Evidence(
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
@@ -87,7 +114,12 @@ class Cloud(Step):
             keep_load_balancers=cluster.keeps("load-balancers") or OVERFLOW in kept_load_balancers,
             kept_load_balancers=kept_load_balancers,
             keep_volumes=cluster.keeps("volumes") or OVERFLOW in kept_disks,
-            doomed_disks=noted(notes.DOOMED_DISKS) - {OVERFLOW},
+            doomed_disks=doomed,
+            released_disks=doomed - leaked if notes.ALL_SEEN in leaked else frozenset(),
             kept_disks=kept_disks,
             delete_orphan_disks=cluster.options.delete_orphan_disks,
+            proven_name=min(noted(notes.CLOUD_NAME), default=None),
+            doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},
+            controllers_at_work=cluster.uses_workload and self.record.owes("load-balancers"),
+            control_plane_goes=cluster.spec.control_plane is not None,
         )

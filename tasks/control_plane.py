@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from kube_teardown import findings
+from kube_teardown import findings, machines
 from kube_teardown.clusters import cluster_api, kind, notes
 from kube_teardown.clusters.cluster import identity
 from kube_teardown.clusters.notes import Notes
@@ -12,7 +12,8 @@ from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.errors import UnreachableError
 from kube_teardown.kube.view import View
-from kube_teardown.machines.cluster_api import MACHINES
+from kube_teardown.machines import cluster_api_providers as providers
+from kube_teardown.machines.cluster_api import MACHINES, members
 from kube_teardown.tasks.step import Step
 
 
@@ -42,14 +43,42 @@ class ControlPlane(Step):
         elif self._type == "kind" and self._kind_name in kind.clusters():
             yield Finding("KindCluster", self._kind_name, "delete", act=self._delete_kind)
 
+    def depends_on(self, view: View) -> Iterator[Finding]:
+        if self._type and self.cluster.uses_workload:
+            nodes = machines.doomed_nodes(self.cluster, view)
+            yield from (findings.wait(self.cluster.workload, node, "it goes with its cluster") for node in nodes)
+        if self._type != "cluster-api" or not (cluster := cluster_api.current(self.record, view)):
+            return
+        refs = [cluster.spec.control_plane_ref, cluster.spec.infrastructure_ref]
+        refs += (machine.spec.infrastructure_ref for machine in members(self.record, view))
+        yield from providers.parts(self.cluster, cluster.namespace, refs, view)
+        if hooks := providers.delete_hooks(self.cluster, cluster, view):
+            late = f"its hook {', '.join(hooks)} would be asked only after the volumes and the workers are gone"
+            finding = findings.wait(self.cluster.management, cluster, "")
+            finding.veto, finding.remedy = (
+                late,
+                "If that hook neither vetoes nor needs them, run again with: --defer-vetoes",
+            )
+            if self.cluster.options.defer_vetoes:
+                self.remark(f"{cluster}: {late}")
+            else:
+                yield finding
+
     def _cluster_api(self, view: View) -> Iterator[Finding]:
-        api, where = self.cluster.management, cluster_api.address(self.record)
-        assert where
+        api = self.cluster.management
         if cluster := cluster_api.current(self.record, view):
-            yield findings.delete(api, cluster)
-        for machine in view.list(api, MACHINES, where[0]):
-            if machine.spec.cluster_name == where[1]:
-                yield findings.wait(api, machine, "it goes with its Cluster", stage=0 if machine.terminating else 1)
+            yield self._sparing_load_balancers(findings.delete(api, cluster), cluster, view)
+        for machine in members(self.record, view):
+            stage = 0 if machine.terminating else 1
+            yield providers.explained(findings.wait(api, machine, "it goes with its Cluster", stage))
+
+    def _sparing_load_balancers(self, finding: Finding, cluster: cluster_api.ApiCluster, view: View) -> Finding:
+        unseen = self.cluster.keeps("load-balancers") and self.cluster.options.workload_gone
+        any_kept = unseen or self.record.noted(notes.KEPT_LOAD_BALANCERS)
+        if any_kept and not cluster.terminating and (collector := providers.collector(self.cluster, cluster, view)):
+            finding.veto, finding.remedy = collector.veto, collector.remedy
+            self.remark("a kept load balancer stops Cluster API's AWS provider from deleting a VPC that it made")
+        return finding
 
     @property
     def _kind_name(self) -> str:

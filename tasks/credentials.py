@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from kube_teardown import findings
-from kube_teardown.clusters import kubermatic, lookup, managed
-from kube_teardown.clusters.record import GATED_STEPS, Record
+from kube_teardown.clusters import kubermatic, lookup, managed, notes
+from kube_teardown.clusters.record import GATED_STEPS, Record, refuse_if_protected
 from kube_teardown.errors import BadInputError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import SECRET_NAMES
 from kube_teardown.kube.view import View
+from kube_teardown.machines.secrecy import discreet, doomed_owners, kept_secret
 from kube_teardown.tasks.step import Step
 
 
@@ -34,14 +35,19 @@ class Credentials(Step):
         ref = spec.credentials_secret_ref
         if not ref or not (secret := view.get(api, SECRET_NAMES, ref.name, ref.namespace)):
             return
-        if not spec.delete_credentials:
+        if sign := notes.keep_sign(secret):
+            yield kept_secret(record, secret, f"it has {sign}")
+        elif not spec.delete_credentials and not doomed_owners(record, secret):
             yield findings.keep(api, secret, "spec.deleteCredentials is not set")
         elif record.gone and len(record.obj.finalizers) > 1:
             yield findings.keep(api, secret, "the record went before we saw the others finish with it")
         elif sharer := self._sharer(str(ref)):
-            yield findings.keep(api, secret, f"{sharer.target} uses it too")
+            yield kept_secret(record, secret, f"{sharer.target} uses it too")
+        elif not spec.delete_credentials:
+            refuse_if_protected(secret)
+            yield findings.keep(api, secret, "spec.deleteCredentials is not set, but it goes with its owner")
         else:
-            yield findings.delete(api, secret, stage=1)
+            yield discreet(findings.delete(api, secret, stage=1))
 
     def _sharer(self, secret: str) -> Record[Any] | None:
         for other in lookup.all_records(self.cluster.management):

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 
 from kube_teardown import findings
 from kube_teardown.findings import Finding
+from kube_teardown.keeping.kept import Kept
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.objects import Kind, Object
+from kube_teardown.kube.openshift import CREDENTIALS_REQUESTS
 from kube_teardown.kube.view import View
 from kube_teardown.tasks.step import InClusterStep
-
-CREDENTIALS_REQUESTS = Kind("CredentialsRequest", "cloudcredential.openshift.io", "credentialsrequests", Object)
 
 
 class CredentialsRequests(InClusterStep):
     name = "credentials-requests"
+    kinds = (CREDENTIALS_REQUESTS,)
 
     def needs(self) -> Iterator[Need]:
         yield Need(self.cluster.workload, CREDENTIALS_REQUESTS, f"{READ} get delete")
 
-    def find(self, view: View) -> Iterator[Finding]:
-        workload = self.cluster.workload
-        return (findings.delete(workload, request) for request in view.list(workload, CREDENTIALS_REQUESTS))
+    def candidates(self, kept: Kept, view: View) -> Iterator[Finding]:
+        return (findings.delete(self.cluster.workload, request) for request in kept.scene.requests)

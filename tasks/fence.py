@@ -1,23 +1,34 @@
 """The fence goes up first, or controllers would make again what the next steps delete."""
 
+import threading
 import time
 from collections.abc import Iterator
 
 from kube_teardown import machines
 from kube_teardown.clusters import fence, notes
+from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import Notes
+from kube_teardown.errors import TeardownError
+from kube_teardown.keeping.keeper import Keeper
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import CLAIMS, GATEWAYS, INGRESSES, SERVICES
 from kube_teardown.kube.errors import AdmissionError, ForbiddenError
-from kube_teardown.tasks.credentials_requests import CREDENTIALS_REQUESTS
-from kube_teardown.tasks.image_registry import REGISTRY_CONFIGS
-from kube_teardown.tasks.step import InClusterStep
+from kube_teardown.kube.openshift import CREDENTIALS_REQUESTS, REGISTRY_CONFIGS
+from kube_teardown.kube.view import View
+from kube_teardown.report import StepReport
+from kube_teardown.tasks.step import WorkloadStep
 
 CONFIRM_SECONDS = 15
 
 
-class Fence(InClusterStep):
+class Fence(WorkloadStep):
     name = "fence"
+
+    def __init__(self, cluster: Cluster, report: StepReport, keeper: Keeper | None = None):
+        super().__init__(cluster, report, keeper)
+        self._lock, self._view = threading.Lock(), View()
+        self._as_put_up: object = None
+        self._closed = self._is_impossible = False
 
     @property
     def owed(self) -> bool:
@@ -41,20 +52,47 @@ class Fence(InClusterStep):
             yield Need(workload, SERVICES, "create", fence.PROBE_NAMESPACE)
 
     def put_up(self) -> None:
+        """Asks nothing while it stands as it should, so that each step may call this before each look.
+
+        Until `nodes` begins it admits new machines: a controller that is cleaning up may need one.
+        """
         workload = self.cluster.workload
-        if not workload.version(fence.POLICIES):
-            self._warn("this server has no ValidatingAdmissionPolicy")
-            return
+        with self._lock:
+            closed = self.record.has_begun("nodes")
+            try:
+                stands = self._as_put_up and self._as_put_up == fence.parts(workload, self._view)
+            except TeardownError:
+                self._view.clear()
+                raise
+            if self._is_impossible or (stands and closed == self._closed):
+                self._view.follow()
+                return
+            if self._as_put_up and not stands:
+                self.remark("someone took the fence down or changed it, and it was put back")
+            self._as_put_up = None
+            if not workload.version(fence.POLICIES):
+                self._warn("this server has no ValidatingAdmissionPolicy")
+                return
+            self._apply(closed)
+            self._view.clear()
+            self._as_put_up, self._closed = fence.parts(workload, self._view), closed
+            self._view.follow()
+
+    def stop_watching(self) -> None:
+        self._view.close()
+
+    def _apply(self, closed: bool) -> None:
+        pools = [kind for system in machines.systems(self.cluster) for kind in system.fenced] if closed else []
         kinds = [
             *(() if self.cluster.keeps("load-balancers") else (SERVICES, INGRESSES, GATEWAYS)),
             *(() if self.cluster.keeps("volumes") else (CLAIMS,)),
             *((REGISTRY_CONFIGS,) if self.record.finalizer("image-registry") else ()),
             CREDENTIALS_REQUESTS,
-            *(kind for system in machines.systems(self.cluster) for kind in system.fenced),
+            *pools,
         ]
-        fence.put_up(workload, kinds, self.cluster.kept_steps)
+        fence.put_up(self.cluster.workload, kinds, self.cluster.kept_steps, closed=bool(pools))
         try:
-            self._confirm()
+            self._confirm(closed=bool(pools))
         except AdmissionError as error:
             self.remark(f"the fence is up, but something else rejected the dry run that would confirm it: {error}")
 
@@ -63,11 +101,12 @@ class Fence(InClusterStep):
         if self.cluster.kept_steps:
             self.remark("with no fence, the choice to keep ends with this teardown; repeat it for any later one")
         self.record.note({notes.NOT_CHECKED: ["load balancers and claims made again after their step: no fence stood"]})
+        self._is_impossible = True
 
-    def _confirm(self) -> None:
+    def _confirm(self, closed: bool) -> None:
         # A server takes a moment to load a policy, and shows it in no object that could be watched.
         workload, until = self.cluster.workload, time.monotonic() + CONFIRM_SECONDS
-        while not fence.holds(workload):
+        while not fence.holds(workload, closed):
             if time.monotonic() > until:
                 fence.take_down(workload)
                 self._warn("this server does not enforce admission policies")

@@ -1,5 +1,6 @@
 """Load balancers go before the nodes: the controller that removes them runs there."""
 
+import re
 import time
 from collections.abc import Iterator
 
@@ -7,59 +8,66 @@ from kube_teardown import durations, findings
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import Notes
+from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, owner_of
 from kube_teardown.findings import Finding
+from kube_teardown.keeping.keeper import Keeper
+from kube_teardown.keeping.kept import TOO_LATE, Kept
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.core import EVENTS, GATEWAYS, INGRESSES, SERVICES, Entrance
+from kube_teardown.kube.core import EVENTS, GATEWAYS, INGRESSES, SERVICES, Entrance, Volume
 from kube_teardown.kube.view import View
 from kube_teardown.report import StepReport
 from kube_teardown.tasks.step import InClusterStep
 
-CLEAN_UP_FINALIZERS = {"service.kubernetes.io/load-balancer-cleanup", "service.k8s.aws/resources"}
 DNS_ANNOTATIONS = (
     "external-dns.alpha.kubernetes.io/hostname",
     "external-dns.alpha.kubernetes.io/internal-hostname",
 )
-
-
-def holds_load_balancer(service: Entrance) -> bool:
-    """One whose type was changed still does, until its controller has taken the finalizer off."""
-    return service.spec.type == "LoadBalancer" or not CLEAN_UP_FINALIZERS.isdisjoint(service.finalizers)
+ATTRIBUTES = (
+    "service.beta.kubernetes.io/aws-load-balancer-attributes",
+    "alb.ingress.kubernetes.io/load-balancer-attributes",
+)
+PROTECTED = re.compile(r"(?<![\w.])(deletion_protection\.enabled\s*=\s*)(true|True|TRUE|t|T|1)\b")
+UNASKED = "deletion protection that was set in AWS itself, which the Load Balancer Controller lifts: no cloud is named"
 
 
 class LoadBalancers(InClusterStep):
     name = "load-balancers"
+    kinds = (SERVICES, INGRESSES, GATEWAYS)
 
-    def __init__(self, cluster: Cluster, report: StepReport):
-        super().__init__(cluster, report)
+    def __init__(self, cluster: Cluster, report: StepReport, keeper: Keeper | None = None):
+        super().__init__(cluster, report, keeper)
         self._note = notes.silent_load_balancers(self.record.prefix)
+        self._settled = frozenset[str]() if self.owed else self.record.noted(self._note)
         self._names: dict[str, tuple[str, str]] = {}
         self._since: dict[str, float] = {}
 
     def needs(self) -> Iterator[Need]:
         verbs = READ if self.cluster.keeps(self.name) else f"{READ} get delete"
-        yield from (Need(self.cluster.workload, kind, verbs) for kind in (SERVICES, INGRESSES, GATEWAYS))
+        yield from (Need(self.cluster.workload, kind, verbs) for kind in self.kinds)
         yield Need(self.cluster.workload, EVENTS, READ)
 
-    def find(self, view: View) -> Iterator[Finding]:
-        workload = self.cluster.workload
-        services = view.list(workload, SERVICES, where=holds_load_balancer)
-        routes = [*view.list(workload, INGRESSES), *view.list(workload, GATEWAYS)]
-        kept = _kept(services, routes)
-        for entrance in (*services, *routes):
-            if self.cluster.keeps(self.name):
-                yield findings.keep(workload, entrance, "load balancers are kept in this teardown")
-            elif entrance.uid in kept:
-                yield findings.keep(workload, entrance, kept[entrance.uid])
-            elif entrance.type is SERVICES and entrance.spec.type != "LoadBalancer":
+    def candidates(self, kept: Kept, view: View) -> Iterator[Finding]:
+        workload, mounted = self.cluster.workload, self._mounted_through(kept)
+        for entrance in kept.scene.entrances:
+            if entrance.type is SERVICES and entrance.spec.type != "LoadBalancer":
                 yield findings.wait(workload, entrance, "it was a load balancer, which is still being removed")
-            else:
-                yield findings.delete(workload, entrance)
+                continue
+            finding = findings.delete(workload, entrance)
+            if volume := mounted.get(entrance.uid):
+                finding.act, finding.reason = None, f"{volume} is mounted through it, and goes first"
+            yield _with_its_protection(finding, entrance)
         if not self.cluster.keeps(self.name):
-            yield from self._silent(view, present={service.uid for service in services})
+            yield from self._silent(view, present={entrance.uid for entrance in kept.scene.entrances})
+
+    def _mounted_through(self, kept: Kept) -> dict[str, Volume]:
+        """By a Service's UID. A pod could never unmount a volume whose server it cannot reach."""
+        scene = kept.scene
+        in_use = (v for v in scene.volumes if (claim := scene.claim_of(v)) and not kept.keeps(claim))
+        return {s.uid: v for v in in_use for s in kept.servers.services(v)} if self.record.owes("volumes") else {}
 
     def _silent(self, view: View, present: set[str]) -> Iterator[Finding]:
         """A Service with no finalizer goes at once. Only an event tells that its load balancer has gone too."""
-        if not (awaited := self.record.noted(self._note) - present):
+        if not (awaited := self.record.noted(self._note) - self._settled - present):
             return
         events = view.list(self.cluster.workload, EVENTS, fields="reason=DeletedLoadBalancer")
         limit = self.cluster.options.confirm_timeout
@@ -76,32 +84,40 @@ class LoadBalancers(InClusterStep):
             yield finding
 
     def notes(self, found: list[Finding]) -> Notes:
-        silent, kept, unchecked = [], [], [f"{f}: {f.reason}" for f in found if f.given_up]
+        silent, kept, doomed, unchecked = [], [], [], [f"{f}: {f.reason}" for f in found if f.given_up]
         for finding in found:
-            if not isinstance(entrance := finding.obj, Entrance):
+            if not isinstance(entrance := finding.obj, Entrance) or not finding.listed:
                 continue
+            names = [f"{entrance.namespace}/{entrance.name}", *entrance.addresses]
+            # Should its controller fail, `cloud` can still obey a sign that came too late here.
+            kept += names if finding.action == "keep" or finding.reason.startswith(TOO_LATE) else []
             if finding.action == "keep":
-                kept += [f"{entrance.namespace}/{entrance.name}", *entrance.addresses]
                 continue
+            doomed += names if entrance.addresses else []
             unchecked += (f"DNS records for {host}" for host in _host_names(entrance))
-            if entrance.type is SERVICES and entrance.addresses and not entrance.finalizers:
+            if not self.cluster.spec.cloud and any(owner_of(name) is AWS_LOAD_BALANCER for name in entrance.finalizers):
+                unchecked.append(UNASKED)
+            if entrance.type is SERVICES and entrance.addresses and not set(entrance.finalizers) - {"orphan"}:
                 silent.append(entrance.uid)
                 self._names[entrance.uid] = entrance.namespace, entrance.name
-        return {self._note: silent, notes.KEPT_LOAD_BALANCERS: kept, notes.NOT_CHECKED: unchecked}
+        return {
+            self._note: silent,
+            notes.KEPT_LOAD_BALANCERS: kept,
+            notes.DOOMED_LOAD_BALANCERS: doomed,
+            notes.NOT_CHECKED: unchecked,
+            **self.begun(found),
+        }
 
 
-def _kept(services: list[Entrance], routes: list[Entrance]) -> dict[str, str]:
-    """The reason for each UID. A kept Ingress or Gateway may have its load balancer through a Service."""
-    kept = {each.uid: f"it has {sign}" for each in (*services, *routes) if (sign := notes.keep_sign(each))}
-    served = {key: route for route in routes if route.uid in kept for key in (route.uid, *route.addresses)}
-    for service in services:
-        owners = [ref.uid for ref in service.metadata.owner_references]
-        if route := next((served[key] for key in (*owners, *service.addresses) if key in served), None):
-            kept.setdefault(service.uid, f"it is the load balancer of {route}, which is kept")
-        if service.uid in kept:  # Deleting its owner would take it along.
-            for uid in owners:
-                kept.setdefault(uid, "it owns a Service that is kept")
-    return kept
+def _with_its_protection(finding: Finding, entrance: Entrance) -> Finding:
+    """The AWS Load Balancer Controller never lets go of an object that has this annotation."""
+    for key in ATTRIBUTES:
+        if PROTECTED.search(value := entrance.annotations.get(key, "")):
+            cause = f"its annotation {key} switches deletion protection on"
+            finding.problem, finding.veto = (cause, "") if entrance.terminating else ("", cause)
+            lifted = PROTECTED.sub(r"\1false", value)
+            finding.remedy = f"If it should go: {finding.kubectl('annotate', '--overwrite', f'{key}={lifted}')}"
+    return finding
 
 
 def _host_names(entrance: Entrance) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kube_teardown.clusters import lookup
+from kube_teardown.clusters import lookup, siblings
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import NoSuchTargetError, TeardownError
@@ -50,6 +50,7 @@ class MachineRun(Teardown):
         preflight.listener = say
         chosen.cluster.record.guard()
         preflight.guard()
+        siblings.guard(chosen.cluster)
         preflight.check_permissions(self._steps.values())
         with View() as view:
             machine = chosen.admit(view)

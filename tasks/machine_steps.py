@@ -26,6 +26,10 @@ class MachineStep(Step):
     def owed(self) -> bool:
         return True
 
+    def look(self, view: View) -> list[Finding]:
+        """The signs that count for one machine are read by `chosen`."""
+        return list(self.find(view))
+
 
 class NodeStep(MachineStep):
     """Has nothing to do for a machine without a Node."""
@@ -55,10 +59,8 @@ class Cordon(NodeStep):
 
     def on(self, node: Node, view: View) -> Iterator[Finding]:
         if not node.spec.unschedulable:
-            workload = self.cluster.workload
-            finding = findings.wait(workload, node, "it is cordoned first")
-            finding.verb, finding.act = "cordon", partial(workload.patch, node, {"spec": {"unschedulable": True}})
-            yield finding
+            finding = findings.wait(self.cluster.workload, node, "it is cordoned first")
+            yield finding.patched("cordon", {"spec": {"unschedulable": True}})
 
 
 class Drain(NodeStep):

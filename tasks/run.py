@@ -6,17 +6,28 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Self
 
-from kube_teardown import durations
-from kube_teardown.clusters import lookup
+from kube_teardown import durations, machines
+from kube_teardown.clusters import lookup, notes
 from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.clusters.lock import Lock
 from kube_teardown.clusters.record import WORKLOAD_STEPS, Record
 from kube_teardown.diagnosis import blockers
-from kube_teardown.errors import BlockedError, NoSuchTargetError, RefusedError, StoppedError, TeardownError
+from kube_teardown.errors import (
+    BlockedError,
+    LostError,
+    NoSuchTargetError,
+    RefusedError,
+    ReportedError,
+    StoppedError,
+    TeardownError,
+)
+from kube_teardown.keeping.keeper import Keeper
 from kube_teardown.kube.brake import Brake
-from kube_teardown.kube.errors import ForbiddenError
-from kube_teardown.kube.lease import Lease
+from kube_teardown.kube.errors import ForbiddenError, UnreachableError
+from kube_teardown.kube.view import View
 from kube_teardown.options import Options
 from kube_teardown.report import Blocker, Report, State, StepReport
+from kube_teardown.tasks import last_look, second_look
 from kube_teardown.tasks.clearing import Clearing
 from kube_teardown.tasks.cloud import Cloud
 from kube_teardown.tasks.control_plane import ControlPlane
@@ -27,6 +38,7 @@ from kube_teardown.tasks.image_registry import ImageRegistry
 from kube_teardown.tasks.load_balancers import LoadBalancers
 from kube_teardown.tasks.nodes import Nodes
 from kube_teardown.tasks.preflight import Preflight
+from kube_teardown.tasks.rehearsal import Rehearsal, make_safe
 from kube_teardown.tasks.step import Step, pass_gate
 from kube_teardown.tasks.verify import Verify
 from kube_teardown.tasks.volumes import Volumes
@@ -50,13 +62,21 @@ class Steps:
     """The steps of one cluster, which `plan`, `status` and `delete` share."""
 
     def __init__(self, cluster: Cluster, report: Report):
-        self.cluster = cluster
-        self.all = {step.name: step(cluster, report.step(step.name)) for step in STEPS}
+        self.cluster, self.keeper = cluster, Keeper(cluster)
+        self.all = {step.name: step(cluster, report.step(step.name), self.keeper) for step in STEPS}
         preflight, fence, verify = self.all["preflight"], self.all["fence"], self.all["verify"]
         assert isinstance(fence, Fence)
         assert isinstance(preflight, Preflight)
         assert isinstance(verify, Verify)
         self.preflight, self.fence, self.verify = preflight, fence, verify
+
+    def not_checked(self) -> list[str]:
+        rows = (resource for step in self.all.values() for resource in list(step.report.resources))
+        return list(self.verify.not_checked({id for row in rows for id in (row.name, *row.external_id.split(", "))}))
+
+    def stop_watching(self) -> None:
+        self.keeper.close()
+        self.fence.stop_watching()
 
 
 def new_report(target: str) -> Report:
@@ -76,7 +96,8 @@ class Teardown:
         self.began: dict[str, float] = {}
         """When each step that is now running began."""
         self.steps: Steps | None = None
-        self._lease: Lease | None = None
+        self._lock: Lock | None = None
+        self._has_looked_last = False
         self._closing = ExitStack()
         self._idle = threading.Condition()
 
@@ -87,10 +108,10 @@ class Teardown:
         self.brake.pull("the run was cancelled")
         with self._idle:  # The Lease must outlast our last write.
             stopped = self._idle.wait_for(lambda: not self.began, timeout=3)
-        if self._lease and stopped:
-            self._lease.release()
-        elif self._lease:
-            self._lease.abandon()
+        if self._lock and stopped:
+            self._lock.release()
+        elif self._lock:
+            self._lock.abandon()
         self._closing.close()
 
     def includes(self, name: str) -> bool:
@@ -125,13 +146,42 @@ class Teardown:
         return pass_gate(step, lambda: self._work(step))
 
     def _work(self, step: Step) -> None:
-        if isinstance(step, Fence):
-            step.put_up()
-            return
-        if self.options.step and step.name in WORKLOAD_STEPS and not self.options.workload_gone:
-            assert self.steps
-            self.steps.fence.put_up()  # A step that runs alone still needs what it deletes to stay away.
-        Clearing(step, self.until).run()
+        steps = self.steps
+        assert steps
+        if step.name not in (*WORKLOAD_STEPS, "fence") or self.options.workload_gone:
+            Clearing(step, self.until).run()
+        elif step.name == "fence":
+            steps.fence.put_up()
+        elif step.name == "nodes":
+            self._delete_nodes(steps, step)
+        else:
+            if step.name == "credentials-requests" and steps.keeper.look().scene.requests:
+                self._look_again(steps, step)  # The controllers cannot work without these.
+            Clearing(step, self.until, steps.fence.put_up).run()
+
+    def _look_again(self, steps: Steps, before: Step) -> None:
+        for step in steps.all.values():
+            step.listener = before.listener
+        second_look.look_again(steps.all.values(), self.until, steps.fence.put_up)
+
+    def _delete_nodes(self, steps: Steps, nodes: Step) -> None:
+        assert self._lock
+        record = steps.cluster.record
+        self._look_again(steps, nodes)
+        if not record.has_begun("nodes"):
+            steps.preflight.ask_siblings()
+            make_safe(nodes, list(steps.keeper.look().remaining([], listed=False)), self.until)
+            record.note({notes.BEGUN_STEPS: [nodes.name]})
+        steps.keeper.close()
+        steps.fence.put_up()
+        with View() as view:  # Machines may have come since `preflight`.
+            for system in machines.systems(steps.cluster):
+                record.note(system.refuse_anothers(view))
+        Clearing(nodes, self.until, steps.fence.put_up).run()
+        steps.stop_watching()
+        if last_look.loses_workload(steps.cluster):
+            last_look.take(steps.cluster, steps.all.values())
+        self._lock.leave_workload()
 
     def _preflight(self, say: Callable[[str], None]) -> None:
         if not self.steps:
@@ -139,28 +189,37 @@ class Teardown:
             cluster = Cluster(record, self.options)
             self._closing.callback(cluster.close)
             self.steps = Steps(cluster, self.report)
-            self._lease = Lease(cluster.management, cluster.record.lease_name, self._purpose)
-            cluster.release_lease = self._lease.release
-        assert self._lease
-        preflight, steps = self.steps.preflight, self.steps.all.values()
+            self._closing.callback(self.steps.stop_watching)
+            self.steps.keeper.follow()
+            self._lock = Lock(record, self._purpose)
+            cluster.release_lease = self._lock.release
+        assert self._lock
+        cluster, preflight, steps = self.steps.cluster, self.steps.preflight, self.steps.all.values()
         for step in steps:
             step.listener = say
+        rehearsal = Rehearsal(preflight, steps, self.until)
         try:
-            found = preflight.check(steps)
+            found = preflight.check(steps, rehearsal.read_signs)
         except ForbiddenError:
             preflight.check_permissions(steps)  # Names them all, rather than this one.
             raise
         preflight.check_permissions(steps)
         preflight.look_at_nodes()
-        self._lease.acquire(say)
-        preflight.begin(found)
+        with cluster.record.supposing():
+            cluster.record.remember(found)
+            rehearsal.run()
+        self._lock.acquire(say)
+        unlocked = self._lock.extend(cluster.uids, cluster.workload if cluster.uses_workload else None, say)
+        rehearsal.make_safe()
+        unchecked = {*found[notes.NOT_CHECKED], *unlocked, *rehearsal.unchecked, *cluster.not_permitted}
+        preflight.begin({**found, notes.NOT_CHECKED: unchecked})
 
     def _fail(self, report: StepReport, error: TeardownError) -> None:
         if self.steps:
             error = blockers.as_blocked(self.steps.cluster, error)
         self.errors[report.name] = error
         report.state = "blocked" if isinstance(error, BlockedError | RefusedError) else "failed"
-        if isinstance(error, BlockedError) and not report.blockers:
+        if isinstance(error, BlockedError) and not report.blockers and not isinstance(error, ReportedError):
             report.blockers = [Blocker.of(error)]
         elif isinstance(error, RefusedError):
             self.brake.pull(str(error))  # What stops one step stops those beside it.
@@ -170,7 +229,8 @@ class Teardown:
         report, steps = self.report, self.steps
         causes = sorted(self.errors.values(), key=lambda error: isinstance(error, StoppedError))
         if steps:
-            report.not_checked = list(steps.verify.not_checked())
+            self._look_last(steps)
+            report.not_checked = steps.not_checked()
         if causes and isinstance(causes[0], NoSuchTargetError) and self.options.ignore_not_found:
             return nothing_to_do(self.target, causes[0])
         if causes:
@@ -182,6 +242,13 @@ class Teardown:
         over = report.step("verify").state == "done" or not record.obj.finalizers
         report.outcome = "deleted" if over else "in-progress"
         return report
+
+    def _look_last(self, steps: Steps) -> None:
+        """Once, and not for a run that was stopped or has lost a server: that must end at once."""
+        is_cut_off = any(isinstance(error, UnreachableError | LostError) for error in self.errors.values())
+        if not (self._has_looked_last or self.began or self.brake.is_pulled or is_cut_off):
+            self._has_looked_last = True
+            last_look.take(steps.cluster, steps.all.values())
 
 
 def nothing_to_do(target: str, error: NoSuchTargetError) -> Report:

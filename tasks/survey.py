@@ -1,14 +1,18 @@
 """`plan` and `status`: each step's own `find`, once, with no write of any kind."""
 
+from contextlib import suppress
 from typing import Any
 
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.record import Record
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, TeardownError
+from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
 from kube_teardown.options import Options
 from kube_teardown.report import Blocker, Report
+from kube_teardown.tasks import second_look
+from kube_teardown.tasks.preview import Preview
 from kube_teardown.tasks.run import Steps, new_report
 from kube_teardown.tasks.step import Step, refuse_out_of_turn
 
@@ -24,16 +28,17 @@ def plan(record: Record[Any], options: Options, look: bool = True) -> Report:
         record.remember(steps.preflight.check(steps.all.values()))
         if look:
             steps.preflight.look_at_nodes()
-            for step in steps.all.values():
-                _look(step, options.step in (None, step.name))
+            _look_at_all(steps)
     except TeardownError as error:
         error = blockers.as_blocked(steps.cluster, error)
         if isinstance(error, BlockedError):
             steps.preflight.report.state, steps.preflight.report.blockers = "blocked", [Blocker.of(error)]
+        elif steps.preflight.report.blockers:
+            steps.preflight.report.state = "blocked"
         return report.end_with(error)
     finally:
         steps.cluster.close()
-    report.outcome, report.not_checked = "planned", list(steps.verify.not_checked())
+    report.outcome, report.not_checked = "planned", steps.not_checked()
     return report
 
 
@@ -49,26 +54,39 @@ def status(record: Record[Any], options: Options) -> Report:
     return report
 
 
-def _look(step: Step, chosen: bool) -> None:
+def _look_at_all(steps: Steps) -> None:
+    chosen, uses_workload = steps.cluster.options.step, steps.cluster.uses_workload
+    with View() as view:
+        preview = Preview(steps.preflight, view)
+        for step in steps.all.values():
+            is_repeated = uses_workload and second_look.is_repeated(step)
+            if not (step.owed or is_repeated) or not step.reachable:
+                step.report.state = "skipped"
+            elif chosen in (None, step.name):
+                _look(step, preview, view)
+                if is_repeated and not step.report.remaining and not step.report.blockers:
+                    step.report.state = "skipped"
+        with suppress(AdmissionError, UnavailableError):  # The steps have named that.
+            steps.preflight.rows.add(preview.look_at_signs())
+        preview.refuse_for_vetoes()
+
+
+def _look(step: Step, preview: Preview, view: View) -> None:
     report = step.report
-    if not step.owed or not step.reachable:
-        report.state = "skipped"
-    elif chosen:
-        try:
-            with View() as view:
-                found = list(step.find(view))
-        except (RefusedError, BadInputError):
-            raise
-        except TeardownError as error:
-            report.blockers = [blockers.of_error(step.cluster, error)]
-        else:
-            step.record.remember(step.notes(found))
-            if found or step.polls:
-                step.conclude(found)
-            report.resources = list({str(finding): finding.resource() for finding in found}.values())
-            report.remaining = sum(finding.outstanding for finding in found)
-            report.blockers = blockers.standing(step.cluster, found, _has_turn(step))
-        report.state = "blocked" if report.blockers else "pending"
+    try:
+        found = preview.look(step)
+    except (RefusedError, BadInputError):
+        raise
+    except TeardownError as error:
+        report.blockers = [blockers.of_error(step.cluster, error)]
+    else:
+        if found or step.polls:
+            step.conclude(found)
+        step.rows.add(found)
+        report.blockers = blockers.standing(step.cluster, [f for f in found if not f.veto], _has_turn(step), view)
+        if not step.record.needs_workload:
+            report.blockers += [f.blocker(f.veto, f.remedy) for f in found if f.veto and f.outstanding]
+    report.state = "blocked" if report.blockers else "pending"
 
 
 def _has_turn(step: Step) -> bool:

@@ -13,11 +13,12 @@ from kube_teardown.report import Report
 
 class Sweep:
     def __init__(self, api: Api, max_clusters: int, say: Callable[[str], None]):
-        """Its only writes add our finalizers to the records that are not due."""
+        """Writes nothing."""
         self._say = say
         self.due: list[Record[Any]] = []
+        self._others: list[Record[Any]] = []
         self.faults: list[Report] = []
-        """Of records that could not be judged, or not be given their finalizers."""
+        """Of records that could not be judged."""
         self.refusal: RefusedError | None = None
         records = due.candidates(api)
         try:
@@ -38,10 +39,22 @@ class Sweep:
                 self.due.append(record)
                 return
             if reason:
-                self._say(f"{record.target} is left alone, though {reason}: it has the annotation {notes.PROTECT}")
-            due.adopt(record)
+                self._say(
+                    f"{record.target} is left alone, though {reason}: it has {notes.sign(record.obj, notes.PROTECT)}"
+                )
+            self._others.append(record)
         except TeardownError as error:
             self.faults.append(Report(target=str(record.target)).end_with(error))
+
+    def adopt(self) -> list[Report]:
+        """Adds our finalizers to the records that are not due. Returns a report for each failure."""
+        faults = []
+        for record in self._others:
+            try:
+                due.adopt(record)
+            except TeardownError as error:
+                faults.append(Report(target=str(record.target)).end_with(error))
+        return faults
 
     def idle(self) -> list[Record[Any]]:
         """Those due that no run is working on. New ones come first, so that stuck ones do not take every slot."""

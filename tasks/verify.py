@@ -1,11 +1,13 @@
 """A teardown is over when its record is gone. The report then says what was not checked."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from kube_teardown import findings
+from kube_teardown import clouds, findings
 from kube_teardown.clusters import notes
+from kube_teardown.clusters.notes import Note
 from kube_teardown.findings import Finding
 from kube_teardown.kube.view import View
+from kube_teardown.tasks import forcing
 from kube_teardown.tasks.credentials import foreign_finalizers
 from kube_teardown.tasks.step import Step
 
@@ -24,17 +26,44 @@ class Verify(Step):
             reason = f"for the finalizers of others: {others}" if others else "it goes with its last finalizer"
             yield findings.wait(record.api, record.obj, reason)
 
-    def not_checked(self) -> Iterator[str]:
+    def not_checked(self, reported: Collection[str] = ()) -> Iterator[str]:
+        """`reported` are the disks and addresses that this run's report lists."""
         record, spec = self.record, self.cluster.spec
         noted = record.noted(notes.NOT_CHECKED)
-        yield from sorted(noted - {notes.OVERFLOW})
+        lines = {*noted, *self.cluster.not_permitted} - {notes.OVERFLOW}
+        yield from sorted(line for line in lines if not forcing.is_false_alarm(line, record))
         if notes.OVERFLOW in noted:
             yield "perhaps more of the same: not all fitted into the record's annotations"
         for step in sorted(record.noted(notes.KEPT_STEPS)):
-            yield f"{step}: all are kept, and go on billing"
-        if not spec.cloud:
+            yield too_late(step) if record.has_begun(step) else f"{step}: all are kept, and go on billing"
+        yield from self._from_earlier_runs(reported)
+        if spec.cloud:
+            yield clouds.not_searched(spec.cloud)
+        else:
             yield f"the cloud: {record.no_cloud}, so what its controllers failed to remove was not looked for"
         if record.in_workload and not spec.control_plane:
             yield "the control plane and all nodes but Karpenter's are left alone, and the fence stays up"
         elif not spec.machines and not record.in_workload:
             yield "machines other than Karpenter's: the record names no machine system"
+        if not (record.in_workload or record.takes_control_plane or spec.control_plane):
+            yield "the control plane is left alone: the record names none"
+
+    def _from_earlier_runs(self, reported: Collection[str]) -> Iterator[str]:
+        """With a cloud, its step lists these."""
+
+        def unreported(disks: Note, balancers: Note) -> set[str]:
+            addresses = {each for each in self.record.noted(balancers) if "/" not in each}
+            return {*self.record.noted(disks), *addresses} - {notes.OVERFLOW, *reported}
+
+        if self.cluster.spec.cloud:
+            return
+        if kept := unreported(notes.KEPT_DISKS, notes.KEPT_LOAD_BALANCERS):
+            yield f"what an earlier run kept, and this one did not see: {', '.join(sorted(kept))}"
+        if self.cluster.options.workload_gone and (
+            doomed := unreported(notes.DOOMED_DISKS, notes.DOOMED_LOAD_BALANCERS) - kept
+        ):
+            yield f"what an earlier run set out to delete, and may be left: {', '.join(sorted(doomed))}"
+
+
+def too_late(step: str) -> str:
+    return f"{step}: the choice to keep came too late for what had been deleted; the rest is kept, and goes on billing"

@@ -2,36 +2,41 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from kube_teardown import durations, findings
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import Notes
+from kube_teardown.diagnosis import webhooks
 from kube_teardown.diagnosis.owners import cleans_up
 from kube_teardown.findings import Finding
+from kube_teardown.keeping.keeper import Keeper
+from kube_teardown.keeping.kept import TOO_LATE, Kept
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.core import CLAIMS, PODS, SNAPSHOTS, VOLUMES, Claim, Pod, Volume, uses_claims
+from kube_teardown.kube.core import CLAIMS, PODS, SNAPSHOTS, VOLUMES, Claim, Pod, Volume
 from kube_teardown.kube.view import View
 from kube_teardown.report import StepReport
+from kube_teardown.tasks import volume_order
 from kube_teardown.tasks.step import InClusterStep
+from kube_teardown.tasks.volume_order import CONTROLLERS_OWN
 
-MAKE_SAFE, ORDINARY, CONTROLLERS_OWN = range(3)
 LATE_DISK_SECONDS = 30
 PROVISIONER_ANNOTATIONS = {
     "volume.kubernetes.io/storage-provisioner",
     "volume.beta.kubernetes.io/storage-provisioner",
 }
-RETAIN = {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
 
 
 class Volumes(InClusterStep):
     name = "volumes"
+    kinds = (CLAIMS, VOLUMES)
 
-    def __init__(self, cluster: Cluster, report: StepReport):
-        super().__init__(cluster, report)
+    def __init__(self, cluster: Cluster, report: StepReport, keeper: Keeper | None = None):
+        super().__init__(cluster, report, keeper)
         self._since: dict[str, float] = {}
-        self._arrived: set[str] = set()
+        self._arrived = set() if self.owed else set(self.record.noted(notes.PENDING_CLAIMS))
+        self._early: dict[str, str] = {}
+        """By UID, the disks of volumes that were deleted before their claims. A driver may leave those."""
 
     def needs(self) -> Iterator[Need]:
         workload = self.cluster.workload
@@ -42,56 +47,27 @@ class Volumes(InClusterStep):
         else:
             yield from (Need(workload, kind, f"{READ} get delete") for kind in (CLAIMS, PODS))
 
-    def find(self, view: View) -> Iterator[Finding]:
-        workload = self.cluster.workload
-        # Claims first: the volume of one that goes in between is then still seen.
-        claims, volumes = view.list(workload, CLAIMS), view.list(workload, VOLUMES)
-        kept = self._kept_claims(claims, volumes)
-        doomed = {(claim.namespace, claim.name): claim for claim in claims if claim.uid not in kept}
-        users = list(_users(view.list(workload, PODS, where=uses_claims), doomed)) if doomed else []
-        last = {claim.uid for pod, used in users if cleans_up(pod) for claim in used}
-        for claim in claims:
-            if claim.uid in kept:
-                yield findings.keep(workload, claim, kept[claim.uid])
-            else:
-                yield findings.delete(workload, claim, stage=CONTROLLERS_OWN if claim.uid in last else ORDINARY)
-        yield from (self._pod(pod, used, last) for pod, used in users)
-        yield from (self._volume(volume, kept, last) for volume in volumes)
-        yield from self._late_disks(claims, volumes)
-        yield from (findings.keep(workload, s, "snapshots are kept") for s in view.list(workload, SNAPSHOTS))
+    def candidates(self, kept: Kept, view: View) -> Iterator[Finding]:
+        workload, scene = self.cluster.workload, kept.scene
+        users = list(_users(kept))
+        hooks = webhooks.backends(workload, view) if users else set()
+        serving = [service for service in scene.services if (service.namespace, service.name) in hooks]
+        needed = {pod.uid for pod, _ in users if cleans_up(pod) or any(map(pod.is_behind, serving))}
+        stages = volume_order.stages(kept, [claim for pod, used in users if pod.uid in needed for claim in used])
+        yield from (findings.delete(workload, claim, stage=stages[claim.uid]) for claim in scene.claims)
+        for pod, used in users:
+            yield self._pod(pod, used, min(stages[claim.uid] for claim in used), pod.uid in needed)
+        for volume in scene.volumes:
+            yield findings.wait(workload, volume, "its driver deletes it, with its disk", stages[volume.uid])
+        yield from self._late_disks(scene.claims, scene.volumes)
+        yield from (findings.keep(workload, snapshot, "snapshots are kept") for snapshot in scene.snapshots)
 
-    def _kept_claims(self, claims: list[Claim], volumes: list[Volume]) -> dict[str, str]:
-        if self.cluster.keeps(self.name):
-            return {claim.uid: "volumes are kept in this teardown" for claim in claims}
-        by_volume = {v.claim_uid: f"its volume has {sign}" for v in volumes if (sign := notes.keep_sign(v))}
-        return by_volume | {c.uid: f"the claim has {sign}" for c in claims if (sign := notes.keep_sign(c))}
-
-    def _pod(self, pod: Pod, used: list[Claim], last: set[str]) -> Finding:
-        stage = CONTROLLERS_OWN if all(claim.uid in last for claim in used) else ORDINARY
+    def _pod(self, pod: Pod, used: list[Claim], stage: int, is_needed: bool) -> Finding:
         finding = findings.delete(self.cluster.workload, pod, f"it uses the claim {used[0].name}", stage)
         if not any(claim.terminating for claim in used):
             finding.act = None  # Only a terminating claim keeps its replacement from being scheduled.
-        elif stage == CONTROLLERS_OWN and self.record.owes("load-balancers") and cleans_up(pod):
+        elif stage == CONTROLLERS_OWN and self.record.owes("load-balancers") and is_needed:
             finding.act, finding.problem = None, "it runs a controller that load-balancers may still need"
-        return finding
-
-    def _volume(self, volume: Volume, kept: dict[str, str], last: set[str]) -> Finding:
-        workload, policy = self.cluster.workload, volume.spec.persistent_volume_reclaim_policy
-        if self.cluster.keeps(self.name):
-            reason = "volumes are kept in this teardown"
-        elif volume.claim_uid in kept:
-            reason = kept[volume.claim_uid]
-        elif not volume.provisioner:
-            reason = "no provisioner made it"
-        elif policy != "Delete":
-            reason = f"its reclaim policy is {policy}"
-        else:
-            stage = CONTROLLERS_OWN if volume.claim_uid in last else ORDINARY
-            return findings.wait(workload, volume, "its driver deletes it, with its disk", stage)
-        finding = findings.keep(workload, volume, reason + (f" (disk {volume.disk})" if volume.disk else ""))
-        if policy != "Retain":
-            finding.stage, finding.verb = MAKE_SAFE, "set to Retain"
-            finding.act = partial(workload.patch, volume, RETAIN)
         return finding
 
     def _late_disks(self, claims: list[Claim], volumes: list[Volume]) -> Iterator[Finding]:
@@ -102,7 +78,7 @@ class Volumes(InClusterStep):
         limit = min(LATE_DISK_SECONDS, durations.parse(self.cluster.options.confirm_timeout))
         for uid in sorted(pending - self._arrived - {claim.uid for claim in claims}):
             reason = f"its claim was Pending, so it is awaited for {limit}s in case it still arrives"
-            finding = Finding(VOLUMES.name, f"pvc-{uid}", "wait", reason=reason, stage=ORDINARY)
+            finding = Finding(VOLUMES.name, f"pvc-{uid}", "wait", reason=reason)
             if time.monotonic() - self._since.setdefault(uid, time.monotonic()) > limit:
                 finding.given_up, finding.reason = (
                     True,
@@ -111,24 +87,38 @@ class Volumes(InClusterStep):
             yield finding
 
     def notes(self, found: list[Finding]) -> Notes:
-        disks = [(f.obj.disk, f.action) for f in found if isinstance(f.obj, Volume) and f.obj.disk]
-        claims = (f.obj for f in found if isinstance(f.obj, Claim) and f.action == "delete")
+        volumes = [(f.obj, f.action) for f in found if isinstance(f.obj, Volume) and f.obj.disk]
+        pending = [f for f in found if isinstance(f.obj, Claim) and _is_being_provisioned(f.obj)]
+        # The disk of a kept claim may arrive after our last look at the cluster. Its tags name its volume.
+        coming = [f"pvc-{f.identity}" for f in pending if f.action == "keep" or f.reason.startswith(TOO_LATE)]
+        is_over = not any(finding.outstanding for finding in found)
         return {
-            notes.DOOMED_DISKS: [disk for disk, action in disks if action != "keep"],
-            notes.KEPT_DISKS: [disk for disk, action in disks if action == "keep"],
-            notes.PENDING_CLAIMS: [claim.uid for claim in claims if _is_being_provisioned(claim)],
+            notes.DOOMED_DISKS: [volume.disk for volume, action in volumes if action != "keep"],
+            notes.KEPT_DISKS: [*coming, *(volume.disk for volume, action in volumes if action == "keep")],
+            notes.LEAKED_DISKS: [
+                *self._leaked([volume for volume, _ in volumes]),
+                *([notes.ALL_SEEN] if is_over else []),
+            ],
+            notes.PENDING_CLAIMS: [finding.identity for finding in pending if finding.action == "delete"],
             notes.NOT_CHECKED: [f"{finding}: {finding.reason}" for finding in found if finding.given_up],
+            **self.begun(found),
         }
+
+    def _leaked(self, volumes: list[Volume]) -> list[str]:
+        """Only a volume that this run saw go counts. One that went between runs may have been rescued first."""
+        self._early |= {v.uid: v.disk for v in volumes if v.terminating and v.status.phase == "Bound"}
+        present = {volume.uid for volume in volumes}
+        return [disk for uid, disk in self._early.items() if uid not in present]
 
 
 def _is_being_provisioned(claim: Claim) -> bool:
     return not claim.spec.volume_name and not PROVISIONER_ANNOTATIONS.isdisjoint(claim.annotations)
 
 
-def _users(pods: list[Pod], claims: dict[tuple[str, str], Claim]) -> Iterator[tuple[Pod, list[Claim]]]:
+def _users(kept: Kept) -> Iterator[tuple[Pod, list[Claim]]]:
     """A pod that is not scheduled holds no claim, but it would get its own ephemeral ones made again."""
-    for pod in pods:
-        used = [claims[pod.namespace, name] for name in pod.claims if (pod.namespace, name) in claims]
+    for pod in kept.scene.pods:
+        used = [claim for claim in kept.scene.claims_of(pod) if not kept.keeps(claim)]
         owned = any(ref.uid == pod.uid for claim in used for ref in claim.metadata.owner_references)
         if used and (pod.spec.node_name or owned):
             yield pod, used

@@ -1,4 +1,5 @@
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,7 +121,16 @@ def cluster(sandbox):
 
 
 @pytest.fixture
-def teardown(sandbox, pytestconfig, tmp_path):
-    command = Teardown(_forks(pytestconfig), sandbox, _prefect(pytestconfig), tmp_path)
+def teardown(sandbox, pytestconfig, tmp_path, request):
+    with_prefect = not request.node.get_closest_marker("without_prefect")
+    command = Teardown(_forks(pytestconfig), sandbox, _prefect(pytestconfig), tmp_path, with_prefect)
     yield command
     command.end_all()
+
+
+@pytest.fixture
+def closed_port():
+    """Bound by us and not listening, so that nothing else can be behind it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"https://127.0.0.1:{held.getsockname()[1]}"

@@ -7,6 +7,9 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinedeployments, machinepools, machinesets]
     verbs: [get, list, watch, delete]
+  # To see pauses, the AWS provider's collector and delete hooks before anything is deleted.
+  - {apiGroups: [infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [list, watch]}
+  - {apiGroups: [runtime.cluster.x-k8s.io], resources: [extensionconfigs], verbs: [list, watch]}
   # A cluster-api/ target registers its own record.
   - {apiGroups: [kube-teardown.dev], resources: [managedclusters], verbs: [create]}
   # To say whether a controller is running.

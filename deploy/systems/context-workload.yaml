@@ -1,4 +1,4 @@
-# For context/ targets, whose record and Lease are in the workload cluster itself.
+# For context/ targets, whose record is in the workload cluster itself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kube-teardown-context, namespace: kube-system}
@@ -8,7 +8,6 @@ rules:
     resourceNames: [kube-teardown]
     verbs: [get, list, watch, patch, delete]
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

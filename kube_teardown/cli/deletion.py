@@ -31,6 +31,8 @@ class Deletion:
         self._yes, self._concurrency, self._verbose = yes, concurrency, verbose
         self._exit_code = 0
         self._unattended: Unattended | None = None
+        self._once_confirmed: Callable[[], list[Report]] = list
+        """Writes that must wait for the user's answer. Returns their failures."""
 
     def of_targets(self, targets: Iterable[str]) -> int:
         """Returns the exit code."""
@@ -53,13 +55,18 @@ class Deletion:
             prompt.require_terminal()
         self._unattended = Unattended(by="sweep", max_clusters=max_clusters)
         found = Sweep(lookup.connect(self._options), max_clusters, self._printer.line)
+        idle = [] if found.refusal else found.idle()
+        if self._yes or not (idle or found.refusal):
+            found.faults += found.adopt()
+        else:
+            self._once_confirmed = found.adopt
         for report in found.faults:
             self._end(report)
         if found.refusal:
             self._printer.line(f"refused: {found.refusal}")
             self._end_all(found.due, RefusedError("the sweep started no teardown"))
             return max(self._exit_code, found.refusal.exit_code)
-        return self.of_records(found.idle())
+        return self.of_records(idle)
 
     def of_records(self, records: list[Record[Any]]) -> int:
         try:
@@ -107,6 +114,8 @@ class Deletion:
                 expected = records[0].target.name if len(records) == 1 else what
                 backend.warm_up()
                 prompt.confirm(f"This deletes {what}, and cannot be undone.", expected)
+                for report in self._once_confirmed():
+                    self._end(report)
             with (
                 backend.ready(self._printer.line, self._verbose),
                 Progress(self._printer, len(runs) > 1) as progress,

@@ -56,6 +56,7 @@ choices = together(
     click.option("--keep-load-balancers", is_flag=True, help="Keep every load balancer, likewise."),
     click.option("--delete-orphan-disks", is_flag=True, help="Also delete tagged disks that no volume named."),
     click.option("--workload-gone", is_flag=True, help="The API server is lost: skip the in-cluster steps."),
+    click.option("--defer-vetoes", is_flag=True, help="Begin though a policy, webhook or hook may deny a delete."),
 )
 aws = together(
     click.option("--aws-region", metavar="REGION", help="For context/ and cluster-api/: clean up in AWS too."),

@@ -29,7 +29,8 @@ def register(file: BinaryIO, **given: Any) -> None:
     from kube_teardown.clusters import lookup, manifests, registration
 
     found = manifests.read(file, "standard input" if file.name == "<stdin>" else file.name)
-    for target, change in registration.register(lookup.connect(flags.options_from(given)), found):
+    api = lookup.connect(flags.options_from(given))
+    for target, change in registration.register(api, found, lambda line: click.echo(f"warning: {line}", err=True)):
         click.echo(f"{target} {change}")
 
 

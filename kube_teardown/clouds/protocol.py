@@ -1,5 +1,6 @@
 """What the `cloud` step asks of a cloud, and what it can tell it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,7 +30,19 @@ class Evidence:
     doomed_disks: frozenset[str] = frozenset()
     """The handles of `Delete` volumes, such as `vol-0a1b` or `aws://eu-central-1a/vol-0a1b`."""
     kept_disks: frozenset[str] = frozenset()
+    """Also the names of volumes that kept claims are still waiting for."""
+    released_disks: frozenset[str] = frozenset()
+    """Those of `doomed_disks` whose volumes may have been let go by the user, and not by their driver."""
     delete_orphan_disks: bool = False
+    proven_name: str | None = None
+    """The cluster's name in the cloud, if an earlier look has proved it."""
+    services: frozenset[str] = frozenset()
+    """The addresses of the cluster's Services, if it has just been asked."""
+    doomed_load_balancers: frozenset[str] = frozenset()
+    """As `kept_load_balancers`, of those that are deleted."""
+    controllers_at_work: bool = False
+    """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
+    control_plane_goes: bool = False
 
 
 class Cloud(Protocol):
@@ -40,6 +53,15 @@ class Cloud(Protocol):
 
     def find(self, evidence: Evidence) -> list[Finding]:
         """A fresh inventory, with the checks of `locate`. Only reads."""
+
+    def proven_name(self) -> str | None:
+        """The cluster's name, if the last look found it on something that is known to be the cluster's."""
+
+    def spared(self) -> Mapping[str, str]:
+        """Why disks and load balancers of the last look must stay whatever the cluster says, by id or address."""
+
+    def existing(self, names: Collection[str]) -> set[str]:
+        """Which of these findings' names are there now."""
 
     def doubt(self) -> str | None:
         """What the last look could not establish about where the cluster is, for the report's `not_checked`."""

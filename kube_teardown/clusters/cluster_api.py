@@ -1,5 +1,6 @@
 """A Cluster API Cluster: the record that we draft for it, and the guards of any record that names one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -7,11 +8,11 @@ from pydantic import Field
 from kube_teardown.clusters import managed, notes
 from kube_teardown.clusters.managed import MANAGED_CLUSTERS, ManagedCluster, ManagedRecord
 from kube_teardown.clusters.notes import Note, Notes
-from kube_teardown.clusters.record import Record, refuse_if_protected
+from kube_teardown.clusters.record import Record, refuse_if_signed
 from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.objects import Kind, Model, Object
+from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
 from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec, ControlPlaneSpec, KubeconfigRef, MachinesSpec
 
@@ -33,8 +34,16 @@ class _Topology(Model):
     workers: _Workers | None = None
 
 
+class _Endpoint(Model):
+    host: str = ""
+    port: int = 0
+
+
 class _Spec(Model):
     paused: bool | None = None
+    control_plane_endpoint: _Endpoint = Field(default_factory=_Endpoint)
+    control_plane_ref: Reference | None = None
+    infrastructure_ref: Reference | None = None
     topology: _Topology | None = None
 
 
@@ -52,17 +61,26 @@ CLUSTERS = Kind("Cluster", GROUP, "clusters", ApiCluster, VERSIONS)
 
 def address(record: Record[Any]) -> tuple[str, str] | None:
     """The namespace and name of the record's Cluster, if it names one."""
-    spec = record.spec
+    return address_in(record.spec, record.obj.name, str(record.obj))
+
+
+def address_in(spec: ClusterSpec, name: str, origin: str) -> tuple[str, str] | None:
     if spec.machines and spec.machines.type == "cluster-api":
-        return spec.machines.namespace or "", spec.machines.cluster_name or record.obj.name
+        return spec.machines.namespace or "", spec.machines.cluster_name or name
     if not spec.control_plane or spec.control_plane.type != "cluster-api":
         return None
-    if (ref := spec.kubeconfig_secret_ref) and ref.name.endswith(_SECRET_SUFFIX):
-        return ref.namespace, ref.name.removesuffix(_SECRET_SUFFIX)
+    if where := owner_of_kubeconfig(spec):
+        return where
     raise BadInputError(
-        f"{record.obj} does not say which Cluster API Cluster it is: give it machines of type cluster-api, "
+        f"{origin} does not say which Cluster API Cluster it is: give it machines of type cluster-api, "
         f"or the Cluster's own Secret NAME{_SECRET_SUFFIX}"
     )
+
+
+def owner_of_kubeconfig(spec: ClusterSpec) -> tuple[str, str] | None:
+    """The Cluster for which Cluster API would keep the record's kubeconfig Secret."""
+    ref = spec.kubeconfig_secret_ref
+    return (ref.namespace, ref.name.removesuffix(_SECRET_SUFFIX)) if ref and ref.name.endswith(_SECRET_SUFFIX) else None
 
 
 def guard(record: Record[Any]) -> Notes:
@@ -92,7 +110,7 @@ def _checked(record: Record[Any], cluster: ApiCluster | None) -> ApiCluster | No
             f"{cluster} is another than the one that this teardown began on (its UID is {cluster.uid}, "
             f"not {min(pinned)}), and is left alone; `teardown release {record.target}` lets the old record go"
         )
-    refuse_if_protected(cluster)
+    refuse_if_signed(cluster)
     if cluster.spec.paused or PAUSED in cluster.annotations:
         sign = "spec.paused" if cluster.spec.paused else f"the annotation {PAUSED}"
         raise RefusedError(f"{cluster} was paused by someone else ({sign}); lift that to go on")
@@ -125,8 +143,18 @@ def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ManagedRecord:
     # A second record would know nothing of the first one's protection, choices or Lease.
     if other := next((record for record in managed.records(api) if _names(record, target)), None):
         raise RefusedError(f"{target} has a record already; use the target {other.target}")
+    return _draft(target, api, cluster, aws)
+
+
+def drafts(api: Api) -> Iterator[ManagedRecord]:
+    """Each Cluster, as the record that a run would make for it."""
+    for cluster in api.list(CLUSTERS.metadata_only):
+        yield _draft(Target("cluster-api", cluster.name, cluster.namespace), api, cluster, None)
+
+
+def _draft(target: Target, api: Api, cluster: Object, aws: AwsSpec | None) -> ManagedRecord:
     spec = _spec(target, aws).model_dump(by_alias=True, exclude_defaults=True)
-    draft = {"metadata": {"name": name}, "spec": spec, "servedAs": MANAGED_CLUSTERS}
+    draft = {"metadata": {"name": f"{target.namespace}.{target.name}"}, "spec": spec, "servedAs": MANAGED_CLUSTERS}
     return _Draft(target, api, ManagedCluster.model_validate(draft), cluster)
 
 

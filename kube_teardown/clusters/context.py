@@ -38,10 +38,16 @@ def open_record(target: Target, api: Api, aws: AwsSpec | None) -> ContextRecord:
     return ContextRecord(target, api, *read_or_draft(api, aws))
 
 
+def stored(api: Api) -> ContextRecord | None:
+    """For a run that came by another record, and does not know the context's name."""
+    obj = api.get(CONFIG_MAPS, NAME, NAMESPACE)
+    return ContextRecord(Target("context", "NAME"), api, obj) if obj else None
+
+
 def read_or_draft(api: Api, aws: AwsSpec | None) -> tuple[ConfigMap, Object | None]:
     """With a draft comes what it is drafted for."""
-    if stored := api.get(CONFIG_MAPS, NAME, NAMESPACE):
-        return stored, None
+    if obj := api.get(CONFIG_MAPS, NAME, NAMESPACE):
+        return obj, None
     spec = ClusterSpec(cloud=CloudSpec(aws=aws) if aws else None)
     draft = {
         "metadata": {"namespace": NAMESPACE, "name": NAME},

@@ -1,7 +1,6 @@
 """Which records may be torn down with nobody there to confirm it."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -45,7 +44,7 @@ def why_due(record: Record[Any]) -> str | None:
     if obj.terminating:
         return "it is being deleted" if any(map(record.owes, GATED_STEPS)) else None
     if ttl and (born := obj.metadata.creation_timestamp):
-        age = (datetime.now(UTC) - born).total_seconds()
+        age = (record.api.transport.now() - born).total_seconds()
         return f"it is {durations.show(age)} old, and its ttl is {ttl}" if age >= durations.parse(ttl) else None
     return None
 

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from kube_teardown.clusters.notes import KEPT_STEPS
+from kube_teardown.clusters.record import refuse_if_signed
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SERVICES
 from kube_teardown.kube.errors import AdmissionError
@@ -17,6 +18,8 @@ from kube_teardown.kube.view import View
 NAME = "kube-teardown-fence"
 PROBE_NAMESPACE = "kube-system"
 MESSAGE = "this cluster is being torn down; `teardown release` takes the fence down"
+CLOSED = " (its nodes are being deleted)"
+"""Ends the message once new machines are denied too. Only the message shows which policy a server has loaded."""
 
 _GROUP = "admissionregistration.k8s.io"
 POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
@@ -27,7 +30,7 @@ _NO_NEW_LOAD_BALANCER = (
 )
 
 
-def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str]) -> None:
+def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], closed: bool = False) -> None:
     """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
     services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
     rules = [
@@ -38,7 +41,7 @@ def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str]) 
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": rules},
-        "validations": [{"expression": allowed, "message": MESSAGE, "reason": "Forbidden"}],
+        "validations": [{"expression": allowed, "message": MESSAGE + CLOSED * closed, "reason": "Forbidden"}],
     }
     api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
     metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
@@ -46,7 +49,8 @@ def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str]) 
 
 
 def kept_steps(api: Api) -> frozenset[str]:
-    binding = api.get(BINDINGS, NAME)
+    if binding := api.get(BINDINGS, NAME):
+        refuse_if_signed(binding)
     return KEPT_STEPS.read(binding.annotations if binding else {})
 
 
@@ -59,7 +63,7 @@ def _rule(kind: Kind[Any], *operations: str) -> Body:
     }
 
 
-def holds(api: Api) -> bool:
+def holds(api: Api, closed: bool = False) -> bool:
     """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
     probe = {"metadata": {"name": NAME, "namespace": PROBE_NAMESPACE}, "spec": {"clusterIP": "None"}}
     try:
@@ -67,8 +71,14 @@ def holds(api: Api) -> bool:
     except AdmissionError as error:
         if MESSAGE not in str(error):
             raise
-        return True
+        return (CLOSED in str(error)) == closed
     return False
+
+
+def parts(api: Api, view: View) -> list[tuple[str, int] | None]:
+    """The state of the policy and of its binding. It changes when someone deletes or edits either."""
+    found = (view.get(api, kind, NAME) for kind in (POLICIES, BINDINGS))
+    return [(part.uid, part.metadata.generation) if part else None for part in found]
 
 
 def stands(api: Api, view: View) -> bool:
@@ -77,7 +87,7 @@ def stands(api: Api, view: View) -> bool:
 
 def take_down(api: Api) -> bool:
     """False if there was none."""
-    parts = [part for kind in (BINDINGS, POLICIES) if (part := api.get(kind, NAME))]
-    for part in parts:
+    found = [part for kind in (BINDINGS, POLICIES) if (part := api.get(kind, NAME))]
+    for part in found:
         api.delete(part)
-    return bool(parts)
+    return bool(found)

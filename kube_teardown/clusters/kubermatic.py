@@ -11,7 +11,7 @@ from functools import cached_property
 from pydantic import Field, ValidationError
 
 from kube_teardown.clusters import notes
-from kube_teardown.clusters.notes import Note, Notes
+from kube_teardown.clusters.notes import Notes
 from kube_teardown.clusters.record import Record
 from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
@@ -23,7 +23,7 @@ from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec, KubeconfigRef, M
 from kube_teardown.validation import explain
 
 PAUSED = notes.PREFIX + "paused"
-FINISHED = Note(notes.PREFIX + "finished-steps")
+FINISHED = notes.FINISHED_STEPS
 REGION = "kubermatic.io/aws-region"
 AUTO = notes.PREFIX + "auto"
 
@@ -69,11 +69,14 @@ KINDS = (CLUSTERS, CLUSTERS_2020)
 
 
 class KubermaticRecord(Record[Cluster]):
+    takes_control_plane = True
     no_cloud = f"the Cluster is not on AWS, or has no annotation {REGION}"
 
     def __init__(self, target: Target, api: Api, obj: Cluster):
         super().__init__(target, api, obj)
         self.prefix = "kubermatic.k8c.io/" if obj.type is CLUSTERS else "kubermatic.io/"
+        settings = self.provider[1]
+        self.holds_keys = bool(settings.secret_access_key or settings.external_id or not settings.credentials_reference)
 
     @property
     def provider(self) -> tuple[str, _Provider]:
@@ -182,9 +185,7 @@ class KubermaticRecord(Record[Cluster]):
 
     def _discretion(self) -> AbstractContextManager[None]:
         """Credentials may stand in the spec itself, and a server's error may quote that."""
-        settings = self.provider[1]
-        inline = settings.secret_access_key or settings.external_id or not settings.credentials_reference
-        return withholding(str(self.obj)) if inline else nullcontext()
+        return withholding(str(self.obj)) if self.holds_keys else nullcontext()
 
     def _beginning(self, new: Notes) -> Body:
         self.guard()

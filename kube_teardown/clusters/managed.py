@@ -54,6 +54,7 @@ def install(api: Api) -> str:
     before = api.get(CRDS, body["metadata"]["name"])
     after = api.apply(CRDS, body)
     for _ in range(300):  # Discovery cannot be watched.
+        api.forget_discovery()
         if api.version(MANAGED_CLUSTERS):
             return change(before, after)
         api.brake.sleep(0.1)

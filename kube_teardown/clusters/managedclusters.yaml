@@ -41,6 +41,9 @@ spec:
                     type: {type: string, enum: [gardener, tke, cluster-api, karpenter, kubermatic]}
                     namespace: {type: string, description: For gardener and cluster-api.}
                     clusterName: {type: string, description: "For tke and cluster-api. Default: metadata.name."}
+                    uid:
+                      type: string
+                      description: The UID of the machines' namespace (gardener) or Cluster, where no Node vouches for them.
                 cloud:
                   type: object
                   description: Where to look for what the cluster's controllers left.

@@ -1,16 +1,15 @@
 """Reads ManagedClusters from a file, as users really save it. Nothing is applied unless all of it is valid."""
 
 import codecs
-import difflib
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from kube_teardown.clusters.notes import KEEP, PROTECT
+from kube_teardown.clusters import cluster_api, notes
 from kube_teardown.errors import BadInputError
 from kube_teardown.spec import ClusterSpec, KubeconfigRef, Name, Strict
 from kube_teardown.validation import explain
@@ -61,15 +60,14 @@ class _Metadata(Strict):
     annotations: dict[str, str] = Field(default_factory=dict)
     finalizers: list[str] = Field(default_factory=list)
 
-    @field_validator("annotations", "labels")
-    @classmethod
-    def _protection_is_spelt_right(cls, marks: dict[str, str]) -> dict[str, str]:
-        for key in marks.keys() - {PROTECT}:
-            if key == KEEP:
-                raise ValueError(f"{KEEP} is for a Service or a claim, and would keep nothing: did you mean {PROTECT}?")
-            if difflib.SequenceMatcher(None, key.lower(), PROTECT).ratio() > 0.88:
-                raise ValueError(f"{key} would protect nothing: did you mean {PROTECT}?")
-        return marks
+    @model_validator(mode="after")
+    def _signs_are_spelt_right(self) -> Self:
+        for key in {*self.labels, *self.annotations} - {notes.PROTECT}:
+            if notes.meant_by(key) == notes.PROTECT:
+                raise ValueError(f"{key} would protect nothing: did you mean {notes.PROTECT}?")
+        if slip := notes.unclear_choice(self.annotations, self.labels):
+            raise ValueError(slip)
+        return self
 
 
 class _Spec(ClusterSpec):
@@ -101,8 +99,8 @@ def read(stream: BinaryIO, origin: str) -> list[Manifest]:
 def _text(data: bytes, origin: str) -> str:
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
     try:
-        # A mark is in the middle where files were joined; web pages leave non-breaking spaces; DOS, a Ctrl-Z.
-        return data.decode(encoding).replace("\ufeff", "").replace("\xa0", " ").rstrip("\x1a")
+        # A mark is in the middle where files were joined; DOS leaves a Ctrl-Z.
+        return data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInputError(f"{origin}, line {line}: this is not {encoding.upper()} text; save it as UTF-8") from None
@@ -110,8 +108,8 @@ def _text(data: bytes, origin: str) -> str:
 
 def _documents(text: str, origin: str) -> list[Any]:
     try:
-        text = _as_yaml(text)
-        _check_limits(text, origin)
+        _check_limits(spaced := _as_yaml(text.replace("\xa0", " ")), origin)
+        text = _with_quotes_as_in(text, spaced)
         nodes = list(yaml.compose_all(text, _Loader))
         for node in nodes:
             _refuse_repeated_keys(node, origin)
@@ -127,6 +125,22 @@ def _documents(text: str, origin: str) -> list[Any]:
         raise BadInputError(f"{origin} is not valid YAML or JSON: a value does not fit its !! tag") from None
     except (yaml.YAMLError, ValueError) as error:
         raise BadInputError(f"{origin} is not valid YAML or JSON: {getattr(error, 'reason', error)}") from None
+
+
+def _with_quotes_as_in(original: str, spaced: str) -> str:
+    """A web page leaves non-breaking spaces where YAML needs plain ones. Between quotes they are the user's text."""
+    if "\xa0" not in original:
+        return spaced
+    parts: list[str] = []
+    at = end = 0
+    flat = original.replace("\xa0", " ")
+    for token in yaml.scan(spaced, _Loader):
+        if getattr(token, "style", None) in ('"', "'"):
+            start, stop = token.start_mark.index, token.end_mark.index
+            at = flat.index(spaced[start:stop], at)
+            parts += spaced[end:start], original[at : at + stop - start]
+            at, end = at + stop - start, stop
+    return "".join([*parts, spaced[end:]])
 
 
 def _as_yaml(text: str) -> str:
@@ -196,6 +210,8 @@ def _validated(document: Any, where: str) -> Manifest:
     if isinstance(document, dict) and (kind := document.get("kind")) not in (None, "ManagedCluster"):
         raise BadInputError(f"{where} has the kind {str(kind)[:80]!r}; `register` takes only 'ManagedCluster'")
     try:
-        return Manifest.model_validate(document, by_alias=True, by_name=False)
+        manifest = Manifest.model_validate(document, by_alias=True, by_name=False)
     except ValidationError as error:
         raise BadInputError(f"{where}: {explain(error, Manifest)}") from None
+    cluster_api.address_in(manifest.spec, manifest.metadata.name, where)
+    return manifest

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Generic
 
 from kube_teardown.clusters import notes
@@ -19,7 +20,7 @@ from kube_teardown.kube.objects import Object, T
 from kube_teardown.spec import ClusterSpec, SecretRef
 
 IN_CLUSTER_STEPS = ("load-balancers", "volumes", "image-registry", "credentials-requests")
-KEEPABLE_STEPS = ("load-balancers", "volumes")
+KEEPABLE_STEPS = notes.KEEPABLE_STEPS
 WORKLOAD_STEPS = (*IN_CLUSTER_STEPS, "nodes")
 GATED_STEPS = (*WORKLOAD_STEPS, "cloud", "control-plane", "credentials")
 
@@ -29,10 +30,21 @@ def refuse_if_protected(obj: Object) -> None:
         raise RefusedError(f"{obj} is protected by {sign}; remove that to go on")
 
 
+def refuse_if_signed(obj: Object) -> None:
+    """For what stands for a whole cluster, where `keep` has no meaning."""
+    refuse_if_protected(obj)
+    if slip := notes.unclear_choice(obj.annotations, obj.labels):
+        raise RefusedError(f"{obj}: {slip}")
+
+
 class Record(ABC, Generic[T]):
     """As it stands, a record of ours: one finalizer for each step. Kubermatic's differs."""
 
     prefix = notes.PREFIX
+    takes_control_plane = False
+    """Whether its own controller removes the cluster's API server, once `cloud` is done."""
+    holds_keys = False
+    """Whether a server's error about it may quote credentials."""
     in_workload = False
     """Whether it lives in the cluster that is torn down."""
     no_cloud = "the record names none"
@@ -80,10 +92,15 @@ class Record(ABC, Generic[T]):
     def keeps(self, step: str) -> bool:
         return step in self.noted(notes.KEPT_STEPS)
 
+    def has_begun(self, step: str) -> bool:
+        """Whether a run has set out to delete something in that step. The other notes serve for older records."""
+        older = {"volumes": (notes.DOOMED_DISKS,), "nodes": (notes.NODES, notes.MACHINES)}.get(step, ())
+        return step in self.noted(notes.BEGUN_STEPS) or any(note.read(self.obj.annotations) for note in older)
+
     def guard(self) -> None:
-        refuse_if_protected(self.obj)
         if (version := self.obj.annotations.get(notes.FORMAT, notes.FORMAT_VERSION)) != notes.FORMAT_VERSION:
             raise RefusedError(f"{self.obj} was written in format {version!r}, by a newer kube-teardown")
+        refuse_if_signed(self.obj)
 
     def needs(self) -> Iterator[Need]:
         obj = self.obj
@@ -135,6 +152,15 @@ class Record(ABC, Generic[T]):
             for note, members in new.items():
                 self._remembered[note] |= set(members)
 
+    @contextmanager
+    def supposing(self) -> Iterator[None]:
+        """Forgets at its end what was remembered inside it, so that a step's own look still writes it down."""
+        before = defaultdict(frozenset, self._remembered)
+        try:
+            yield
+        finally:
+            self._remembered = before
+
     def note(self, new: Notes) -> None:
         """Writes only if there is something new."""
         if new := {note: fresh for note, members in new.items() if (fresh := self._unknown(note, members))}:
@@ -185,7 +211,11 @@ class Record(ABC, Generic[T]):
             self.refresh()
 
     def finish(self, step: str) -> None:
-        self._edit(lambda: {"metadata": {"finalizers": self._without_finalizers([step])}})
+        def finished() -> Body:
+            annotations = self._annotations({notes.FINISHED_STEPS: [step]})
+            return {"metadata": {"annotations": annotations, "finalizers": self._without_finalizers([step])}}
+
+        self._edit(finished)
 
     def release(self) -> None:
         """Takes our finalizers off, and our record away."""

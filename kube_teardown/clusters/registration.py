@@ -1,11 +1,12 @@
 """Applies ManagedClusters, with their finalizers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from kube_teardown.clusters import managed, notes
-from kube_teardown.clusters.managed import MANAGED_CLUSTERS, ManagedCluster
+from kube_teardown.clusters import due, managed, notes
+from kube_teardown.clusters.managed import MANAGED_CLUSTERS, ManagedCluster, ManagedRecord
 from kube_teardown.clusters.manifests import Manifest
 from kube_teardown.clusters.record import GATED_STEPS
+from kube_teardown.clusters.target import Target
 from kube_teardown.errors import BadInputError, RefusedError
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.errors import ApiError
@@ -15,14 +16,19 @@ _USERS_OWN = (notes.PROTECT, notes.KEPT_STEPS.key)
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-def register(api: Api, manifests: list[Manifest]) -> Iterator[tuple[str, str]]:
+def register(
+    api: Api, manifests: list[Manifest], warn: Callable[[str], None] = lambda _: None
+) -> Iterator[tuple[str, str]]:
     """Yields each target with what became of it. The server checks them all before the first is applied."""
     if not api.version(MANAGED_CLUSTERS):
         raise BadInputError(managed.NOT_INSTALLED)
     checked = [_check(api, manifest) for manifest in manifests]
     for before, body in checked:
         after = api.apply(MANAGED_CLUSTERS, body)
-        yield f"managed/{after.name}", managed.change(before, after)
+        record = ManagedRecord(Target("managed", after.name), api, after)
+        yield str(record.target), managed.change(before, after)
+        if (reason := due.why_due(record)) and not due.is_protected(record):
+            warn(f"{record.target} is due now, and the next sweep deletes it: {reason}")
 
 
 def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:

@@ -1,7 +1,6 @@
 """From what a step still finds to the report's blockers: one for each root, with its cause and remedy."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
 
 from kube_teardown.clusters.cluster import Cluster
@@ -9,7 +8,7 @@ from kube_teardown.clusters.record import GATED_STEPS
 from kube_teardown.diagnosis import rules, webhooks
 from kube_teardown.diagnosis.case import Case, Cause, quote
 from kube_teardown.errors import BlockedError, StoppedError, TeardownError
-from kube_teardown.findings import Finding, due
+from kube_teardown.findings import MAKE_SAFE, Finding, due
 from kube_teardown.kube.core import Claim, Pod, Volume
 from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError, UnreachableError
 from kube_teardown.kube.view import View
@@ -25,8 +24,9 @@ def explain(
     found: list[Finding],
     error_of: Callable[[Finding], TeardownError | None] = lambda _: None,
     reborn: Callable[[Finding], bool] = lambda _: False,
+    may_try: bool = False,
 ) -> list[Blocker]:
-    """At least one blocker, if anything is outstanding."""
+    """At least one blocker, if anything is outstanding. With `may_try`, dry runs show what a controller meets."""
     current = due(found)
     claims = [finding.obj for finding in current if isinstance(finding.obj, Claim)]
     uids, names = {claim.uid for claim in claims}, {(claim.namespace, claim.name) for claim in claims}
@@ -34,23 +34,24 @@ def explain(
     roots.sort(key=lambda finding: not (finding.problem or error_of(finding)))
     with View() as view:
         explained = [
-            finding.blocker(*_cause(cluster, finding, view, error_of(finding), reborn(finding)))
+            finding.blocker(
+                *_cause(cluster, finding, _case(finding, view, may_try), error_of(finding), reborn(finding))
+            )
             for finding in roots[:MOST_EXPLAINED]
         ]
     return explained + [f.blocker(*_plain(f, error_of(f))) for f in roots[MOST_EXPLAINED:MOST_LISTED]]
 
 
-def standing(cluster: Cluster, found: list[Finding], has_turn: bool) -> list[Blocker]:
+def standing(cluster: Cluster, found: list[Finding], has_turn: bool, view: View) -> list[Blocker]:
     """For a look from outside a run: what is known to be stuck, leaving out what nobody has tried to delete."""
-    if not has_turn:
-        return [f.blocker(f.problem, f.remedy) for f in found if f.problem and f.outstanding][:MOST_LISTED]
     current = due(found)
-    untried = [finding for finding in current if finding.act and not finding.problem]
+    untried = [f for f in current if f.act and not f.problem and (has_turn or f.api is cluster.connected)]
     blocked = []
-    with View() as view:
-        for finding in untried[:MOST_EXPLAINED]:
-            if (case := _case(finding, view)) and (cause := _or_none(partial(webhooks.dead_webhook, case))):
-                blocked.append(finding.blocker(*cause))
+    for finding in untried[:MOST_EXPLAINED]:
+        if (case := _case(finding, view)) and (cause := _or_none(partial(webhooks.dead_webhook, case))):
+            blocked.append(finding.blocker(*cause))
+    if not has_turn:
+        return blocked + [f.blocker(f.problem, f.remedy) for f in found if f.problem and f.outstanding][:MOST_LISTED]
     early = {str(finding) for finding in current if not finding.problem and (finding.act or _just_deleted(finding))}
     return blocked + [blocker for blocker in explain(cluster, found) if str(blocker) not in early]
 
@@ -85,23 +86,23 @@ def _hangs_on_a_claim(finding: Finding, uids: set[str], names: set[tuple[str, st
 
 def _just_deleted(finding: Finding) -> bool:
     deleted = finding.obj.metadata.deletion_timestamp if finding.obj else None
-    return deleted is not None and 0 <= (datetime.now(UTC) - deleted).total_seconds() < SLOW_SECONDS
+    return bool(deleted and finding.api and (finding.api.transport.now() - deleted).total_seconds() < SLOW_SECONDS)
 
 
-def _case(finding: Finding, view: View) -> Case | None:
-    return Case(finding.api, finding.obj, view) if finding.api and finding.obj else None
+def _case(finding: Finding, view: View, may_try: bool = False) -> Case | None:
+    return Case(finding.api, finding.obj, view, may_try) if finding.api and finding.obj else None
 
 
-def _cause(cluster: Cluster, finding: Finding, view: View, error: TeardownError | None, reborn: bool) -> Cause:
+def _cause(cluster: Cluster, finding: Finding, case: Case | None, error: TeardownError | None, reborn: bool) -> Cause:
     if isinstance(error, UnreachableError):
         return Cause(str(error), cluster.lost(error).remedy)
-    if not (case := _case(finding, view)) or finding.problem:
+    if not case or finding.problem:
         return _plain(finding, error)
 
     def ask() -> Cause | None:
         if isinstance(error, AdmissionError):
             return webhooks.rejection(case, error)
-        if error:
+        if error or finding.stage == MAKE_SAFE:
             return None
         if reborn:
             return rules.made_again(case)
@@ -131,6 +132,9 @@ def _plain(finding: Finding, error: TeardownError | None) -> Cause:
         return Cause(finding.problem, finding.remedy)
     if error:
         return Cause(f"could not {finding.verb}: {quote(str(error))}", finding.remedy)
+    if finding.stage == MAKE_SAFE:
+        remedy = "Stop whatever undoes that change."
+        return Cause(f"to spare what is kept we must {finding.verb}, and do not see that done", remedy)
     if finding.obj and finding.obj.terminating and finding.obj.finalizers:
         return Cause(f"finalizer {', '.join(finding.obj.finalizers)} remains")
     return Cause("it is not gone yet" + (f": {finding.reason}" if finding.reason else ""), finding.remedy)

@@ -1,4 +1,4 @@
-"""One object that is not gone, and the means to ask why. Nothing here writes."""
+"""One object that is not gone, and the means to ask why. Nothing here changes anything."""
 
 import json
 import shlex
@@ -10,7 +10,7 @@ from kube_teardown import durations
 from kube_teardown.diagnosis.owners import Owner, is_known_controller
 from kube_teardown.errors import StoppedError, TeardownError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import EVENTS, PODS
+from kube_teardown.kube.core import EVENTS, PODS, SERVICES, Entrance
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Object, T
 from kube_teardown.kube.view import View, field_is
@@ -28,17 +28,27 @@ class Case:
     api: Api
     obj: Object
     view: View
+    may_try: bool = False
+    """Whether a dry run may be sent. `plan` and `status` send none."""
 
     def about(self, other: Object) -> "Case":
-        return Case(self.api, other, self.view)
+        return Case(self.api, other, self.view, self.may_try)
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        """The requests, ours or a controller's, that must still be admitted before the object is gone."""
+        obj = self.obj
+        if isinstance(obj, Entrance) and obj.type is SERVICES and obj.spec.type != "LoadBalancer":
+            return ("UPDATE",)
+        if obj.terminating:  # A pod's end is its kubelet's delete.
+            return ("UPDATE",) if obj.finalizers else ("DELETE",)
+        return ("DELETE", "UPDATE") if obj.finalizers else ("DELETE",)
 
     def look(self, kind: Kind[T], namespace: str = "", labels: str = "", fields: str = "") -> list[T]:
         return self.view.list(self.api, kind, namespace, labels, fields)
 
     def kubectl(self, verb: str, *flags: str, on: Object | None = None) -> str:
-        obj = on or self.obj
-        scope = ("-n", obj.namespace) if obj.namespace else ()
-        return f"{self.api.kubectl} {shlex.join((*scope, verb, obj.type.resource, obj.name, *flags))}"
+        return self.api.command(on or self.obj, verb, *flags)
 
     def last_event(self) -> str:
         """A clause to append, or nothing."""

@@ -1,9 +1,11 @@
 """Each cause is one small rule. The first that answers wins, so the more specific ones come first."""
 
+import json
 import shlex
 from collections.abc import Callable
 
-from kube_teardown.diagnosis import webhooks
+from kube_teardown.clusters import notes
+from kube_teardown.diagnosis import denials, webhooks
 from kube_teardown.diagnosis.case import Case, Cause, quote, since
 from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, CLOUD_CONTROLLER, CSI, UNKNOWN, owner_of
 from kube_teardown.kube.core import (
@@ -58,7 +60,8 @@ def pod_on_lost_node(case: Case) -> Cause | None:
 def pod_shutting_down(case: Case) -> Cause | None:
     if not isinstance(pod := case.obj, Pod) or not pod.terminating or pod.finalizers:
         return None
-    reason = f"the kubelet on Node {pod.spec.node_name} has not finished stopping it{case.last_event()}"
+    reason = f"the kubelet on Node {pod.spec.node_name} has not finished stopping it"
+    reason += denials.in_doubt(case) + case.last_event()
     return Cause(reason, f"It has its grace period. After that: {case.kubectl('describe')}")
 
 
@@ -77,20 +80,19 @@ def volume_attached(case: Case) -> Cause | None:
 def volume_never_claimed(case: Case) -> Cause | None:
     if not isinstance(volume := case.obj, Volume) or volume.claim_uid or volume.terminating:
         return None
-    retain = case.kubectl("patch", "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
-    return Cause("no claim holds it, so its driver will never release it", f"To keep its disk and go on: {retain}")
+    return Cause("no claim holds it, so its driver will never release it", _retain(case))
 
 
 def volume_not_reclaimed(case: Case) -> Cause | None:
     if not isinstance(volume := case.obj, Volume) or volume.status.phase not in ("Released", "Failed"):
         return None
-    controller = case.controller(CSI)
+    controller = case.controller(CSI) if volume.spec.csi else Cause("")
     message = f": {quote(volume.status.message)}" if volume.status.message else ""
     reason = f"it is {volume.status.phase}{message}, and waits for {volume.provisioner} to delete its disk"
     finalizer = next((name for name in volume.finalizers if owner_of(name) is CSI), None)
-    way_out = _way_out(finalizer) if finalizer else f"To leave its disk behind: {case.kubectl('delete')}"
-    reason += f"; that is the work of {CSI.name}{controller.reason}{case.last_event()}"
-    return Cause(reason, f"{controller.remedy}\n{way_out}".strip())
+    reason += f"; that is the work of {CSI.name}{controller.reason}" if volume.spec.csi else ""
+    remedies = controller.remedy, _retain(case), _way_out(finalizer) if finalizer else ""
+    return Cause(reason + denials.in_doubt(case) + case.last_event(), "\n".join(filter(None, remedies)))
 
 
 def ingress_without_class(case: Case) -> Cause | None:
@@ -135,7 +137,7 @@ def held_by(case: Case, finalizers: list[str]) -> Cause:
     else:
         whose = f"it belongs to {owner.name}{controller.reason}"
     also = f" (and {', '.join(others)})" if others else ""
-    reason = f"finalizer {first} remains{also}; {whose}{webhooks.outside_webhooks(case)}{case.last_event()}"
+    reason = f"finalizer {first} remains{also}; {whose}{denials.in_doubt(case)}{case.last_event()}"
     return Cause(reason, f"{controller.remedy or 'See: ' + case.kubectl('describe')}\n{_way_out(first)}")
 
 
@@ -152,6 +154,12 @@ def made_again(case: Case) -> Cause:
     return Cause(f"{manager} keeps making it again, and no fence stops that", remedy)
 
 
+def _retain(case: Case) -> str:
+    """The volume must stay: it is what tells a later run that its disk is kept."""
+    patch = {"metadata": {"annotations": {notes.KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+    return f"To keep its disk and go on: {case.kubectl('patch', '-p', json.dumps(patch, separators=(',', ':')))}"
+
+
 def _way_out(finalizer: str) -> str:
     flag = shlex.join(("--remove-finalizer", finalizer))
     return f"To give up on it, which may leave {owner_of(finalizer).guards}, run again with: {flag}"
@@ -161,10 +169,11 @@ RULES: tuple[Callable[[Case], Cause | None], ...] = (
     claim_in_use,
     claim_under_snapshot,
     pod_on_lost_node,
-    pod_shutting_down,
     volume_attached,
     volume_never_claimed,
     webhooks.dead_webhook,
+    denials.refused_request,
+    pod_shutting_down,
     volume_not_reclaimed,
     ingress_without_class,
     former_load_balancer,

@@ -4,29 +4,27 @@ import re
 
 from pydantic import Field
 
+from kube_teardown.diagnosis.admission import GROUP, IN_THE_WAY, Expression, Reach, Rule
 from kube_teardown.diagnosis.case import Case, Cause, quote
-from kube_teardown.kube.core import NAMESPACES, LabelSelector
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import SERVICES
 from kube_teardown.kube.errors import AdmissionError, ForbiddenError
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.kube.view import View
 
-
-class _Rule(Model):
-    operations: tuple[str, ...] = ()
-    api_groups: tuple[str, ...] = ()
-    resources: tuple[str, ...] = ()
+MEET_IT = "Meet that rule, or ask its owner to lift it."
 
 
 class _Backend(Model):
     service: Reference | None = None
 
 
-class _Webhook(Model):
+class _Webhook(Reach):
     name: str
     failure_policy: str = "Fail"
     client_config: _Backend
-    rules: tuple[_Rule, ...] = ()
-    namespace_selector: LabelSelector = Field(default_factory=LabelSelector)
-    object_selector: LabelSelector = Field(default_factory=LabelSelector)
+    rules: tuple[Rule, ...] = ()
+    match_conditions: tuple[Expression, ...] = ()
 
 
 class Configuration(Object):
@@ -45,10 +43,9 @@ class EndpointSlice(Object):
     endpoints: tuple[_Endpoint, ...] | None = None
 
 
-_GROUP = "admissionregistration.k8s.io"
 CONFIGURATIONS = (
-    Kind("MutatingWebhookConfiguration", _GROUP, "mutatingwebhookconfigurations", Configuration),
-    Kind("ValidatingWebhookConfiguration", _GROUP, "validatingwebhookconfigurations", Configuration),
+    Kind("MutatingWebhookConfiguration", GROUP, "mutatingwebhookconfigurations", Configuration),
+    Kind("ValidatingWebhookConfiguration", GROUP, "validatingwebhookconfigurations", Configuration),
 )
 ENDPOINT_SLICES = Kind("EndpointSlice", "discovery.k8s.io", "endpointslices", EndpointSlice)
 
@@ -56,60 +53,60 @@ ENDPOINT_SLICES = Kind("EndpointSlice", "discovery.k8s.io", "endpointslices", En
 def rejection(case: Case, error: AdmissionError) -> Cause:
     """For a write of ours that a webhook or a policy turned down."""
     named = re.search(r'webhook "([^"]+)"', str(error))
-    for configuration, webhook in _all(case) if named else ():
+    for configuration, webhook in _all(case.api, case.view) if named else ():
         if named and webhook.name == named[1]:
-            if "failed calling webhook" in str(error):
+            if not error.is_denial:
                 reason = f"the webhook {webhook.name} of {configuration} does not answer: {quote(str(error))}"
                 return Cause(reason, _revive(case, configuration))
-            reason = f"the webhook {webhook.name} of {configuration} denies it: {quote(str(error))}"
-            return Cause(reason, "Meet that rule, or ask its owner to lift it.")
-    return Cause(f"the server denies it: {quote(str(error))}", "Meet that rule, or ask its owner to lift it.")
+            return Cause(f"the webhook {webhook.name} of {configuration} denies it: {quote(str(error))}", MEET_IT)
+    return Cause(f"the server denies it: {quote(str(error))}", MEET_IT)
 
 
 def dead_webhook(case: Case) -> Cause | None:
-    """One that the next write to the object must pass, and that has nothing behind its Service."""
-    for configuration, webhook in _on_the_way(case):
-        if service := webhook.client_config.service:
-            slices = case.look(ENDPOINT_SLICES, service.namespace, f"kubernetes.io/service-name={service.name}")
-            if not any(e.conditions.ready is not False for s in slices for e in s.endpoints or ()):
-                what = "its finalizers cannot come off" if case.obj.terminating else "it cannot be deleted"
-                return Cause(
-                    f"{what}: the webhook {webhook.name} of {configuration} must agree, "
-                    f"and its Service {service.namespace}/{service.name} has no ready endpoint",
-                    _revive(case, configuration),
-                )
+    """One that a write to the object must pass, whoever sends it, and that has nothing behind its Service."""
+    for configuration, webhook, operation in on_the_way(case):
+        service = webhook.client_config.service
+        if service and webhook.failure_policy == "Fail" and not webhook.match_conditions and _is_dead(case, service):
+            return Cause(
+                f"{IN_THE_WAY[operation]}: the webhook {webhook.name} of {configuration} must agree, "
+                f"and its Service {service.namespace}/{service.name} has no ready endpoint",
+                _revive(case, configuration),
+            )
     return None
 
 
-def outside_webhooks(case: Case) -> str:
-    """A clause on those behind a URL, whose health no object shows."""
-    names = [f"{hook.name} of {config}" for config, hook in _on_the_way(case) if not hook.client_config.service]
-    return f"; taking it off needs an answer from the webhook {', '.join(names)}" if names else ""
+def on_the_way(case: Case) -> list[tuple[Configuration, _Webhook, str]]:
+    """Each with the request that it sees."""
+    return [
+        (configuration, webhook, operation)
+        for configuration, webhook in _all(case.api, case.view)
+        if (operation := webhook.first_seen(case, webhook.rules))
+    ]
+
+
+def backends(api: Api, view: View) -> set[tuple[str, str]]:
+    """The namespace and name of each Service without which some writes fail."""
+    services = (hook.client_config.service for _, hook in _all(api, view) if hook.failure_policy == "Fail")
+    return {(service.namespace, service.name) for service in services if service}
+
+
+def _is_dead(case: Case, ref: Reference) -> bool:
+    try:
+        slices = case.look(ENDPOINT_SLICES, ref.namespace, f"kubernetes.io/service-name={ref.name}")
+        if any(endpoint.conditions.ready is not False for each in slices for endpoint in each.endpoints or ()):
+            return False
+        service = case.view.get(case.api, SERVICES, ref.name, ref.namespace)
+    except ForbiddenError:
+        return False
+    return not service or service.spec.type != "ExternalName"
 
 
 def _revive(case: Case, configuration: Configuration) -> str:
     return f"Bring its backend back, or if it is gone for good: {case.kubectl('delete', on=configuration)}"
 
 
-def _all(case: Case) -> list[tuple[Configuration, _Webhook]]:
+def _all(api: Api, view: View) -> list[tuple[Configuration, _Webhook]]:
     try:
-        return [(config, hook) for kind in CONFIGURATIONS for config in case.look(kind) for hook in config.webhooks]
+        return [(each, hook) for kind in CONFIGURATIONS for each in view.list(api, kind) for hook in each.webhooks]
     except ForbiddenError:  # The rest of the diagnosis stands without them.
         return []
-
-
-def _on_the_way(case: Case) -> list[tuple[Configuration, _Webhook]]:
-    return [(config, hook) for config, hook in _all(case) if hook.failure_policy == "Fail" and _sees(hook, case)]
-
-
-def _sees(webhook: _Webhook, case: Case) -> bool:
-    obj = case.obj
-    if not webhook.object_selector.matches(obj.labels) or not any(
-        {"*", "UPDATE" if obj.terminating else "DELETE"} & set(rule.operations)
-        and {"*", obj.type.group} & set(rule.api_groups)
-        and {"*", "*/*", obj.type.plural} & set(rule.resources)
-        for rule in webhook.rules
-    ):
-        return False
-    namespace = case.view.get(case.api, NAMESPACES, obj.namespace) if obj.namespace else None
-    return namespace is None or webhook.namespace_selector.matches(namespace.labels)

@@ -1,30 +1,35 @@
 """Cluster API's workers, in the Cluster's namespace of the management cluster. Never its control plane."""
 
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from kube_teardown import findings
 from kube_teardown.clusters import cluster_api
 from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.cluster_api import CLUSTERS, GROUP, PAUSED, VERSIONS
+from kube_teardown.clusters.cluster_api import CLUSTERS, GROUP, VERSIONS
 from kube_teardown.clusters.notes import Notes
 from kube_teardown.clusters.record import Record
+from kube_teardown.errors import BadInputError, BlockedError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.objects import Condition, Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
 from kube_teardown.machines import protocol
+from kube_teardown.machines.cluster_api_providers import explained, hooks, parts
+from kube_teardown.machines.identity import NodeIndex
+from kube_teardown.machines.proof import Selection
 from kube_teardown.machines.protocol import Machine, MachineSystem, preparation
 
 CONTROL_PLANE = f"{GROUP}/control-plane"
+CLUSTER_NAME, CLUSTER_NAMESPACE = f"{GROUP}/cluster-name", f"{GROUP}/cluster-namespace"
 SKIP_WAITS = {
     f"machine.{GROUP}/exclude-node-draining": "true",
     f"machine.{GROUP}/exclude-wait-for-node-volume-detach": "true",
 }
-HOOK = f".delete.hook.machine.{GROUP}"
 # Null rather than empty: v1beta2 rejects `workers: {}`.
 NO_WORKERS = {"spec": {"topology": {"workers": None}}}
 
@@ -41,6 +46,7 @@ class _Spec(Model):
     cluster_name: str = ""
     provider_id: str | None = Field(None, alias="providerID")
     provider_ids: tuple[str, ...] = Field((), alias="providerIDList")
+    infrastructure_ref: Reference | None = None
     template: _Template = Field(default_factory=_Template)
 
 
@@ -99,37 +105,52 @@ class System(MachineSystem):
 
     def machines(self, view: View) -> Iterator[Machine]:
         nodes = self.nodes(view)
-        for machine in self._workers(view, MACHINES):
-            ref, provider_id = machine.status.node_ref or Reference(), machine.spec.provider_id or ""
-            yield Machine(machine, provider_id, nodes.of_machine(ref.name, provider_id, ref.uid))
+        yield from (_machine(machine, nodes) for machine in self._workers(view, MACHINES))
         for pool in self._workers(view, POOLS):  # With most providers, its instances have no Machines.
             yield from (Machine(pool, each, nodes.of_machine("", each)) for each in pool.spec.provider_ids)
 
-    def running_nodes(self, view: View) -> Iterator[str]:
-        for machine in view.list(self.api, MACHINES, self.namespace):
-            if machine.spec.cluster_name == self._name and machine.status.node_ref and machine.is_alive:
-                yield machine.status.node_ref.name
-        for instance in self.machines(view):
-            if isinstance(pool := instance.obj, Member) and pool.type is POOLS and pool.is_alive:
-                yield instance.node.name if instance.node else instance.provider_id
+    def selection(self, view: View) -> Selection:
+        nodes, record, where = self.nodes(view), self.cluster.record, (self.namespace, self._name)
+        selected = [*self.machines(view), *(_machine(m, nodes) for m in members(record, view) if m.is_control_plane)]
+        alive: dict[str, Object] = {m.obj.uid: m.obj for m in selected if isinstance(m.obj, Member) and m.obj.is_alive}
+        cluster = cluster_api.current(record, view)
+        endpoint = cluster.spec.control_plane_endpoint if cluster else None
+        if cluster and endpoint and endpoint.host and self.cluster.spec.control_plane and not cluster.terminating:
+            alive[cluster.uid] = cluster  # A hosted control plane has no Machines.
+        is_linked = cluster_api.owner_of_kubeconfig(self.cluster.spec) == where
+        with suppress(BadInputError, BlockedError):  # Under --workload-gone there may be no kubeconfig.
+            if endpoint and not is_linked:
+                server = urlsplit(self.cluster.server.url)
+                is_linked = (server.hostname, server.port or 443) == (endpoint.host, endpoint.port) and not server.path
+        claimed = (node.annotations for node in nodes.by_name.values() if CLUSTER_NAME in node.annotations)
+        others = {(each.get(CLUSTER_NAMESPACE, ""), each[CLUSTER_NAME]) for each in claimed} - {where}
+        elsewhere = f"the Cluster {'/'.join(min(others))}" if others else ""
+        home = CLUSTERS.metadata_only, self._name, self.namespace
+        return Selection(selected, [*alive.values()], home, is_linked, elsewhere)
 
     def find(self, view: View) -> Iterator[Finding]:
         api, cluster = self.api, cluster_api.current(self.cluster.record, view)
         if cluster and cluster.makes_workers and not cluster.terminating:
             finding = findings.wait(api, cluster, "its topology would make the workers again", protocol.SOURCE)
-            finding.verb, finding.act = "empty spec.topology.workers", partial(api.patch, cluster, NO_WORKERS)
-            yield finding
+            yield finding.patched("empty spec.topology.workers", NO_WORKERS)
         top = [*self._workers(view, DEPLOYMENTS), *self._workers(view, POOLS)]
-        yield from map(_explained, self.owners(top, self._workers(view, SETS)))
+        yield from map(explained, self.owners(top, self._workers(view, SETS)))
         for machine in self._workers(view, MACHINES):
             if SKIP_WAITS.keys() <= machine.annotations.keys():
                 yield from self.find_one(view, Machine(machine))
             else:  # With every node going, a disruption budget could never be met.
-                patch = {"metadata": {"annotations": SKIP_WAITS}}
-                yield preparation(api, machine, "skip the drain", partial(api.patch, machine, patch))
+                yield explained(preparation(api, machine, "skip the drain", {"metadata": {"annotations": SKIP_WAITS}}))
+
+    def depends_on(self, view: View) -> Iterator[Finding]:
+        workers = self._workers(view, MACHINES)
+        if held := sorted({hook for machine in workers for hook in hooks(machine)}):
+            self.remark(
+                f"Cluster API will wait until their owners take these hooks off the machines: {', '.join(held)}"
+            )
+        return parts(self.cluster, self.namespace, (machine.spec.infrastructure_ref for machine in workers), view)
 
     def find_one(self, view: View, machine: Machine) -> list[Finding]:
-        return [_explained(findings.delete(self.api, machine.obj, stage=protocol.MACHINES))]
+        return [explained(findings.delete(self.api, machine.obj, stage=protocol.MACHINES))]
 
     def _workers(self, view: View, kind: Kind[Member]) -> list[Member]:
         return view.list(self.api, kind, self.namespace, where=self._is_worker)
@@ -139,21 +160,18 @@ class System(MachineSystem):
         return member.spec.cluster_name == self._name and not member.is_control_plane
 
 
-def control_plane_instances(record: Record[Any], view: View) -> frozenset[str]:
-    """Provider IDs. Empty where the record names no Cluster."""
+def _machine(member: Member, nodes: NodeIndex) -> Machine:
+    ref, provider_id = member.status.node_ref or Reference(), member.spec.provider_id or ""
+    return Machine(member, provider_id, nodes.of_machine(ref.name, provider_id, ref.uid))
+
+
+def members(record: Record[Any], view: View) -> list[Member]:
+    """All Machines of the record's Cluster. Empty where it names none."""
     if not (where := cluster_api.address(record)):
-        return frozenset()
-    ours = (machine for machine in view.list(record.api, MACHINES, where[0]) if machine.spec.cluster_name == where[1])
-    return frozenset(machine.spec.provider_id or machine.name for machine in ours if machine.is_control_plane)
+        return []
+    return [machine for machine in view.list(record.api, MACHINES, where[0]) if machine.spec.cluster_name == where[1]]
 
 
-def _explained(finding: Finding) -> Finding:
-    obj = finding.obj
-    if obj and obj.terminating:
-        if PAUSED in obj.annotations:
-            finding.problem = f"it has the annotation {PAUSED}, so Cluster API does not delete it"
-            finding.remedy = "Remove that annotation."
-        elif hooks := sorted(key for key in obj.annotations if key.partition("/")[0].endswith(HOOK)):
-            finding.problem = f"Cluster API waits for the hook {', '.join(hooks)}"
-            finding.remedy = "The hook's owner removes that annotation when its work is done; see that it is running."
-    return finding
+def control_plane_instances(record: Record[Any], view: View) -> frozenset[str]:
+    """Provider IDs."""
+    return frozenset(m.spec.provider_id or m.name for m in members(record, view) if m.is_control_plane)

@@ -13,14 +13,15 @@ from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.api import Body
-from kube_teardown.kube.core import NODES, SECRET_NAMES
+from kube_teardown.kube.core import NAMESPACES, NODES, SECRET_NAMES
 from kube_teardown.kube.errors import withholding
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.kube.view import View
 from kube_teardown.machines import protocol
 from kube_teardown.machines.identity import NodeIndex
+from kube_teardown.machines.proof import Selection
 from kube_teardown.machines.protocol import Machine, MachineSystem, preparation
-from kube_teardown.machines.secrecy import Sensitive, discreet
+from kube_teardown.machines.secrecy import Sensitive, discreet, kept_secret
 
 FINALIZER = "machine.sapcloud.io/machine-controller-manager"
 FORCE = {"force-deletion": "True"}
@@ -62,6 +63,10 @@ class Member(Object):
 
     spec: _Spec = Field(default_factory=_Spec)
     status: _Status = Field(default_factory=_Status)
+
+    @property
+    def is_alive(self) -> bool:
+        return not self.terminating and self.status.current_status.phase not in ("Failed", "CrashLoopBackOff")
 
 
 class MachineClass(Sensitive):
@@ -128,10 +133,10 @@ class System(MachineSystem):
             provider_id = machine.spec.provider_id
             yield Machine(machine, provider_id, nodes.of_machine(machine.labels.get("node", ""), provider_id))
 
-    def running_nodes(self, view: View) -> Iterator[str]:
-        for machine in view.list(self.api, MACHINES, self.namespace):
-            if machine.status.current_status.phase == "Running" and not machine.terminating:
-                yield machine.labels.get("node", "")
+    def selection(self, view: View) -> Selection:
+        selected = list(self.machines(view))
+        alive = [m.obj for m in selected if isinstance(m.obj, Member) and m.obj.is_alive]
+        return Selection(selected, alive, (NAMESPACES, self.namespace, ""))
 
     def owner(self, view: View, machine: Machine) -> str:
         sets, deployments = (view.list(self.api, kind, self.namespace) for kind in (SETS, DEPLOYMENTS))
@@ -148,7 +153,7 @@ class System(MachineSystem):
             if FORCE.items() <= obj.labels.items():
                 yield from self.find_one(view, machine)
             else:  # With every node going, a disruption budget could never be met.
-                yield preparation(api, obj, "skip the drain", partial(api.patch, obj, {"metadata": {"labels": FORCE}}))
+                yield preparation(api, obj, "skip the drain", {"metadata": {"labels": FORCE}})
         for each in self._classes(view):
             yield discreet(findings.delete(api, each, stage=protocol.CLASSES))
             if (ref := each.credentials_secret_ref) and ref.namespace in ("", namespace):
@@ -166,7 +171,9 @@ class System(MachineSystem):
             yield finding
         elif not obj.terminating and FINALIZER not in obj.finalizers:
             # Without it the Machine would go at once, and nothing would lead to its Pod.
-            yield preparation(api, obj, "add its finalizer", partial(api.edit, obj, _with_finalizer))
+            finding.stage, finding.verb = protocol.PREPARE, "add its finalizer"
+            finding.act = partial(api.edit, obj, _with_finalizer)
+            yield finding
         else:
             yield from self._local(view, machine, finding)
 
@@ -209,7 +216,9 @@ class System(MachineSystem):
         record = self.cluster.record
         shared = self._shared | record.noted(SHARED_SECRETS)
         if {secret.name, notes.OVERFLOW} & shared or f"{secret.namespace}/{secret.name}" in record.secrets():
-            return findings.keep(self.api, secret, "it holds credentials, which others may share")
+            return kept_secret(record, secret, "it holds credentials, which others may share")
+        if sign := notes.keep_sign(secret):
+            return kept_secret(record, secret, f"it has {sign}")
         return discreet(findings.delete(self.api, secret, stage=protocol.SECRETS))
 
 

@@ -2,14 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from kube_teardown.kube.core import Node
+from kube_teardown.kube.objects import Object
 
 NODE_ID = "provisioner.cast.ai/node-id"
 _UNKNOWN = "-"
 _UID_LENGTH = 8
 """Enough to tell apart the Nodes of one name, and the record's annotations are small."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    obj: Object
+    provider_id: str = ""
+    node: Node | None = None
+    """None if it has none, or if the Node of that name is another machine."""
 
 
 class Identity(NamedTuple):
@@ -43,6 +53,11 @@ def node_key(node: Node) -> str:
     return str(Identity.of(node))
 
 
+def _instance(provider_id: str) -> str:
+    """A machine's controller and the kubelet may spell the rest differently: one with the region, one with the zone."""
+    return provider_id.rpartition("/")[2].lower()
+
+
 class NodeIndex:
     """The Nodes that are there now, beside those that were noted as our machines'."""
 
@@ -65,7 +80,7 @@ class NodeIndex:
         node = self.by_name.get(name) if name else self._by_provider_id.get(provider_id) if provider_id else None
         if not node:
             return None
-        if provider_id and node.spec.provider_id and provider_id != node.spec.provider_id:
+        if provider_id and node.spec.provider_id and _instance(provider_id) != _instance(node.spec.provider_id):
             return None
         if node.name in self.noted:
             return node if self.is_noted(node) else None

@@ -77,7 +77,7 @@ class System(MachineSystem):
 
     @property
     def fenced(self) -> list[Kind[Any]]:
-        """Not claims: until the pools go, a controller that is cleaning up may need a node."""
+        """Not claims: only a pool makes them."""
         with View() as view:
             return [POOLS, *self._class_kinds(view)] if self.api.version(CLAIMS) else []
 

@@ -1,7 +1,6 @@
 """Kubermatic's machines, which live in the workload cluster's `kube-system`."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -70,6 +69,4 @@ class System(MachineSystem):
             # With every node going, a disruption budget could never be met.
             if machine.node and machine.node.annotations.get(SKIP_EVICTION) != "true":
                 finding = findings.wait(api, machine.node, "it goes with its machine", protocol.PREPARE)
-                patch = {"metadata": {"annotations": {SKIP_EVICTION: "true"}}}
-                finding.verb, finding.act = "skip eviction", partial(api.patch, machine.node, patch)
-                yield finding
+                yield finding.patched("skip eviction", {"metadata": {"annotations": {SKIP_EVICTION: "true"}}})

@@ -2,32 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from kube_teardown import findings
 from kube_teardown.clusters import notes
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import Notes
-from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import NODES, Node
+from kube_teardown.kube.api import Api, Body
+from kube_teardown.kube.core import NODES
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
+from kube_teardown.machines.identity import Machine as Machine
 from kube_teardown.machines.identity import NodeIndex
+from kube_teardown.machines.proof import Selection, prove
 
 PREPARE, SOURCE, TOP_OWNERS, OWNERS, MACHINES, OWNERS_GOING, TOP_OWNERS_GOING, CLASSES, SECRETS, STAGES = range(10)
 """A system's findings have these stages, below STAGES. SOURCE is for whatever makes the top owners."""
-
-
-@dataclass(frozen=True)
-class Machine:
-    obj: Object
-    provider_id: str = ""
-    node: Node | None = None
-    """None if it has none, or if the Node of that name is another machine."""
 
 
 class MachineSystem(ABC):
@@ -65,6 +57,10 @@ class MachineSystem(ABC):
     def find(self, view: View) -> Iterable[Finding]:
         """All that a whole teardown removes, staged from the top owner down."""
 
+    def depends_on(self, view: View) -> Iterable[Finding]:
+        """What goes with the machines, and whose pause or protection would stop them."""
+        return ()
+
     def find_one(self, view: View, machine: Machine) -> Iterable[Finding]:
         """What deletes one machine, whose Node is drained."""
         return [findings.delete(self.api, machine.obj, stage=MACHINES)]
@@ -73,18 +69,14 @@ class MachineSystem(ABC):
         """What the noted Nodes leave in the workload cluster. It goes after them."""
         return ()
 
-    def running_nodes(self, view: View) -> Iterable[str]:
-        """For a system outside the cluster: the names of the Nodes that its healthy machines say they are."""
-        return ()
+    def selection(self, view: View) -> Selection | None:
+        """For a system outside the cluster: what `spec.machines` selects, and what could show that it is ours."""
+        return None
 
-    def refuse_anothers(self, view: View) -> None:
-        """One slip in `spec.machines` would select a neighbour's machines, and none of those is a Node here."""
-        claimed = set(filter(None, self.running_nodes(view)))
-        if claimed and (present := self.nodes(view).by_name) and claimed.isdisjoint(present):
-            raise RefusedError(
-                f"the machines that {self.cluster.record.obj} selects run the Nodes {', '.join(sorted(claimed)[:3])}, "
-                "and the cluster has none of those, so they may be another cluster's; check spec.machines"
-            )
+    def refuse_anothers(self, view: View) -> Notes:
+        """One slip in `spec.machines` would select a neighbour's machines. Returns the proof, for the record."""
+        selection = self.selection(view)
+        return prove(self.cluster, selection, self.nodes(view)) if selection else {}
 
     def guard(self) -> Notes:
         """For a whole teardown: refuses, or returns what the record must note."""
@@ -119,8 +111,6 @@ class MachineSystem(ABC):
             yield findings.delete(self.api, obj, stage=OWNERS_GOING if obj.terminating else OWNERS)
 
 
-def preparation(api: Api, obj: Object, verb: str, act: Callable[[], object]) -> Finding:
+def preparation(api: Api, obj: Object, verb: str, patch: Body) -> Finding:
     """A write that must come before the first delete."""
-    finding = findings.delete(api, obj, stage=PREPARE)
-    finding.verb, finding.act = verb, act
-    return finding
+    return findings.delete(api, obj, stage=PREPARE).patched(verb, patch)

@@ -18,6 +18,7 @@ from kube_teardown.kube.errors import ConflictError, NotFoundError, UnavailableE
 from kube_teardown.kube.objects import Kind, Model, Object
 from kube_teardown.kube.view import View, field_is
 from kube_teardown.machines import protocol
+from kube_teardown.machines.proof import Selection
 from kube_teardown.machines.protocol import Machine, MachineSystem
 from kube_teardown.machines.secrecy import Sensitive, discreet
 
@@ -40,8 +41,13 @@ class TkeMachine(Sensitive):
     spec: _Spec = Field(default_factory=_Spec)
     status: _Status = Field(default_factory=_Status)
 
+    @property
+    def is_alive(self) -> bool:
+        return not self.terminating and self.status.phase != "Failed"
 
-MACHINES = Kind("Machine", "platform.tkestack.io", "machines", TkeMachine)
+
+MACHINES = Kind("Machine", "platform.tkestack.io", "machines", TkeMachine, aggregated=True)
+CLUSTERS = Kind("Cluster", "platform.tkestack.io", "clusters", Object, aggregated=True)
 
 
 class System(MachineSystem):
@@ -74,11 +80,10 @@ class System(MachineSystem):
                 node = nodes.of_machine(by_ip.get(ip, ip))
                 yield Machine(machine, node=node if node and node.labels.get(MACHINE_IP, ip) == ip else None)
 
-    def running_nodes(self, view: View) -> Iterator[str]:
-        for machine in self.machines(view):
-            obj = machine.obj
-            if isinstance(obj, TkeMachine) and obj.status.phase == "Running" and not obj.terminating:
-                yield machine.node.name if machine.node else f"at {obj.spec.ip}"
+    def selection(self, view: View) -> Selection:
+        selected = list(self.machines(view))
+        alive = [m.obj for m in selected if isinstance(m.obj, TkeMachine) and m.obj.is_alive]
+        return Selection(selected, alive, (CLUSTERS, self._cluster_name, ""))
 
     def find(self, view: View) -> Iterator[Finding]:
         for machine in self.machines(view):

@@ -122,9 +122,9 @@ class Cluster:
 
         self._add(manifests.stateful_set(key, replicas), is_up, False, wait)
 
-    def add_registry(self, *, stuck: bool = False, wait: bool = True) -> None:
+    def add_registry(self, *, claim: str = "", stuck: bool = False, wait: bool = True) -> None:
         """Its key, for `unstick`, is `cluster`."""
-        self._add(registry_operator.new_config(), lambda config: dig(config, "status", "storage"), stuck, wait)
+        self._add(registry_operator.new_config(claim), lambda config: dig(config, "status", "conditions"), stuck, wait)
 
     def add_credentials_request(self, name: str, *, stuck: bool = False, wait: bool = True) -> None:
         key = name if "/" in name else f"openshift-cloud-credential-operator/{name}"

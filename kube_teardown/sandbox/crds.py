@@ -49,6 +49,9 @@ IN_MANAGEMENT = (
         for kind in ("Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool")
     ),
     Crd("platform.tkestack.io", "v1", "Machine", namespaced=False, selectable="clusterName"),
+    Crd("platform.tkestack.io", "v1", "Cluster", namespaced=False),
+    Crd("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSCluster"),
+    Crd("runtime.cluster.x-k8s.io", "v1beta2", "ExtensionConfig", namespaced=False, has_status=False),
 )
 IN_WORKLOADS = (
     Crd("cluster.k8s.io", "v1alpha1", "Machine", has_status=False),

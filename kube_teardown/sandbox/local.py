@@ -1,5 +1,6 @@
 """Control planes as plain processes on loopback, all on one etcd."""
 
+import os
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -116,7 +117,8 @@ class LocalServers:
             if self._stopped:
                 raise StoppedError("the sandbox has stopped")
             # Fewer collections trade a little memory for a faster start.
-            process = self._processes[name] = Process(command, self._folder / f"{name}.log", {"GOGC": "300"})
+            env = {"GOGC": "300", "GOMAXPROCS": os.environ.get("GOMAXPROCS", "")}
+            process = self._processes[name] = Process(command, self._folder / f"{name}.log", env)
         return process
 
 

@@ -35,6 +35,12 @@ def test_register_adds_the_finalizers_and_takes_back_what_kubectl_exports(sandbo
     assert teardown("status", json=False).stdout.split() == ["managed/ci-1", "idle", "managed/ci-2", "idle"]
 
 
+def test_register_says_when_a_ttl_has_passed_already(sandbox, teardown):
+    assert teardown("register", "-", stdin=CLEAN).stderr == ""
+    result = eventually(lambda: (r := teardown("register", "-", stdin=CLEAN.replace("8h", "1s"))).stderr and r)
+    assert "managed/ci-1 is due now" in result.stderr
+
+
 def test_registering_again_keeps_a_protection_that_was_added_since(sandbox, teardown):
     teardown("register", "-", stdin=CLEAN)
     sandbox.management.patch(

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.support.command import SCRIPT
+from tests.support.records import deleted_by_hand
 from tests.support.seen import left, writes
 from tests.support.waiting import eventually
 
@@ -50,6 +51,14 @@ def test_delete_shows_the_plan_asks_for_the_name_and_shows_what_it_waits_for(clu
 def test_another_answer_changes_nothing(cluster, prefect_server):
     with on_a_terminal(cluster.sandbox, prefect_server, "delete", cluster.target) as (process, _, type):
         type("yes")
+        assert (process.wait(90), writes(cluster.sandbox)) == (4, [])
+
+
+def test_a_sweep_that_is_not_confirmed_has_written_nothing(cluster, prefect_server):
+    deleted_by_hand(cluster)
+    cluster.sandbox.cluster("young", own_identity=True)
+    with on_a_terminal(cluster.sandbox, prefect_server, "sweep") as (process, _, type):
+        type("no")
         assert (process.wait(90), writes(cluster.sandbox)) == (4, [])
 
 

@@ -1,5 +1,6 @@
 import re
 import shlex
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -212,3 +213,44 @@ def test_the_documented_policy_is_exactly_what_a_teardown_calls(account, ours, c
     manual = (Path(__file__).parents[2] / "docs" / "cloud.md").read_text()
     documented = set(re.findall(r'"(\w+:[A-Z]\w+)"', manual.partition("```json")[2].partition("```")[0]))
     assert {call.action for call in account.calls if call.access_key_id == ours.access_key_id} == documented
+
+
+def test_an_address_that_no_controller_made_is_kept(account, ours, connect, clean):
+    address = ours.network.address(ours.owned)
+    assert "no controller made it" in clean(connect())[address].reason
+    assert address in account.ids()
+
+
+def test_an_interface_that_a_live_node_may_be_about_to_attach_is_kept(account, ours, connect, clean):
+    born = (datetime.now(UTC) - timedelta(minutes=age) for age in (1, 6))
+    young, old = (ours.network.interface(CNI | {"node.k8s.amazonaws.com/createdAt": f"{t:%FT%TZ}"}) for t in born)
+    clean(connect(), nodes_stay=True)
+    assert account.ids() & {young, old} == {young}
+    assert clean(connect()) == {}
+
+
+def test_a_load_balancer_that_also_serves_another_cluster_is_kept(account, ours, connect, clean):
+    theirs = ours.network.target_group({"elbv2.k8s.aws/cluster": "prod"})
+    balancer = ours.network.load_balancer(CONTROLLER, [], theirs)
+    assert "the cluster prod" in clean(connect())[balancer].reason
+    assert {balancer, theirs} <= account.ids()
+
+
+def test_the_rules_of_a_network_load_balancer_go_with_it_and_those_of_a_kept_one_stay(account, ours, connect, clean):
+    ec2, group = account.client("ec2"), ours.network.group({}, "nodes-")
+    doomed, kept = (ours.create("load-balancer", f"shop/{name}") for name in ("doomed", "kept"))
+    described = [f"client={doomed.split('/')[-2]}", f"client={kept.split('/')[-2]}", "mtu"]
+    for port, description in enumerate(described, start=1):
+        ranges = [{"CidrIp": "0.0.0.0/0", "Description": f"kubernetes.io/rule/nlb/{description}"}]
+        permission = {"IpProtocol": "tcp", "FromPort": port, "ToPort": port, "IpRanges": ranges}
+        ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[permission])
+
+    def open_ports():
+        return sorted(
+            r["FromPort"] for r in ec2.describe_security_group_rules()["SecurityGroupRules"] if r.get("Description")
+        )
+
+    clean(connect(), kept_load_balancers={"shop/kept"})
+    assert open_ports() == [2, 3]
+    clean(connect())
+    assert open_ports() == []

@@ -21,6 +21,8 @@ def owned(draw, kinds=DELETABLE):
     marks = [{f"kubernetes.io/cluster/{name}": "owned"}]
     if kind in BALANCING:
         marks += [{"elbv2.k8s.aws/cluster": name}]
+    if kind == Kind.ADDRESS:
+        marks = [marks[0] | {"kubernetes.io/service-name": "shop/web"}]
     if kind == Kind.INTERFACE:
         marks += [{"cluster.k8s.amazonaws.com/name": name}]
     noise = draw(st.dictionaries(st.sampled_from(["Name", "team", "karpenter.sh/discovery"]), names | st.just(name)))

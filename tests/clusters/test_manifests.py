@@ -77,6 +77,12 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'
         ("{}" * 500_000, "more than the limit"),
         (CLEAN.replace("spec:", "  labels: {kube-teardown.dev/protec: 'true'}\nspec:"), "would protect nothing"),
         (CLEAN.replace("spec:", "  annotations: {kube-teardown.dev/keep: 'true'}\nspec:"), "would keep nothing"),
+        (CLEAN.replace("spec:", "  annotations: {kube-teardown.dev/kept-steps: Volumes}\nspec:"), "no step that can"),
+        (
+            CLEAN.replace("spec:", "  labels: {kube-teardown.dev/kept-steps: volumes}\nspec:"),
+            "nothing as it is written",
+        ),
+        (CLEAN.replace("-kubeconfig", "-admin") + "  controlPlane: {type: cluster-api}\n", "which Cluster API Cluster"),
         ("\0", "not valid YAML"),
         ("# nothing\n", "holds no ManagedCluster"),
         ("just words", "must be a map of fields"),
@@ -103,3 +109,11 @@ def test_a_secret_in_the_wrong_place_is_not_quoted():
     with pytest.raises(BadInputError) as error:
         read(CLEAN.replace("ci-1}", "ci-1, secretAccessKey: hunter2, vpcId: hunter2}"))
     assert "hunter2" not in str(error.value)
+
+
+def test_a_non_breaking_space_between_quotes_is_the_users_text():
+    saved = CLEAN.replace("spec:", '  annotations: {owner: "Équipe: ops\xa0nord"}\nspec:').replace(
+        "name: ", "name:\xa0"
+    )
+    (manifest,) = read(saved)
+    assert (manifest.metadata.name, manifest.metadata.annotations) == ("ci-1", {"owner": "Équipe: ops\xa0nord"})

@@ -4,7 +4,7 @@ import pytest
 
 from kube_teardown.sandbox.objects import is_deleting, new
 from kube_teardown.sandbox.standins.gardener import CLASS, DEPLOYMENT, MACHINE, SET
-from tests.support.machines import machine_run, names, plan, tear_down, with_gardener
+from tests.support.machines import machine_run, names, plan, tear_down, vouch_for, with_gardener
 from tests.support.order import assert_before
 from tests.support.seen import deleted, left, writes
 from tests.support.waiting import eventually
@@ -121,6 +121,8 @@ def test_with_the_workload_gone_the_machines_still_go_and_it_is_never_asked(sand
     shoot.add_pool("small", 2)
     shoot.add_pool("local", 1, "local")
     sandbox.management.delete("Secret", cluster.home.kubeconfig_key)
+    assert "set spec.machines.uid" in tear_down(sandbox, cluster.target, workload_gone=True).message
+    vouch_for(cluster, shoot)
 
     assert tear_down(sandbox, cluster.target, workload_gone=True).exit_code == 0
     assert (left(cluster), names(sandbox.management, "Pod")) == ([], [])

@@ -6,13 +6,10 @@ import pytest
 from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, disk_of, finalizers, left, writes
+from tests.support.setups import on_aws
 from tests.support.waiting import eventually
 
-
-def on_aws(sandbox, record="managed", **options):
-    cluster = sandbox.cluster("ci-1", record, aws=True, **options)
-    cluster.add_machines(1)
-    return cluster
+pytestmark = pytest.mark.without_prefect
 
 
 def leak_the_disk_of(cluster, claim):

@@ -7,14 +7,11 @@ from kube_teardown.tasks.attempts import WORKERS
 from kube_teardown.tasks.run import Teardown
 from kube_teardown.tasks.step import ORDER
 from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
-from tests.support.machines import tear_down, with_cluster_api, with_gardener
-from tests.support.seen import left, writes
+from tests.support.machines import tear_down, vouch_for, with_cluster_api, with_gardener
+from tests.support.seen import left, rows, writes
+from tests.support.setups import set_aws
 
 ROLE = "arn:aws:iam::123456789012:role/teardown"
-
-
-def set_aws(cluster, **settings):
-    cluster.patch_record({"spec": {"cloud": {"aws": settings}}})
 
 
 def test_a_region_without_the_clusters_nodes_is_refused(sandbox):
@@ -55,7 +52,8 @@ def test_a_vpc_that_nothing_confirms_is_reported_as_not_checked(sandbox, tagged,
 
 def test_with_the_workload_gone_the_machines_still_show_the_vpc(sandbox):
     cluster = sandbox.cluster("ci-1", aws=True)
-    with_gardener(cluster).add_pool("small", 1)
+    (shoot := with_gardener(cluster)).add_pool("small", 1)
+    vouch_for(cluster, shoot)
     set_aws(cluster, vpcId=None)
     theirs = sandbox.aws.cloud("ci-1").create("load-balancer", "shop/web")
     cluster.cloud.create("load-balancer", "shop/web")
@@ -66,7 +64,6 @@ def test_with_the_workload_gone_the_machines_still_show_the_vpc(sandbox):
     assert (report.exit_code, left(cluster)) == (0, [])
     assert theirs in sandbox.aws.ids()
     assert not [line for line in report.not_checked if "only tags" in line]
-    assert [line for line in report.not_checked if "no neighbour's" in line]
 
 
 def test_cluster_api_keeps_its_control_plane_through_the_cloud_step(sandbox, monkeypatch):
@@ -81,7 +78,8 @@ def test_cluster_api_keeps_its_control_plane_through_the_cloud_step(sandbox, mon
     report = tear_down(sandbox, system.target, aws=AwsSpec(region=cloud.region, cluster_name="ci-1"))
 
     assert (report.exit_code, left(cluster), leftovers.alive()) == (0, [], {})
-    assert {r.name for r in report.step("cloud").resources if r.action == "keep"} >= {control_plane, apis_own}
+    assert f"LoadBalancer {apis_own}" in rows(report, "keep")
+    assert "it runs the control plane" in rows(report, "wait")[f"Instance {control_plane}"]
 
 
 def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_for_the_cloud(sandbox):

@@ -1,5 +1,4 @@
 import json
-import socket
 import sys
 
 import pytest
@@ -8,6 +7,8 @@ import yaml
 from kube_teardown.sandbox.objects import is_deleting, new
 from tests.support.seen import annotate, blocker, machines_untouched, writes
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.without_prefect
 
 
 def store_kubeconfig(cluster, text):
@@ -19,14 +20,6 @@ def change_kubeconfig(cluster, user=None, **server):
     config["clusters"][0]["cluster"] |= server
     config["users"][0]["user"] = user or config["users"][0]["user"]
     store_kubeconfig(cluster, yaml.safe_dump(config))
-
-
-@pytest.fixture
-def closed_port():
-    """Bound by us and not listening, so that nothing else can be behind it."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"https://127.0.0.1:{held.getsockname()[1]}"
 
 
 def assert_stopped(sandbox, result, code, words):
@@ -96,12 +89,12 @@ def test_an_unreachable_workload_names_the_way_out(cluster, teardown, closed_por
     assert "--workload-gone" in blocker(result)
 
 
-def test_a_workload_whose_certificate_is_not_valid_names_the_way_out(cluster, teardown):
+def test_a_workload_whose_certificate_is_not_valid_is_not_taken_for_lost(cluster, teardown):
     theirs = yaml.safe_load(cluster.management.kubeconfig())["clusters"][0]["cluster"]
     change_kubeconfig(cluster, **theirs | {"server": cluster.workload.url, "tls-server-name": "other.invalid"})
     result = teardown("delete", cluster.target, "--yes")
     assert_stopped(cluster.sandbox, result, 3, "its certificate is not valid")
-    assert "--workload-gone" in blocker(result)
+    assert "--workload-gone" not in blocker(result)
 
 
 def test_a_missing_kubeconfig_secret_names_the_way_out(cluster, teardown):

@@ -7,6 +7,8 @@ from tests.support.order import assert_order
 from tests.support.seen import blocker, deleted, finalizers, left, writes
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.without_prefect
+
 NEW, OLD = "Cluster.kubermatic.k8c.io", "Cluster.kubermatic.k8s.io"
 
 

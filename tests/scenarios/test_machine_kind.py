@@ -9,6 +9,8 @@ import pytest
 from tests.support.seen import left, writes
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.without_prefect
+
 PROGRAM = """#!{python}
 import json, pathlib, sys, time
 home, arguments = pathlib.Path(__file__).parent, sys.argv[1:]

@@ -39,7 +39,9 @@ def test_gardeners_machines_go_before_their_classes_and_those_before_their_secre
     eventually(lambda: is_refused_with_the_secret(lambda: management.request("DELETE", path, {"dryRun": "All"})))
 
     planned = teardown("plan", cluster.target)
-    refused = blocked(teardown, cluster, "ValidatingAdmissionPolicy 'quoting'", steps_ahead=4)
+    vetoed = teardown("delete", cluster.target, "--yes")
+    assert (vetoed.exit_code, "'quoting'" in vetoed.stderr, SECRET in vetoed.output) == (4, True, False)
+    refused = blocked(teardown, cluster, "ValidatingAdmissionPolicy 'quoting'", "--defer-vetoes", steps_ahead=5)
     allow()
     result = teardown("delete", cluster.target, "--yes", "--verbose")
 
@@ -99,6 +101,7 @@ def test_tkes_machines_are_marked_then_lose_their_node_then_their_token(sandbox,
     assert SECRET not in outputs + all_that_prefect_holds(prefect_server)
 
 
+@pytest.mark.without_prefect
 def test_a_cluster_api_cluster_goes_after_its_workers_and_its_namespace_mate_stays(sandbox, teardown):
     cluster, neighbour = sandbox.cluster("ci-1"), sandbox.cluster("ci-12")
     ours, theirs = with_cluster_api(cluster, topology=True), with_cluster_api(neighbour)
@@ -128,6 +131,7 @@ def test_a_cluster_api_cluster_goes_after_its_workers_and_its_namespace_mate_sta
     assert teardown("delete", ours.target, "--yes").exit_code == 2
 
 
+@pytest.mark.without_prefect
 def test_karpenter_goes_first_while_the_other_systems_nodes_still_run_it(sandbox, cluster, teardown):
     karpenter, neighbour = with_karpenter(cluster), sandbox.cluster("ci-12", plane="neighbour")
     karpenter.add_pool("spot", 2)
@@ -152,6 +156,7 @@ def test_karpenter_goes_first_while_the_other_systems_nodes_still_run_it(sandbox
     assert (snapshot_of(neighbour.workload, "spot"), left(neighbour)) == before
 
 
+@pytest.mark.without_prefect
 def test_a_context_loses_karpenters_nodes_only_and_a_rerun_still_knows_their_classes(sandbox, teardown):
     cluster = sandbox.cluster("ci-1", "context")
     cluster.add_machines(1)
@@ -181,6 +186,7 @@ def test_a_context_loses_karpenters_nodes_only_and_a_rerun_still_knows_their_cla
             cluster.workload.create(body, dry_run=True)
 
 
+@pytest.mark.without_prefect
 def test_a_gardener_machine_that_fails_to_delete_is_named_at_once(sandbox, teardown):
     cluster = sandbox.cluster("ci-1")
     shoot = with_gardener(cluster)

@@ -12,7 +12,10 @@ from tests.support.blocking import blocked
 from tests.support.machines import plan
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, deleted, left, machines_untouched
+from tests.support.setups import paste
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.without_prefect
 
 
 def gitops(cluster, body):
@@ -81,7 +84,8 @@ def test_with_no_fence_a_stateful_set_that_makes_its_claim_again_is_named(cluste
         result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
 
     assert any("no fence stood" in line for line in result.report["not_checked"])
-    assert "scale statefulset db --replicas=0" in result.stdout
+    paste(cluster.sandbox, result.step("volumes")["blockers"][0]["remedy"], "and run again: ")
+    assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
 
 
 def test_with_no_fence_the_registry_is_emptied_and_not_deleted(cluster, teardown):

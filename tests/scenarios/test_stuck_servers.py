@@ -5,8 +5,11 @@ import pytest
 from kube_teardown.kube.errors import AdmissionError, ApiError
 from kube_teardown.sandbox.objects import is_deleting, new
 from tests.support.blocking import blocked
-from tests.support.seen import blocker, deleted, finalizers, left, machines_untouched
+from tests.support.seen import blocker, deleted, finalizers, left, machines_untouched, writes
+from tests.support.setups import paste
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.without_prefect
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 # No such Service exists, so the API server fails at once, and dials nothing.
@@ -59,7 +62,9 @@ def test_a_dead_webhook_is_named_with_its_configuration(cluster, teardown, opera
 
     assert "delete validatingwebhookconfigurations.admissionregistration.k8s.io gatekeeper" in blocker(result)
     eventually(lambda: words in teardown("status", cluster.target).stdout)
-    assert machines_untouched(cluster)
+    assert not writes(cluster.sandbox)
+    paste(cluster.sandbox, blocker(result), "gone for good: ")
+    assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
 
 
 def test_a_delete_that_a_policy_denies_is_named_with_its_message_and_not_hammered(cluster, teardown):
@@ -71,7 +76,11 @@ def test_a_delete_that_a_policy_denies_is_named_with_its_message_and_not_hammere
     cluster.workload.create(new(ADMISSION, "ValidatingAdmissionPolicyBinding", "guard", spec=binding))
     eventually(lambda: rejected(cluster, "DELETE"))
 
-    blocked(teardown, cluster, "ask the payments team", steps_ahead=2)
+    refused = teardown("delete", cluster.target, "--yes")
+    assert (refused.exit_code, "ask the payments team" in blocker(refused)) == (4, True)
+    blocked(
+        teardown, cluster, "ask the payments team", blocker(refused).partition("run again with: ")[2], steps_ahead=2
+    )
 
     assert len(deleted(cluster.sandbox, "services")) <= 5
 

@@ -1,17 +1,16 @@
 import shlex
-import subprocess
+
+import pytest
 
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_ready, new
 from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import blocker, deleted, disk_of, left, machines_untouched, writes
+from tests.support.setups import paste
 from tests.support.waiting import eventually
 
-
-def paste(cluster, command):
-    """As a user would, into a shell."""
-    subprocess.run(["bash", "-c", command], env=cluster.sandbox.env(), check=True)
+pytestmark = pytest.mark.without_prefect
 
 
 def owner_of_pods(kind, key, pod_spec, **spec):
@@ -58,7 +57,7 @@ def test_a_pod_on_a_lost_node_is_named_through_its_claim_with_a_remedy_that_work
 
     assert result.blockers == ["PersistentVolumeClaim shop/data"]
     assert machines_untouched(cluster)
-    paste(cluster, blocker(result).partition("If that machine is really off: ")[2])
+    paste(cluster.sandbox, blocker(result), "If that machine is really off: ")
     assert teardown("delete", cluster.target, "--yes").exit_code == 0
     assert not left(cluster)
 
@@ -86,6 +85,7 @@ def test_a_driver_whose_own_claim_is_gone_cannot_start_and_is_named(cluster, tea
     result = blocked(teardown, cluster, "the CSI driver's controller, which is not running")
 
     assert "it mounts the claim state" in blocker(result)
+    assert "ClaimName:  state" in paste(cluster.sandbox, blocker(result), "see why it is not: ")
 
 
 def test_volumes_that_will_not_go_are_named_with_the_drivers_message(cluster, teardown):
@@ -107,6 +107,8 @@ def test_volumes_that_will_not_go_are_named_with_the_drivers_message(cluster, te
     reasons = {entry["name"]: entry["reason"] for entry in result.step("volumes")["blockers"]}
     assert "VolumeAttachment csi-1: volume is busy" in reasons[volumes["attached"]]
     assert "it is Failed: rpc error: quota" in reasons[volumes["failed"]]
+    remedies = {entry["name"]: entry["remedy"] for entry in result.step("volumes")["blockers"]}
+    assert "volume is busy" in paste(cluster.sandbox, remedies[volumes["attached"]], "see: ")
     assert "VolumeFailedDelete: AccessDenied" in blocked(teardown, cluster, "it is Released").stdout
 
 
@@ -135,6 +137,10 @@ def test_a_snapshot_that_is_not_ready_is_named_and_never_deleted(cluster, teardo
     assert result.blockers == ["PersistentVolumeClaim shop/data"]
     assert {r["kind"]: r["action"] for r in result.step("volumes")["resources"]}["VolumeSnapshot"] == "keep"
     assert not deleted(cluster.sandbox, "volumesnapshots")
+    paste(cluster.sandbox, blocker(result), "do not need that snapshot: ")
+    assert not workload.get("VolumeSnapshot", "shop/nightly")
+    workload.patch("PersistentVolumeClaim", "shop/data", {"metadata": {"finalizers": None}})  # As its controller would.
+    assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
 
 
 def volume(name, annotations):
@@ -166,7 +172,7 @@ def test_a_provisioned_volume_that_no_claim_holds_is_named_with_a_remedy_that_wo
 
     result = blocked(teardown, cluster, "no claim holds it")
 
-    paste(cluster, blocker(result).partition("go on: ")[2])
+    paste(cluster.sandbox, blocker(result), "go on: ")
     assert teardown("delete", cluster.target, "--yes").exit_code == 0
 
 

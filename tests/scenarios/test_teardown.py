@@ -32,6 +32,7 @@ def test_a_populated_cluster_goes_in_order_and_its_neighbour_is_unchanged(sandbo
     assert all(r.body["preconditions"]["uid"] for r in writes(sandbox) if r.verb == "delete" and r.body)
 
 
+@pytest.mark.without_prefect
 def test_the_first_three_clean_ups_run_side_by_side(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.add_claim("shop/data", stuck=True)
@@ -44,6 +45,7 @@ def test_the_first_three_clean_ups_run_side_by_side(cluster, teardown):
     assert not deleted(cluster.sandbox, "credentialsrequests")
 
 
+@pytest.mark.without_prefect
 def test_machines_outlive_a_load_balancer_that_will_not_go(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     command = ("delete", cluster.target, "--yes")
@@ -70,6 +72,7 @@ def test_machines_outlive_a_load_balancer_that_will_not_go(cluster, teardown):
     assert_order(cluster)
 
 
+@pytest.mark.without_prefect
 def test_one_step_runs_alone_and_only_in_a_teardown_that_has_begun(cluster, teardown):
     cluster.add_load_balancer("shop/web")
     cluster.add_stateful_set("shop/db")
@@ -125,6 +128,7 @@ def test_a_choice_to_keep_volumes_outlives_an_interrupted_run(sandbox, teardown,
     assert {v["spec"]["persistentVolumeReclaimPolicy"] for v in cluster.workload.list("PersistentVolume")} == {"Retain"}
 
 
+@pytest.mark.without_prefect
 def test_what_is_annotated_is_kept_and_the_rest_goes(cluster, teardown):
     for name in ("kept", "other"):
         cluster.add_load_balancer(f"shop/{name}")
@@ -143,6 +147,7 @@ def test_what_is_annotated_is_kept_and_the_rest_goes(cluster, teardown):
     assert all(r["reason"] for step in result.report["steps"] for r in step["resources"] if r["action"] == "keep")
 
 
+@pytest.mark.without_prefect
 def test_kept_load_balancers_are_neither_deleted_nor_fenced(cluster, teardown):
     cluster.add_load_balancer("shop/web")
 
@@ -154,6 +159,7 @@ def test_kept_load_balancers_are_neither_deleted_nor_fenced(cluster, teardown):
     )
 
 
+@pytest.mark.without_prefect
 def test_the_credentials_wait_for_a_finalizer_of_someone_else(cluster, teardown):
     cluster.patch_record({"metadata": {"finalizers": ["example.com/backup"]}})
     run = teardown.start("delete", cluster.target, "--yes")
@@ -168,6 +174,7 @@ def test_the_credentials_wait_for_a_finalizer_of_someone_else(cluster, teardown)
     assert_order(cluster)
 
 
+@pytest.mark.without_prefect
 def test_credentials_are_kept_unless_the_record_says_to_delete_them(cluster, teardown):
     cluster.patch_record({"spec": {"deleteCredentials": None}})
 
@@ -178,6 +185,7 @@ def test_credentials_are_kept_unless_the_record_says_to_delete_them(cluster, tea
     assert [r["action"] for r in result.step("credentials")["resources"]] == ["keep"]
 
 
+@pytest.mark.without_prefect
 def test_a_late_rerun_does_not_need_the_workload(cluster, teardown):
     cluster.patch_record({"metadata": {"finalizers": ["kube-teardown.dev/credentials"]}})
     cluster.delete_record()
@@ -189,6 +197,7 @@ def test_a_late_rerun_does_not_need_the_workload(cluster, teardown):
     assert not [r for r in cluster.sandbox.audit("teardown") if r.plane == "workload"]
 
 
+@pytest.mark.without_prefect
 def test_finalizers_stripped_during_a_run_are_a_failure_and_no_success(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     run = teardown.start("delete", cluster.target, "--yes")
@@ -202,6 +211,7 @@ def test_finalizers_stripped_during_a_run_are_a_failure_and_no_success(cluster, 
     assert machines_untouched(cluster)
 
 
+@pytest.mark.without_prefect
 def test_release_lets_go_and_deletes_nothing(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     blocked(teardown, cluster, "AccessDenied")
@@ -216,6 +226,7 @@ def test_release_lets_go_and_deletes_nothing(cluster, teardown):
     assert machines_untouched(cluster)
 
 
+@pytest.mark.without_prefect
 def test_a_contexts_fence_stays_up_until_it_is_released(sandbox, teardown):
     cluster = sandbox.cluster("a1b2", "context")
     assert teardown("delete", cluster.target, "--yes").exit_code == 0

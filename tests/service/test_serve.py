@@ -49,7 +49,9 @@ def test_serve_starts_a_teardown_in_each_way_and_stores_no_secret(sandbox, serve
     prefect.post(f"/deployments/{prefect.deployment('sweep')['id']}/pause_deployment", None)
     soon(lambda: all(run["state_type"] not in ("PENDING", "RUNNING") for run in prefect.runs(flow="sweep")))
 
-    by_event, by_hand = (sandbox.cluster(name, plane="neighbour") for name in ("by-event", "by-hand"))
+    by_event, by_hand = (
+        sandbox.cluster(name, plane="neighbour", own_identity=True) for name in ("by-event", "by-hand")
+    )
     kubectl(sandbox, "delete", "managedcluster", "by-kubectl", "--wait=false")
     prefect.request_deletion(by_event.target)
     prefect.start("delete-cluster", target=by_hand.target, options={"timeout": "5m"})

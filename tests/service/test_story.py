@@ -3,7 +3,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from kube_teardown.flows import markdown
+from kube_teardown.flows import markdown, story
 from kube_teardown.report import Blocker, Report, Resource, StepReport
 from kube_teardown.sandbox.prefect_server import PrefectServer
 from kube_teardown.tasks.step import ORDER
@@ -76,6 +76,23 @@ def test_the_report_is_true_though_the_server_dies(cluster, teardown, prefect_se
         assert (result.exit_code, result.report["outcome"]) == (0, "deleted")
         assert "the Prefect server stopped answering" in result.stderr
     assert not left(cluster)
+
+
+def test_no_two_targets_share_an_artifacts_key():
+    targets = (
+        "managed/a-b",
+        "managed/a.b",
+        "managed/a--b",
+        "context/A_b",
+        "context/a-b",
+        "cluster-api/a/b-c",
+        "cluster-api/a-b/c",
+    )
+    keys = [
+        story.artifact_key("report", target) for target in (*targets, "managed/" + "a" * 250, "managed/" + "a" * 251)
+    ]
+    assert (len(set(keys)), keys[0]) == (len(keys), "report-managed-a-b")
+    assert all(re.fullmatch(r"[-a-z0-9]{1,200}", key) for key in keys)
 
 
 def test_what_a_cluster_says_stays_text_in_markdown():

@@ -1,9 +1,14 @@
+import sys
 import time
+from datetime import datetime, timedelta
 
+from kube_teardown.clusters import lookup
 from kube_teardown.flows.fleet import Fleet
 from kube_teardown.options import Options
 from kube_teardown.sandbox.objects import finalizers_of
 from kube_teardown.tasks.step import ORDER
+from kube_teardown.tasks.sweep import Sweep
+from tests.support.direct import options_for
 from tests.support.records import FINALIZERS, at_credentials, deleted_by_hand, expired, has_begun, is_alive
 from tests.support.seen import annotate, writes
 
@@ -15,12 +20,12 @@ def outcomes(result):
 
 
 def test_a_sweep_takes_what_is_due_and_nothing_else(sandbox, teardown):
-    old, protected = expired(sandbox.cluster("old")), expired(sandbox.cluster("protected"))
+    old, protected = expired(sandbox.cluster("old")), expired(sandbox.cluster("protected", own_identity=True))
     annotate(sandbox.management, "ManagedCluster", "protected", protect="true")
     young, malformed = sandbox.cluster("young"), sandbox.cluster("malformed")
     young.patch_record({"spec": {"ttl": "8h"}})
     malformed.patch_record({"spec": {"ttl": "0s"}})
-    ours, theirs = sandbox.cluster("ours", "kubermatic"), sandbox.cluster("theirs", "kubermatic")
+    ours, theirs = (sandbox.cluster(name, "kubermatic", own_identity=True) for name in ("ours", "theirs"))
     ours.patch_record(AUTO)
     ours.delete_record()
     theirs.delete_record()
@@ -58,7 +63,7 @@ def test_deleting_our_crd_tears_nothing_down(sandbox, teardown):
 
 
 def test_a_blocked_cluster_holds_up_no_other_of_a_fleet(sandbox, teardown):
-    stuck, *others, unlabelled = (sandbox.cluster(name) for name in ("a", "b", "c", "d"))
+    stuck, *others, unlabelled = (sandbox.cluster(name, own_identity=True) for name in ("a", "b", "c", "d"))
     for cluster in (stuck, *others):
         cluster.patch_record({"metadata": {"labels": {"team": "ci"}}})
     at_credentials(stuck)
@@ -82,3 +87,17 @@ def test_a_cluster_whose_turn_never_came_still_lists_its_steps():
 
     assert (report.exit_code, report.message) == (1, "interrupted")
     assert [step.name for step in report.steps] == [name for row in ORDER for name in row]
+
+
+def test_a_ttl_goes_by_the_servers_clock(sandbox, monkeypatch):
+    class Ahead(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return super().now(tz) + timedelta(hours=9)
+
+    sandbox.cluster().patch_record({"spec": {"ttl": "8h"}})
+    for name, module in list(sys.modules.items()):
+        if name.startswith("kube_teardown") and getattr(module, "datetime", None) is datetime:
+            monkeypatch.setattr(module, "datetime", Ahead)
+
+    assert Sweep(lookup.connect(options_for(sandbox)), 10, print).due == []

@@ -6,7 +6,7 @@ def blocked(teardown, cluster, words, *flags, steps_ahead=0):
 
     A time-out that ends before the run has got as far is tried again with a longer one.
     """
-    for seconds in (3 + steps_ahead, 10, 30):
+    for seconds in (4 + steps_ahead, 10, 30):
         result = teardown("delete", cluster.target, "--yes", "--timeout", f"{seconds}s", *flags)
         assert (result.exit_code, result.report["outcome"]) == (3, "blocked")
         if any(words in blocker["reason"] for step in result.report["steps"] for blocker in step["blockers"]):

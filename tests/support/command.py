@@ -117,7 +117,8 @@ class ForkServer:
 class Teardown:
     """In `env`, None unsets a variable."""
 
-    def __init__(self, forks, sandbox, prefect, folder):
+    def __init__(self, forks, sandbox, prefect, folder, with_prefect=True):
+        self._with_prefect = with_prefect
         self._forks, self._sandbox, self._prefect, self._folder = forks, sandbox, prefect, folder
         self._runs = []
 
@@ -143,7 +144,12 @@ class Teardown:
         (folder / "stdout").touch()
         (folder / "stderr").touch()
         pid = self._forks.fork(
-            args=args, env=merged, folder=str(folder), cwd=str(self._folder), program=program and str(program)
+            args=args,
+            env=merged,
+            folder=str(folder),
+            cwd=str(self._folder),
+            program=program and str(program),
+            with_prefect=self._with_prefect,
         )
         self._runs.append(run := Run(pid, folder))
         return run

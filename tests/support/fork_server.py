@@ -25,6 +25,7 @@ _PRELOADED = (
     "kube_teardown.clouds.aws",
     "kube_teardown.flows.delete_machine",
     "kube_teardown.flows.fleet",
+    "tests.support.without_prefect",
 )
 
 
@@ -78,6 +79,8 @@ def become(request):
         os.execve(program, [program, *request["args"]], request["env"])
     os.environ.clear()
     os.environ.update(request["env"])
+    if not request["with_prefect"]:
+        sys.modules["tests.support.without_prefect"].install()
     sys.argv = ["teardown", *request["args"]]
     importlib.import_module("kube_teardown.cli.main").main()
 
@@ -92,6 +95,7 @@ def build_models(base):
 
 if __name__ == "__main__":
     gc.disable()
+    sys.path.append(str(Path(__file__).parents[2]))
     for module in _PRELOADED:
         # A module that cannot be imported fails again in the child, where the test sees why.
         with contextlib.suppress(Exception):

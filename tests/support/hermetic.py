@@ -37,4 +37,5 @@ def seal(home):
         PREFECT_HOME=str(home / "prefect"),
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         DO_NOT_TRACK="1",
+        GOMAXPROCS="1",  # With many servers on few cores, more threads only spin.
     )

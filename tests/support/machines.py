@@ -9,13 +9,13 @@ import urllib3
 from kube_teardown.clusters import lookup
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.objects import dig, is_ready, new
+from kube_teardown.sandbox.objects import dig, is_ready, new, uid_of
 from kube_teardown.sandbox.standins.cluster_api import ClusterApi
 from kube_teardown.sandbox.standins.gardener import Gardener
 from kube_teardown.sandbox.standins.karpenter import Karpenter
 from kube_teardown.tasks import survey
 from kube_teardown.tasks.machine_run import MachineRun
-from tests.support.direct import options_for, run_directly
+from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
 from tests.support.waiting import eventually
 
 SECRET = "c2VjcmV0LWh1bnRlcjI="
@@ -26,6 +26,10 @@ def with_gardener(cluster):
     cluster.run(gardener := Gardener(cluster.site))
     cluster.patch_record({"spec": gardener.spec})
     return gardener
+
+
+def vouch_for(cluster, shoot):
+    cluster.patch_record({"spec": {"machines": {"uid": uid_of(cluster.management.get("Namespace", shoot.namespace))}}})
 
 
 def with_karpenter(cluster):
@@ -65,13 +69,19 @@ def snapshot_of(plane, word):
     return found
 
 
+def by_target(sandbox, target):
+    """Stands for a cluster where only its target matters."""
+    return SimpleNamespace(sandbox=sandbox, target=target)
+
+
 def tear_down(sandbox, target, **chosen):
-    return run_directly(SimpleNamespace(sandbox=sandbox, target=target), **{"timeout": "40s"} | chosen)
+    return run_directly(by_target(sandbox, target), **{"timeout": "40s"} | chosen)
 
 
 def plan(sandbox, target, **chosen):
     options = options_for(sandbox, **chosen)
-    return survey.plan(lookup.open_record(target, options), options)
+    with in_the_sandboxs_aws(sandbox):
+        return survey.plan(lookup.open_record(target, options), options)
 
 
 @contextmanager

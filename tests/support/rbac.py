@@ -9,22 +9,23 @@ from kube_teardown.sandbox.servers import kubeconfig_text
 from kube_teardown.sandbox.standins import cluster_api
 
 ROOT = Path(__file__).parents[2]
+RELEASED = Path(__file__).with_name("roles_of_c50538b")
 IN_MANAGEMENT = "system:serviceaccount:kube-teardown:kube-teardown"
 IN_WORKLOAD = "system:serviceaccount:kube-system:kube-teardown"
 
 
-def manifests(name):
-    text = (ROOT / "deploy" / name).read_text()
+def manifests(name, folder=ROOT / "deploy"):
+    text = (folder / name).read_text()
     return list(yaml.safe_load_all(text.replace("shoot--project--name", "shoot--ci--ci-1")))
 
 
-def confine(cluster, folder, *systems):
+def confine(cluster, folder, *systems, folder_of_roles=ROOT / "deploy"):
     """Returns the environment in which a command has nothing but those accounts."""
     management, workload = cluster.management, cluster.workload
     for side, plane in (("management", management), ("workload", workload)):
         extra = (f"systems/{system}-{side}.yaml" for system in systems)
-        for name in (f"{side}-rbac.yaml", *(name for name in extra if (ROOT / "deploy" / name).exists())):
-            for body in manifests(name):
+        for name in (f"{side}-rbac.yaml", *(name for name in extra if (folder_of_roles / name).exists())):
+            for body in manifests(name, folder_of_roles):
                 plane.apply(body)
     if "tke" in systems:  # Its stand-in stores /finalize as a plain update. preflight still asks for the real right.
         (role,) = (body for body in manifests("systems/tke-management.yaml") if "rules" in body)

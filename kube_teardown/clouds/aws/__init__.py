@@ -6,6 +6,11 @@ from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.errors import BadInputError
 from kube_teardown.spec import AwsSpec
 
+NOT_SEARCHED = (
+    "in AWS: buckets, IAM, DNS records, file systems, databases, NAT gateways, subnets and VPCs, Auto Scaling groups, "
+    "launch templates, log groups and any other kind that `cloud` does not list, and all other regions"
+)
+
 
 def connect(settings: AwsSpec, secret: Mapping[str, str] | None) -> Cloud:
     """Makes no call. With `secret` None, the credentials come from boto3's usual chain."""

@@ -1,20 +1,24 @@
 """The `Cloud` that the step sees: checks the account and the VPC, then says what is there."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from kube_teardown.clouds.aws import inventory, kinds, vpc
+from kube_teardown.clouds.aws import inventory, kinds, proof, vpc
 from kube_teardown.clouds.aws.client import Client
 from kube_teardown.clouds.aws.failures import GoneError
 from kube_teardown.clouds.aws.inventory import Inventory
 from kube_teardown.clouds.aws.order import Order, aws_command
-from kube_teardown.clouds.aws.ownership import Cluster, made_for
+from kube_teardown.clouds.aws.ownership import Cluster, made_for, why_spared
 from kube_teardown.clouds.aws.resources import Kind, Resource, ids_in
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import BlockedError, RefusedError
 from kube_teardown.findings import Finding
 from kube_teardown.spec import AwsSpec
+
+SCALED = ("aws:autoscaling:groupName", "aws:ec2spot:fleet-request-id")
+"""These end an instance whatever its protection."""
 
 
 class Aws:
@@ -24,7 +28,8 @@ class Aws:
         self._settings, self._client = settings, client
         self._account: str | None = None
         self._vpc: str | None = None
-        self._vpc_exists, self._by_tag = True, False
+        self._vpc_exists, self._by_tag, self._is_proven = True, False, False
+        self._spared: dict[str, str] = {}
         self._last_vpc_of: dict[str, str] = {}
         self._unprotected: set[str] = set()
 
@@ -34,18 +39,31 @@ class Aws:
 
     def find(self, evidence: Evidence) -> list[Finding]:
         found = self._look(evidence)
-        order = Order(found, self._cluster(evidence, found), self._settings.region, self._delete)
-        findings = list(order.findings())
-        unchecked = [f for f in findings if f.act and f.name not in self._unprotected]
+        cluster = self._cluster(evidence, found)
+        findings = list(Order(found, cluster, self._settings.region, self._delete).findings())
+        unchecked = [f for f in findings if f.act or _is_left_to_a_controller(found[f.name], cluster)]
+        unchecked = [finding for finding in unchecked if finding.name not in self._unprotected]
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(self._check_protection, found), unchecked))
         return findings
+
+    def proven_name(self) -> str | None:
+        return self._settings.cluster_name if self._is_proven else None
+
+    def spared(self) -> dict[str, str]:
+        return self._spared
+
+    def existing(self, names: Collection[str]) -> set[str]:
+        found = inventory.take(self._client, self._settings.cluster_name, names)
+        return {name for name in names if name in found and not found[name].gone}
 
     def doubt(self) -> str | None:
         name, where = self._settings.cluster_name, f"{self._settings.region} of the AWS account {self._account}"
         if not self._vpc:
             return f"the cloud beyond {where}, where no VPC shows a cluster {name}: check the region and the name"
-        return f"that {self._vpc} is not a namesake's: only tags show it. {vpc.SAY_WHICH}" if self._by_tag else None
+        if self._by_tag:
+            return f"that {self._vpc} is not a namesake's: only tags show it. {vpc.SAY_WHICH}"
+        return None if self._is_proven else f"that {name} is this cluster's name in AWS: none of its instances shows it"
 
     def describe(self) -> str:
         name, region = self._settings.cluster_name, self._settings.region
@@ -63,13 +81,23 @@ class Aws:
             raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
-        found = inventory.take(self._client, settings.cluster_name, instances | disks)
+        control_plane = ids_in(evidence.control_plane, "i")
+        listed = inventory.take(self._client, settings.cluster_name, instances | disks | control_plane)
+        found = {id: resource for id, resource in listed.items() if not resource.gone}
         if (running := ids_in(evidence.running, "i")) and running.isdisjoint(found):
             raise RefusedError(
                 f"The cluster's Ready Nodes, such as {min(running)}, are not in {settings.region} of the AWS account "
                 f"{account}. Check the region and the credentials."
             )
+        self._is_proven = self._is_proven or proof.is_proven(settings.cluster_name, evidence, listed)
         chosen = vpc.choose(settings, evidence.network or self._vpc, instances, found)
+        if not self._is_proven:
+            proof.refuse_if_alive(settings, chosen, evidence, found)
+        self._spared = {
+            (r.name if r.kind == Kind.LOAD_BALANCER else r.id).lower(): reason
+            for r in found.values()
+            if r.kind in (Kind.LOAD_BALANCER, Kind.VOLUME) and (reason := why_spared(r))
+        }
         if not self._vpc:
             self._by_tag = not (settings.vpc_id or evidence.network or instances & found.keys())
         self._vpc_exists = chosen is None or self._confirm(chosen, account, evidence)
@@ -112,7 +140,12 @@ class Aws:
             keep_volumes=evidence.keep_volumes,
             doomed_disks=ids_in(evidence.doomed_disks, "vol"),
             kept_disks=ids_in(evidence.kept_disks, "vol"),
+            kept_volume_names=frozenset(name for name in evidence.kept_disks if name.startswith("pvc-")),
+            released_disks=ids_in(evidence.released_disks, "vol"),
             delete_orphan_disks=evidence.delete_orphan_disks,
+            doomed_load_balancers=frozenset(entry.lower() for entry in evidence.doomed_load_balancers) - kept,
+            controllers_at_work=evidence.controllers_at_work,
+            ending=ids_in({*evidence.machines, *(evidence.control_plane if evidence.control_plane_goes else ())}, "i"),
         )
 
     def _check_protection(self, found: Inventory, finding: Finding) -> None:
@@ -125,7 +158,8 @@ class Aws:
         except GoneError:
             return
         command = aws_command(self._settings.region, *protection.switch_off(resource))
-        finding.act, finding.problem = None, "it has deletion protection"
+        finding.act = None
+        finding.problem = finding.veto = "it has deletion protection"
         finding.remedy = f"If it should go:  {command}"
 
     def _delete(self, resource: Resource) -> None:
@@ -135,3 +169,10 @@ class Aws:
             # Its protection may have been switched on since it was checked.
             self._unprotected.discard(resource.id)
             raise
+
+
+def _is_left_to_a_controller(resource: Resource, cluster: Cluster) -> bool:
+    """Such a controller waits for ever at a protection, or lifts it."""
+    if resource.kind == Kind.LOAD_BALANCER:
+        return cluster.controllers_at_work and resource.name.lower() in cluster.doomed_load_balancers
+    return resource.id in cluster.ending and not resource.going and resource.tags.keys().isdisjoint(SCALED)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kube_teardown.clouds.aws.client import Client
 from kube_teardown.clouds.aws.kinds import KINDS
 from kube_teardown.clouds.aws.ownership import clusters_named, tag_keys
-from kube_teardown.clouds.aws.resources import Kind, Resource
+from kube_teardown.clouds.aws.resources import NLB_RULE, Kind, Resource
 
 Inventory = dict[str, Resource]
 Query = tuple[Kind, str, list[str]]
@@ -17,17 +17,21 @@ ID_FILTERS = {
     "i-": (Kind.INSTANCE, "instance-id"),
     "vol-": (Kind.VOLUME, "volume-id"),
     "eni-": (Kind.INTERFACE, "network-interface-id"),
+    "sg-": (Kind.GROUP, "group-id"),
 }
 
 
 def take(client: Client, name: str, noted: Collection[str]) -> Inventory:
-    """`noted` are the instances and disks that the record names, which may carry no tag."""
+    """`noted` are the ids that the record names, which may carry no tag. What has just gone is still in it."""
     found = _ask(client, [(kind, "tag-key", tag_keys(name)) for kind in KINDS if kind != Kind.RULE])
     found |= _ask(client, _by_id(set(noted) - found.keys()))
     concerned = [r for r in found.values() if name in clusters_named(r) or r.id in noted]
-    if groups := {r.id for r in concerned if r.kind == Kind.GROUP}:
+    groups = {r.id for r in concerned if r.kind == Kind.GROUP}
+    if groups or any(":loadbalancer/net/" in r.id for r in concerned):
         users = _ask(client, [*_split(Kind.INTERFACE, "group-id", groups), (Kind.RULE, "", [])])
-        users = {id: user for id, user in users.items() if groups.intersection(user.uses)}
+        users = {
+            id: user for id, user in users.items() if groups.intersection(user.uses) or user.name.startswith(NLB_RULE)
+        }
         found |= users
         concerned += users.values()
     # An address is attached to an interface, and that to an instance.
@@ -36,7 +40,11 @@ def take(client: Client, name: str, noted: Collection[str]) -> Inventory:
         found |= _ask(client, _by_id(holders - found.keys()))
         concerned = [found[id] for id in holders if id in found]
     arns = {id.partition(":loadbalancer/")[2]: id for id in found if ":loadbalancer/" in id}
-    return {id: _placed(resource, found, arns) for id, resource in found.items() if not resource.gone}
+    for group in [r for r in found.values() if r.kind == Kind.TARGET_GROUP]:
+        for balancer in (found[id] for id in group.attached_to if id in found):
+            if others := clusters_named(group) - clusters_named(balancer) - {name}:
+                found[balancer.id] = replace(balancer, shared_with=min(others))
+    return {id: _placed(resource, found, arns) for id, resource in found.items()}
 
 
 def _placed(resource: Resource, found: Inventory, arns: dict[str, str]) -> Resource:

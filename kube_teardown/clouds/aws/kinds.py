@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kube_teardown.clouds.aws.client import Client, Json
 from kube_teardown.clouds.aws.failures import GoneError
-from kube_teardown.clouds.aws.resources import Kind, Resource
+from kube_teardown.clouds.aws.resources import NLB_RULE, Kind, Resource
 
 Filters = list[Json]
 TAGS_PER_CALL = 20
@@ -99,13 +99,13 @@ def _target_groups(client: Client, _: Filters) -> Iterator[Resource]:
 def _instances(client: Client, filters: Filters) -> Iterator[Resource]:
     for reservation in client.pages("ec2", "describe_instances", "Reservations", Filters=filters):
         for item in reservation["Instances"]:
-            disks = [mapping.get("Ebs", {}) for mapping in item.get("BlockDeviceMappings", ())]
+            disks = {each["DeviceName"]: each.get("Ebs", {}) for each in item.get("BlockDeviceMappings", ())}
             yield Resource(
                 Kind.INSTANCE,
                 item["InstanceId"],
                 _tags(item),
                 item.get("VpcId"),
-                takes=tuple(disk["VolumeId"] for disk in disks if disk.get("DeleteOnTermination")),
+                takes={disk["VolumeId"]: name for name, disk in disks.items() if disk.get("DeleteOnTermination")},
                 going=item["State"]["Name"] == "shutting-down",
                 gone=item["State"]["Name"] == "terminated",
                 managed=item.get("Operator", {}).get("Managed", False),
@@ -174,17 +174,13 @@ def _groups(client: Client, filters: Filters) -> Iterator[Resource]:
 
 
 def _rules(client: Client, _: Filters) -> Iterator[Resource]:
-    """Those that refer to another group. EC2 has no filter for that."""
+    """Those that refer to another group, or were made for a network load balancer. EC2 has no filter for either."""
     for item in client.pages("ec2", "describe_security_group_rules", "SecurityGroupRules"):
-        peer = item.get("ReferencedGroupInfo", {}).get("GroupId")
-        if peer and peer != item["GroupId"]:
-            yield Resource(
-                Kind.RULE,
-                item["SecurityGroupRuleId"],
-                uses=(peer,),
-                parent=item["GroupId"],
-                egress=item["IsEgress"],
-            )
+        peer, description = item.get("ReferencedGroupInfo", {}).get("GroupId"), item.get("Description", "")
+        uses = (peer,) if peer and peer != item["GroupId"] else ()
+        if uses or description.startswith(NLB_RULE):
+            id, group = item["SecurityGroupRuleId"], item["GroupId"]
+            yield Resource(Kind.RULE, id, name=description, uses=uses, parent=group, egress=item["IsEgress"])
 
 
 def _revoke(client: Client, rule: Resource) -> None:

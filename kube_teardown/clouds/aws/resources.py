@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+NLB_RULE = "kubernetes.io/rule/nlb/"
+"""How Kubernetes' cloud provider describes a rule for a network load balancer: client=NAME, health=NAME or mtu."""
+
 
 class Kind(StrEnum):
     LOAD_BALANCER = "LoadBalancer"
@@ -26,13 +29,13 @@ class Resource:
     vpc: str | None = None
     """For a disk or an address, that of what it is attached to."""
     name: str = ""
-    """A group's name, a load balancer's DNS name, an address's IP."""
+    """A group's name, a load balancer's DNS name, an address's IP, a rule's description."""
     attached_to: tuple[str, ...] = ()
     """What must go before it can."""
     uses: tuple[str, ...] = ()
     """The security groups that cannot go before it does."""
-    takes: tuple[str, ...] = ()
-    """The disks that AWS deletes together with this instance."""
+    takes: Mapping[str, str] = field(default_factory=dict)
+    """The disks that AWS deletes together with this instance, each with its device's name."""
     going: bool = False
     gone: bool = False
     """AWS still lists it."""
@@ -41,6 +44,8 @@ class Resource:
     parent: str = ""
     """The group that a rule is in."""
     egress: bool = False
+    shared_with: str = ""
+    """Another cluster that is served through this load balancer."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"

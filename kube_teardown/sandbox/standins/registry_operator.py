@@ -1,10 +1,11 @@
-"""OpenShift's image registry operator: a bucket for its Config, and a new Config whenever there is none."""
+"""OpenShift's image registry operator: a bucket or a claim for its Config, and a new Config whenever there is none."""
 
 from kube_teardown.sandbox.objects import Object, dig, is_deleting, new, now, uid_of
 from kube_teardown.sandbox.standins.base import DENIED, Item, StandIn
 from kube_teardown.sandbox.standins.site import Site
 
 FINALIZER = "imageregistry.operator.openshift.io/finalizer"
+NAMESPACE = "openshift-image-registry"
 Conditions = dict[str, tuple[str, str]]
 _MANAGED: Conditions = {
     "Available": ("True", "Ready"),
@@ -20,8 +21,10 @@ _REMOVED: Conditions = {
 }
 
 
-def new_config() -> Object:
-    spec = {"managementState": "Managed", "replicas": 1, "storage": {"managementState": "Managed"}}
+def new_config(claim: str = "") -> Object:
+    """With `claim`, the images are in that claim of NAMESPACE, and there is no bucket."""
+    storage: Object = {"managementState": "Managed", **({"pvc": {"claim": claim}} if claim else {})}
+    spec = {"managementState": "Managed", "replicas": 1, "storage": storage}
     return new("imageregistry.operator.openshift.io/v1", "Config", "cluster", spec=spec)
 
 
@@ -51,13 +54,16 @@ class RegistryOperator(StandIn):
                 self._report(found, bucket, _REMOVED | {"StorageExists": ("Unknown", DENIED.partition(":")[0])})
         elif state != "Unmanaged":
             found = self.add_finalizers(found, FINALIZER)
-            if uid_of(found) not in self._buckets:
+            if uid_of(found) not in self._buckets and not dig(found, "spec", "storage", "pvc"):
                 self._buckets[uid_of(found)] = self.site.cloud.create("bucket", f"registry-{uid_of(found)[:8]}")
-            self._report(found, self._buckets[uid_of(found)], _MANAGED)
+            self._report(found, self._buckets.get(uid_of(found)), _MANAGED)
 
     def _remove_bucket(self, item: Item, config: Object) -> bool:
-        bucket = self._buckets.get(uid_of(config))
-        if bucket and dig(config, "spec", "storage", "managementState") != "Unmanaged":
+        if dig(config, "spec", "storage", "managementState") == "Unmanaged":
+            return True
+        if claim := dig(config, "spec", "storage", "pvc", "claim"):
+            self.plane.delete("PersistentVolumeClaim", f"{NAMESPACE}/{claim}")
+        if bucket := self._buckets.get(uid_of(config)):
             if not self.cloud_allows(item, config, "RemoveStorageFailed") or not self.has_taken_its_time(item, bucket):
                 return False
             self.site.cloud.delete("bucket", bucket)

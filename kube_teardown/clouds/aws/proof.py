@@ -1,0 +1,57 @@
+"""Whether the name that was typed is the cluster's. It is proved by the tags on what the cluster itself points at."""
+
+from collections.abc import Iterable
+
+from kube_teardown.clouds.aws.inventory import Inventory
+from kube_teardown.clouds.aws.ownership import BALANCER_CONTROLLER, CLUSTER, clusters_named
+from kube_teardown.clouds.aws.resources import Kind, Resource, ids_in
+from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.errors import RefusedError
+from kube_teardown.spec import AwsSpec
+
+CHECK_THE_NAME = "Check clusterName, or --aws-cluster-name."
+
+
+def is_proven(name: str, evidence: Evidence, found: Inventory) -> bool:
+    """False where nothing shows the name. Refuses where the evidence shows another."""
+    if evidence.proven_name:
+        if evidence.proven_name != name:
+            raise RefusedError(
+                f"This teardown began on the cluster {evidence.proven_name}, not {name}. {CHECK_THE_NAME}"
+            )
+        return True
+    instances = [found[id] for id in sorted(ids_in(evidence.nodes | evidence.machines, "i")) if id in found]
+    addresses = {address.lower() for address in evidence.services}
+    balancers = [r for r in found.values() if r.kind == Kind.LOAD_BALANCER and r.name.lower() in addresses]
+    for what, resources in (("instances", instances), ("load balancers", balancers)):
+        if name in (owners := _owners(resources)):
+            return True
+        if owners:
+            raise RefusedError(
+                f"The cluster's {what} are tagged for {', '.join(sorted(owners))}, not {name}. {CHECK_THE_NAME}"
+            )
+    # A disk proves nothing: it may have been moved here from a cluster that still lives.
+    return any(each.tags.get(BALANCER_CONTROLLER) == name for each in balancers)
+
+
+def refuse_if_alive(settings: AwsSpec, vpc: str | None, evidence: Evidence, found: Inventory) -> None:
+    """For a name that nothing proves. With an id, the user or an earlier look has vouched for it."""
+    if settings.vpc_id or evidence.network:
+        return
+    name = settings.cluster_name
+    alive = [r for r in found.values() if r.kind == Kind.INSTANCE and r.vpc == vpc and name in _owners([r])]
+    if alive := [instance for instance in alive if not instance.going]:
+        raise RefusedError(
+            f"Instances in {vpc}, such as {alive[0].id}, are tagged for a cluster {name}, and nothing shows that this "
+            f"is that cluster. {CHECK_THE_NAME} If it is, vouch for that with vpcId, or --aws-vpc."
+        )
+
+
+def _owners(resources: Iterable[Resource]) -> set[str]:
+    """Without the load balancer controller's name for the cluster, which is a setting of its own."""
+    return {
+        name
+        for each in resources
+        for name in clusters_named(each, but=BALANCER_CONTROLLER)
+        if each.tags.get(CLUSTER + name) != "shared"
+    }

@@ -1,0 +1,68 @@
+"""One answer to "what is kept?" for all the steps of a run, worked out again whenever the cluster changes."""
+
+import threading
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from kube_teardown import machines
+from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.errors import TeardownError
+from kube_teardown.keeping.kept import Kept, Memory
+from kube_teardown.keeping.scene import Reader
+from kube_teardown.kube.objects import Kind
+from kube_teardown.kube.view import View
+
+
+class Keeper:
+    def __init__(self, cluster: Cluster):
+        self._cluster, self._reader = cluster, Reader(cluster)
+        self._lock = threading.Lock()
+        self._kept: Kept | None = None
+        self._choices: set[str] = set()
+        self._spared: Mapping[str, str] = {}
+        self._earlier = Memory()
+        self._follows = False
+
+    def follow(self) -> None:
+        """From now on it watches the cluster. Until then it answers from one look, which is all that a plan needs."""
+        self._follows = True
+
+    def spare(self, reasons: Mapping[str, str]) -> None:
+        """Takes the cloud's word on what must stay, by disk or address."""
+        with self._lock:
+            if reasons != self._spared:
+                self._spared, self._kept = reasons, None
+
+    def look(self, view: View | None = None, kinds: Collection[Kind[Any]] = ()) -> Kept:
+        """`kinds` are those that the caller deletes. They are listed afresh for each new view, which changes wake."""
+        with self._lock:
+            reader = self._reader
+            if view and self._follows and reader.view.wakes(view):
+                self._kept = None
+                reader.renew(kinds)
+            if self._follows and reader.view.wait(0):
+                self._kept = None
+            if not self._kept or self._choices != self._cluster.kept_steps:
+                self._choices, self._kept = self._cluster.kept_steps, None
+                self._kept = self._work_out()
+            if denied := next((reader.denied[kind] for kind in kinds if kind in reader.denied), None):
+                raise denied.with_traceback(None)
+            return self._kept
+
+    def close(self) -> None:
+        with self._lock:
+            self._reader.view.clear()
+            self._kept = None
+
+    def _work_out(self) -> Kept:
+        cluster, view = self._cluster, self._reader.view
+        try:
+            scene = self._reader.read()
+            kept = Kept(cluster, scene, lambda: machines.doomed_nodes(cluster, view), self._spared, self._earlier)
+        except TeardownError:
+            view.clear()  # A watch that has failed stays so.
+            raise
+        self._earlier = kept.memory
+        if self._follows:
+            view.follow()
+        return kept

@@ -1,0 +1,184 @@
+"""What is kept at one moment, and what that makes of a step's findings. No step decides this for itself."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+from kube_teardown import findings
+from kube_teardown.clusters import notes
+from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.clusters.record import refuse_if_protected, refuse_if_signed
+from kube_teardown.errors import RefusedError
+from kube_teardown.findings import MAKE_SAFE, Finding
+from kube_teardown.keeping import storage
+from kube_teardown.keeping.owners import Owners
+from kube_teardown.keeping.reasons import Closure, Reasons
+from kube_teardown.keeping.scene import Scene
+from kube_teardown.keeping.storage import Servers
+from kube_teardown.kube.api import Body
+from kube_teardown.kube.core import Claim, Node, Volume
+from kube_teardown.kube.objects import Object, Reference
+
+RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
+LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
+MACHINE_GROUPS = ("cluster.k8s.io", "karpenter.")
+TOO_LATE = "it was being deleted already, so it is too late to keep it"
+
+
+@dataclass
+class Safeguard:
+    """One write that keeps an object from going along with what is deleted, or from taking something along."""
+
+    obj: Object
+    verbs: list[str] = field(default_factory=list)
+    spec: Body | None = None
+    cut: list[Reference] = field(default_factory=list)
+
+    def patch(self, current: Object) -> Body:
+        return ({"spec": self.spec} if self.spec else {}) | (
+            findings.without_owners(current, self.cut) if self.cut else {}
+        )
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a run has worked out so far."""
+
+    chosen: Reasons = field(default_factory=dict)
+    """These stay kept, though the pod or owner that led to them goes."""
+    retained: Reasons = field(default_factory=dict)
+    """Their first reasons, which the `Retain` that we set would hide."""
+
+
+class Kept:
+    def __init__(
+        self,
+        cluster: Cluster,
+        scene: Scene,
+        doomed_nodes: Callable[[], list[Node]],
+        spared: Mapping[str, str],
+        earlier: Memory,
+    ):
+        """Refuses where a sign cannot be obeyed. `spared` has the cloud's reasons, by disk or address."""
+        self._cluster, self.scene, self._doomed_nodes = cluster, scene, cache(doomed_nodes)
+        self.servers = Servers(scene)
+        self.signed = [obj for obj in scene.objects.values() if notes.is_signed(obj)]
+        for obj in self.signed:
+            (refuse_if_signed if obj is scene.namespaces.get("kube-system") else refuse_if_protected)(obj)
+        closure = Closure(scene, self.servers)
+        self.chosen = earlier.chosen | closure.chosen(self.signed, cluster.kept_steps, spared)
+        snapshots = {snapshot.uid: "snapshots are kept" for snapshot in scene.snapshots}
+        retained = {uid: earlier.retained.get(uid, reason) for uid, reason in closure.retained().items()}
+        self._reasons, self.memory = snapshots | retained | self.chosen, Memory(self.chosen, retained)
+        self.safeguards: dict[str, Safeguard] = {}
+        self._make_safe()
+
+    def keeps(self, obj: Object) -> bool:
+        """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
+        return obj.uid in self._reasons and (isinstance(obj, Volume) or not self.scene.is_going(obj))
+
+    def is_too_late_for(self, obj: Object) -> bool:
+        return obj.uid in self.chosen and not self.keeps(obj)
+
+    def applied(self, finding: Finding) -> Finding:
+        """A step's finding, once what is kept has had its say."""
+        api, obj = finding.api, finding.obj
+        if not api or not obj:
+            return finding
+        if finding.kind != "Pod" and self.keeps(obj):
+            finding = findings.keep(api, obj, self._reason(obj))
+        elif self.is_too_late_for(obj) and finding.kind != "Pod":
+            finding.reason = f"{TOO_LATE} ({self.chosen[obj.uid]})"
+        if finding.action == "delete" and finding.act:
+            along = self._owners.taken_along(obj)
+            finding.act = partial(api.delete_unless, obj, partial(_has_new_sign, obj), orphan=bool(along))
+            if along:
+                finding.reason = _joined(finding.reason, f"what it owns is orphaned, since {along} is kept")
+        return self._guarded(finding)
+
+    def remaining(self, found: list[Finding], listed: bool) -> Iterator[Finding]:
+        """The safeguards that are not among a step's findings. No step deletes anything until all are in place."""
+        covered = {finding.identity for finding in found} if self.safeguards else set()
+        for uid, safeguard in self.safeguards.items():
+            if uid not in covered:
+                finding = findings.keep(self._cluster.workload, safeguard.obj, self._reasons.get(uid, ""))
+                finding.listed = listed
+                yield self._guarded(finding)
+
+    def _guarded(self, finding: Finding) -> Finding:
+        if safeguard := self.safeguards.get(finding.identity):
+            finding.patched(", and ".join(safeguard.verbs), safeguard.patch(safeguard.obj))
+            finding.act = partial(self._cluster.workload.edit, safeguard.obj, safeguard.patch)
+            finding.stage, finding.reason = MAKE_SAFE, _joined(finding.reason, f"first: {finding.verb}")
+        return finding
+
+    def _reason(self, obj: Object) -> str:
+        reason = self._reasons[obj.uid]
+        if not isinstance(obj, Volume):
+            return reason
+        if obj.spec.folder is not None:
+            return f"{reason}; its data lies on a machine, and lasts only as long as that does"
+        return f"{reason} (disk {obj.disk})" if obj.disk else reason
+
+    def _make_safe(self) -> None:
+        scene = self.scene
+        for obj in (scene.objects[uid] for uid in self._reasons if uid in scene.objects):
+            if isinstance(obj, Volume):
+                self._refuse_if_on_a_doomed_machine(obj)
+                if obj.spec.persistent_volume_reclaim_policy != "Retain":
+                    self._add(obj, "set to Retain").spec = RETAIN
+            if self._must_outlast_its_owners(obj) and (cut := self._owners.to_cut(obj)):
+                self._add(obj, findings.cutting(cut)).cut = cut
+        for config in scene.configs:
+            claim = scene.claims_by_name.get(config.claim) if config.claim else None
+            if claim and self.keeps(claim) and not config.leaves_storage and not self.keeps(config):
+                self._add(config, f"set its storage to Unmanaged, or its operator deletes {claim}").spec = LEAVE_STORAGE
+
+    def _add(self, obj: Object, verb: str) -> Safeguard:
+        safeguard = self.safeguards.setdefault(obj.uid, Safeguard(obj))
+        safeguard.verbs.append(verb)
+        return safeguard
+
+    def _must_outlast_its_owners(self, obj: Object) -> bool:
+        """Of a pod or a workload, a sign keeps the claims: they would stop running with the nodes in any case."""
+        if not obj.metadata.owner_references or not self.keeps(obj) or obj.type.name == "Pod":
+            return False
+        return not (isinstance(obj, Claim) and self._is_only_skipped)
+
+    @property
+    def _is_only_skipped(self) -> bool:
+        """Whether all volumes are kept for lack of a step that deletes them, as where Kubermatic's was not opted in."""
+        return self._cluster.keeps("volumes") and not self._cluster.record.owes("volumes")
+
+    def _refuse_if_on_a_doomed_machine(self, volume: Volume) -> None:
+        is_local = volume.spec.folder is not None or storage.may_be_served(volume)
+        if volume.uid not in self.chosen or not is_local or not volume.places or self._is_only_skipped:
+            return
+        for node in self._doomed_nodes():
+            if volume.places <= {node.name, node.labels.get("kubernetes.io/hostname")}:
+                raise RefusedError(
+                    f"{volume} is to be kept ({self.chosen[volume.uid]}), but its data lies on {node}, whose machine "
+                    "is deleted; copy the data elsewhere, and then delete its claim or stop keeping it"
+                )
+
+    @cached_property
+    def _owners(self) -> Owners:
+        scene = self.scene
+        ours = (*scene.entrances, *scene.claims, *scene.configs, *scene.requests)
+        doomed = {obj.uid for obj in ours if not self.keeps(obj)}
+        users = {pod.uid for pod in scene.pods if any(claim.uid in doomed for claim in scene.claims_of(pod))}
+        reclaimed = {volume.uid for volume in scene.volumes if not self.keeps(volume)}
+
+        def goes(ref: Reference) -> bool:
+            on_machines = (ref.group, ref.kind) in (("", "Pod"), ("", "Node")) or ref.group.startswith(MACHINE_GROUPS)
+            return ref.uid in users or ref.uid in reclaimed or (on_machines and bool(self._doomed_nodes()))
+
+        return Owners(scene, doomed, goes)
+
+
+def _has_new_sign(seen: Object, current: Object) -> bool:
+    return notes.is_signed(current) and not notes.is_signed(seen)
+
+
+def _joined(*clauses: str) -> str:
+    return "; ".join(filter(None, clauses))

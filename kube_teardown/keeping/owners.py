@@ -1,0 +1,52 @@
+"""The garbage collector deletes what an owner leaves. This finds the owner references that lead it to what is kept."""
+
+from collections.abc import Callable, Collection, Iterator
+
+from kube_teardown.keeping.scene import Scene
+from kube_teardown.kube.objects import Object, Reference
+
+
+class Owners:
+    """An owner that we delete ourselves is deleted with `Orphan`, which takes no further permission.
+
+    The reference to one that goes in any other way must come off.
+    """
+
+    def __init__(self, scene: Scene, doomed: Collection[str], goes: Callable[[Reference], bool]):
+        """`doomed` has the UIDs that the steps delete. `goes` tells an owner that goes as a consequence."""
+        self._scene, self._doomed, self._goes = scene, doomed, goes
+        self.orphaning: dict[str, Object] = {}
+        """By the UID of a doomed owner: something kept that it would take along."""
+        self.in_doubt: dict[str, Object] = {}
+        """By namespace: something kept there whose owners could not be read, and may lead to any doomed object."""
+
+    def to_cut(self, kept: Object) -> list[Reference]:
+        """Also notes the owners that must be deleted with `Orphan`."""
+        cut: list[Reference] = []
+        for ref in kept.metadata.owner_references:
+            line = list(self._line(ref, set()))
+            if any(map(self._is_beyond_us, line)):
+                cut.append(ref)
+            self.orphaning |= {each.uid: kept for each in line if each.uid in self._doomed}
+            if any(each.uid in self._scene.unread for each in line):
+                self.in_doubt[kept.namespace] = kept
+        return cut
+
+    def taken_along(self, doomed: Object) -> Object | None:
+        near = self.in_doubt.get(doomed.namespace) if doomed.namespace else next(iter(self.in_doubt.values()), None)
+        return self.orphaning.get(doomed.uid) or near
+
+    def _line(self, ref: Reference, seen: set[str]) -> Iterator[Reference]:
+        if ref.uid not in seen:
+            seen.add(ref.uid)
+            yield ref
+            if owner := self._scene.objects.get(ref.uid):
+                for above in owner.metadata.owner_references:
+                    yield from self._line(above, seen)
+
+    def _is_beyond_us(self, ref: Reference) -> bool:
+        owner = self._scene.objects.get(ref.uid)
+        if owner and owner.terminating:
+            return "orphan" not in owner.finalizers
+        # A doomed owner with an owner of its own may be deleted by that one's controller first.
+        return bool(owner and ref.uid in self._doomed and owner.metadata.owner_references) or self._goes(ref)

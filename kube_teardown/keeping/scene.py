@@ -1,0 +1,161 @@
+"""All that bears on what is kept in a workload cluster: what we may delete, what may carry a sign, and their owners."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from kube_teardown.clusters import notes
+from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.kube import core
+from kube_teardown.kube.core import Claim, Entrance, Pod, Snapshot, StorageClass, Volume, Workload
+from kube_teardown.kube.discovery import find_kind
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError, UnavailableError
+from kube_teardown.kube.objects import Kind, Object, Reference, T
+from kube_teardown.kube.openshift import CREDENTIALS_REQUESTS, REGISTRY_CONFIGS, RegistryConfig
+from kube_teardown.kube.view import View
+
+CHECK = "keep and protect, and owners, on some kinds"
+ONLY_SIGNS = (core.INGRESS_CLASSES, core.GATEWAY_CLASSES, core.CONFIG_MAPS)
+"""Kinds of which only the objects with a sign matter."""
+
+
+@dataclass
+class Scene:
+    entrances: list[Entrance]
+    """Ingresses, Gateways, and the Services that hold a load balancer."""
+    claims: list[Claim]
+    volumes: list[Volume]
+    pods: list[Pod]
+    """Those that use a claim or have a sign."""
+    snapshots: list[Snapshot]
+    configs: list[RegistryConfig]
+    requests: list[Object]
+    workloads: list[Workload]
+    """Every StatefulSet, and the others that have a sign."""
+    storage_classes: list[StorageClass]
+    namespaces: dict[str, Object]
+    services: list[Entrance]
+    """Of any type."""
+    objects: dict[str, Object] = field(default_factory=dict)
+    """By UID: all of the above, whatever else has a sign, and the owners of these."""
+    unread: set[str] = field(default_factory=set)
+    """The UIDs of owners that could not be read."""
+
+    @cached_property
+    def claims_by_name(self) -> dict[tuple[str, str], Claim]:
+        return {(claim.namespace, claim.name): claim for claim in self.claims}
+
+    def claims_of(self, pod: Pod) -> list[Claim]:
+        return [claim for name in pod.claims if (claim := self.claims_by_name.get((pod.namespace, name)))]
+
+    def claim_of(self, volume: Volume) -> Claim | None:
+        """A volume that was bound by hand names its claim without a UID."""
+        ref = volume.spec.claim_ref
+        claim = self.claims_by_name.get((ref.namespace, ref.name)) if ref else None
+        return claim if claim and volume.claim_uid in ("", claim.uid) else None
+
+    def is_going(self, obj: Object) -> bool:
+        namespace = self.namespaces.get(obj.namespace)
+        return obj.terminating or bool(namespace and namespace.terminating)
+
+
+class Reader:
+    """Reads scenes through one view, which keeps them current."""
+
+    def __init__(self, cluster: Cluster):
+        self.view, self._cluster = View(), cluster
+        self.denied: dict[Kind[Any], ForbiddenError] = {}
+        self._lost: set[Kind[Any]] = set()
+        self._last: dict[tuple[Kind[Any], object], list[Any]] = {}
+        self._kinds: dict[tuple[str, str], Kind[Object] | None] = {}
+
+    def renew(self, kinds: Collection[Kind[Any]]) -> None:
+        for kind in kinds:
+            self.denied.pop(kind, None)
+            self.view.relist(kind)
+
+    def read(self) -> Scene:
+        services = self._list(core.SERVICES)
+        entrances = [
+            *filter(core.holds_load_balancer, services),
+            *self._list(core.INGRESSES),
+            *self._list(core.GATEWAYS),
+        ]
+        workloads = self._aside(core.STATEFUL_SETS)
+        for kind in core.OTHER_WORKLOADS:
+            if self._aside(kind.metadata_only, notes.is_signed):
+                workloads += self._aside(kind, notes.is_signed)
+        scene = Scene(
+            entrances,
+            # Claims first: the volume of one that goes in between is then still seen.
+            self._list(core.CLAIMS),
+            self._list(core.VOLUMES),
+            self._list(core.PODS, _holds_something),
+            self._list(core.SNAPSHOTS),
+            self._list(REGISTRY_CONFIGS),
+            self._list(CREDENTIALS_REQUESTS),
+            workloads,
+            self._aside(core.STORAGE_CLASSES),
+            {namespace.name: namespace for namespace in self._aside(core.NAMESPACES)},
+            services,
+        )
+        objects: list[Object] = [
+            *filter(notes.is_signed, services),
+            *entrances,
+            *scene.claims,
+            *scene.volumes,
+            *scene.pods,
+            *scene.snapshots,
+        ]
+        objects += [*scene.configs, *scene.requests, *workloads, *scene.storage_classes, *scene.namespaces.values()]
+        objects += [obj for kind in ONLY_SIGNS for obj in self._aside(kind, notes.is_signed)]
+        scene.objects = {obj.uid: obj for obj in objects}
+        self._add_owners(scene)
+        return scene
+
+    def _add_owners(self, scene: Scene) -> None:
+        listed: dict[Kind[Object], dict[str, Object]] = {}
+        refs = [ref for obj in scene.objects.values() for ref in obj.metadata.owner_references]
+        while refs:
+            if (ref := refs.pop()).uid in scene.objects or not (kind := self._kind_of(ref)):
+                continue
+            if kind not in listed:
+                listed[kind] = {obj.uid: obj for obj in self._aside(kind)}
+            if owner := listed[kind].get(ref.uid):
+                scene.objects[ref.uid] = owner
+                refs += owner.metadata.owner_references
+            elif kind in self.denied or kind in self._lost:
+                scene.unread.add(ref.uid)
+
+    def _kind_of(self, ref: Reference) -> Kind[Object] | None:
+        if (key := (ref.group, ref.kind)) not in self._kinds:
+            self._kinds[key] = find_kind(self._cluster.workload, *key)
+        return self._kinds[key]
+
+    def _list(self, kind: Kind[T], where: Callable[[T], object] | None = None) -> list[T]:
+        """What was last seen of it, if it may not be read."""
+        if kind not in self.denied and kind not in self._lost:
+            with self._cluster.if_permitted(CHECK, "list and watch", kind):
+                try:
+                    self._last[kind, where] = self.view.list(self._cluster.workload, kind, where=where)
+                except ForbiddenError as error:
+                    self.denied[kind] = error
+                    raise
+        return list(self._last.get((kind, where), ()))
+
+    def _aside(self, kind: Kind[T], where: Callable[[T], object] | None = None) -> list[T]:
+        """For a kind that no step deletes. Its server may have run in a pod that we deleted, and must not block us."""
+        try:
+            return self._list(kind, where)
+        except (AdmissionError, UnavailableError) as error:
+            record = self._cluster.record
+            if not record.has_begun("volumes") or kind.group in ("", "apps"):
+                raise
+            self._lost.add(kind)
+            record.remember({notes.NOT_CHECKED: [f"keep and protect on {kind.resource}, from now on: {error}"]})
+            return self._list(kind, where)
+
+
+def _holds_something(pod: Pod) -> bool:
+    return core.uses_claims(pod) or notes.is_signed(pod)

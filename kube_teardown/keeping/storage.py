@@ -1,0 +1,74 @@
+"""Where a volume's data lies: on which disk, on which machine, or behind which pods of the cluster itself."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kube_teardown.keeping.scene import Scene
+from kube_teardown.kube.core import Entrance, Pod, Volume
+
+_CLOUD_DRIVER = re.compile(
+    r".*\.(aws\.com|amazonaws\.com|gke\.io|azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"
+)
+_WORD = re.compile(r"[-.\w]+")
+
+
+def disk_key(volume: Volume) -> str:
+    """Equal for two volumes of one disk, however each spells it: by CSI or in-tree, with a zone or without."""
+    disk = volume.disk.lower()
+    last = disk.rpartition("/")[2]
+    if last.startswith("vol-") or (disk.startswith("projects/") and "/disks/" in disk):
+        return last
+    csi = volume.spec.csi
+    return f"{csi.driver} {disk}" if csi and not _CLOUD_DRIVER.fullmatch(csi.driver) else disk
+
+
+def may_be_served(volume: Volume) -> bool:
+    """False for a cloud's own disk, and for a folder on a machine."""
+    csi = volume.spec.csi
+    return not _CLOUD_DRIVER.fullmatch(csi.driver) if csi else volume.spec.share is not None
+
+
+class Servers:
+    """Which pods serve a volume: those behind the address that it names, its provisioner's, or its driver's.
+
+    Only pods that use a claim matter, since no other is deleted before the nodes.
+    """
+
+    def __init__(self, scene: Scene):
+        self._scene = scene
+        self._by_provisioner: dict[str, list[Pod]] = {}
+        self._by_namespace: dict[str, list[Pod]] = defaultdict(list)
+        self._by_ip = {pod.status.pod_ip: pod for pod in scene.pods}
+        for pod in scene.pods:
+            self._by_namespace[pod.namespace].append(pod)
+        self._services = {name: s for s in scene.services for name in _names(s)}
+
+    def services(self, volume: Volume) -> list[Entrance]:
+        """Those that it is mounted through."""
+        return [self._services[word] for word in _addresses(volume) if word in self._services]
+
+    def pods(self, volume: Volume) -> list[Pod]:
+        if not may_be_served(volume):
+            return []
+        found = [self._by_ip[word] for word in _addresses(volume) if word in self._by_ip]
+        for service in self.services(volume):
+            found += (pod for pod in self._by_namespace[service.namespace] if pod.is_behind(service))
+        if (name := volume.provisioner) and name not in self._by_provisioner:
+            self._by_provisioner[name] = [pod for pod in self._scene.pods if pod.is_given(name)]
+        found += self._by_provisioner.get(name, ())
+        if (csi := volume.spec.csi) and csi.driver.endswith(".csi.ceph.com"):  # Rook's cluster id is a namespace.
+            found += self._by_namespace[csi.volume_attributes.get("clusterID", "")]
+        claim = self._scene.claim_of(volume)
+        return [pod for pod in found if not claim or claim not in self._scene.claims_of(pod)]
+
+
+def _names(service: Entrance) -> Iterator[str]:
+    yield from filter(None, (service.spec.cluster_ip, *service.addresses))
+    yield f"{service.name}.{service.namespace}"
+
+
+def _addresses(volume: Volume) -> Iterator[str]:
+    share, csi = volume.spec.share, volume.spec.csi
+    texts = [share.server, *share.monitors] if share else list(csi.volume_attributes.values()) if csi else []
+    return (word.partition(".svc")[0] for text in texts for word in _WORD.findall(text) if "." in word)

@@ -1,0 +1,61 @@
+"""One look at every step before anything is deleted: for a plan, and for refusing while the cluster is still whole."""
+
+from typing import NoReturn
+
+from kube_teardown.clusters import notes
+from kube_teardown.errors import RefusedError
+from kube_teardown.findings import MAKE_SAFE, Finding
+from kube_teardown.kube.view import View
+from kube_teardown.report import Blocker
+from kube_teardown.tasks.rows import listed
+from kube_teardown.tasks.step import Step
+
+_OBEYED_AS_THEY_ARE = ("Service", "Ingress", "Gateway", "PersistentVolumeClaim", "PersistentVolume", "VolumeSnapshot")
+
+
+class Preview:
+    def __init__(self, preflight: Step, view: View):
+        self._preflight, self._view = preflight, view
+        self.found: dict[str, list[Finding]] = {}
+        self._vetoes: list[Finding] = []
+
+    def look(self, step: Step) -> list[Finding]:
+        """What it would note is remembered, so that the steps after it see what they would see in a run."""
+        found = [finding for finding in step.look(self._view) if finding.listed]
+        step.record.remember(step.notes(found))
+        self._vetoes += step.vetoes(self._view, found)
+        self.found[step.name] = found
+        return found
+
+    def look_at_signs(self) -> list[Finding]:
+        """The safeguards on what no step lists. They are `preflight`'s own findings."""
+        step = self._preflight
+        if not step.cluster.uses_workload or step.record.has_begun("nodes"):
+            return []
+        kept = step.keeper.look()
+        holders = [obj for obj in kept.signed if obj.type.name not in _OBEYED_AS_THEY_ARE and notes.keep_sign(obj)]
+        if holders := [obj for obj in holders if obj not in (*kept.scene.configs, *kept.scene.requests)]:
+            step.remark(
+                f"keep on {listed([*map(str, holders)])} keeps the claims, volumes and load balancers that each holds, "
+                "uses or owns; it keeps no pod running"
+            )
+        self.found[step.name] = list(kept.remaining([f for found in self.found.values() for f in found], listed=True))
+        return self.found[step.name]
+
+    @property
+    def safeguards(self) -> list[Finding]:
+        return [finding for found in self.found.values() for finding in found if finding.stage == MAKE_SAFE]
+
+    def refuse_for_vetoes(self) -> None:
+        """Past the steps that need the workload, nothing is left to keep whole, and a veto is a blocker in its turn."""
+        if self._preflight.record.needs_workload:
+            unique = {finding.identity: finding for finding in reversed(self._vetoes)}.values()
+            if blockers := [finding.blocker(finding.veto, finding.remedy) for finding in unique][::-1]:
+                refuse(self._preflight, blockers)
+
+
+def refuse(preflight: Step, blockers: list[Blocker]) -> NoReturn:
+    """With each cause and its remedy in the report."""
+    preflight.report.blockers = blockers
+    more = f" (and {len(blockers) - 1} more)" if len(blockers) > 1 else ""
+    raise RefusedError(f"the teardown could not end, so it does not go on: {blockers[0].sentence}{more}")

@@ -1,0 +1,108 @@
+"""The rest of a run's `preflight`: it looks at every step, tries its writes, and makes safe what is kept."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from kube_teardown.diagnosis import blockers
+from kube_teardown.errors import BlockedError, LostError, RefusedError, ReportedError, TransientError
+from kube_teardown.findings import Finding
+from kube_teardown.kube.errors import AdmissionError, ApiError, ExpiredError, UnavailableError
+from kube_teardown.kube.view import View
+from kube_teardown.tasks.attempts import Attempts
+from kube_teardown.tasks.clearing import counted
+from kube_teardown.tasks.cloud import Cloud
+from kube_teardown.tasks.dry_runs import DryRuns
+from kube_teardown.tasks.preview import Preview, refuse
+from kube_teardown.tasks.step import InClusterStep, Step
+
+R = TypeVar("R")
+RETRY_SECONDS = 2
+
+
+class Rehearsal:
+    def __init__(self, preflight: Step, steps: Iterable[Step], until: float):
+        self._preflight, self._cluster, self._steps, self._until = preflight, preflight.cluster, list(steps), until
+        self._safeguards: list[Finding] = []
+        self.unchecked: set[str] = set()
+
+    def read_signs(self) -> None:
+        if self._cluster.uses_workload and not self._cluster.record.has_begun("nodes"):
+            self._patiently(self._preflight.keeper.look)
+
+    def run(self) -> None:
+        """Writes nothing but dry runs."""
+        if self._cluster.record.needs_workload:
+            self._patiently(self._rehearse)
+
+    def make_safe(self) -> None:
+        make_safe(self._preflight, self._safeguards, self._until)
+
+    def _rehearse(self) -> None:
+        chosen = self._cluster.options.step
+        with View() as view:
+            preview = Preview(self._preflight, view)
+            for step in self._steps:
+                if step.owed and step.reachable and chosen in (None, step.name):
+                    self._look(preview, step)
+            preview.look_at_signs()
+            preview.refuse_for_vetoes()
+            trials = DryRuns(self._preflight, preview.found, view)
+            trials.run()
+        self._safeguards, self.unchecked = preview.safeguards, trials.unchecked
+
+    def _look(self, preview: Preview, step: Step) -> None:
+        """A cloud that cannot be asked holds up only its own step: the controllers may well do all the work."""
+        if not isinstance(step, Cloud):
+            preview.look(step)
+        elif step.was_asked:
+            try:
+                preview.look(step)
+            except (BlockedError, TransientError) as error:
+                self._preflight.remark(f"the cloud could not be asked beforehand: {error}")
+
+    def _patiently(self, attempt: Callable[[], R]) -> R:
+        """Waits for an API or a webhook that does not answer, as the step that needs it would."""
+        said = ""
+        while True:
+            try:
+                result = attempt()
+            except RefusedError:
+                self._forget_blockers(but=self._preflight)
+                raise
+            except (AdmissionError, ExpiredError, UnavailableError, BlockedError) as error:
+                if isinstance(error, LostError):
+                    raise
+                blocker, step = blockers.of_error(self._cluster, error), self._step_behind(error)
+                self._forget_blockers()
+                step.report.state, step.report.blockers = "blocked", [blocker]
+                if blocker.sentence != said:
+                    self._preflight.say(f"waiting, with nothing deleted yet, for {blocker.sentence}")
+                said = blocker.sentence
+                if (left := self._until - time.monotonic()) <= 0:
+                    raise ReportedError(f"{step.name} is blocked by {blocker.sentence}") from None
+                self._cluster.management.brake.sleep(min(RETRY_SECONDS, left))
+            else:
+                self._forget_blockers()
+                return result
+
+    def _step_behind(self, error: Exception) -> Step:
+        path = error.path if isinstance(error, ApiError) else ""
+        steps = (step for step in self._steps if isinstance(step, InClusterStep))
+        return next((s for s in steps if any(f"/apis/{k.group}/" in f"{path}/" for k in s.kinds)), self._preflight)
+
+    def _forget_blockers(self, but: Step | None = None) -> None:
+        for step in (step for step in self._steps if step is not but):
+            step.report.state, step.report.blockers = "pending", []
+
+
+def make_safe(step: Step, safeguards: list[Finding], until: float) -> None:
+    """Refuses if a write is denied. After any other failure, the steps wait until they see it made."""
+    attempts = Attempts(until, step.cluster.management.brake)
+    for verb in dict.fromkeys(finding.verb for finding in safeguards):
+        step.say(f"{verb}: {counted([finding for finding in safeguards if finding.verb == verb])}")
+    if safeguards:
+        attempts.run(safeguards)
+    errors = ((finding, attempts.error(finding)) for finding in safeguards)
+    if denied := [(finding, error) for finding, error in errors if error and not isinstance(error, TransientError)]:
+        refuse(step, [f.blocker(f"to spare what is kept we must {f.verb}, and could not: {e}") for f, e in denied])

@@ -1,0 +1,64 @@
+# For each workload cluster. The kubeconfig in the record's Secret then needs only this account's token.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: kube-teardown, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: kube-teardown-workload}
+rules:
+  # fence
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [kube-teardown-fence]
+    verbs: [get, list, watch, create, patch, delete]
+  # load-balancers
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, delete]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch, delete]}
+  # volumes
+  - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [list, watch]}
+  # image-registry and credentials-requests
+  - {apiGroups: [imageregistry.operator.openshift.io], resources: [configs], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [cloudcredential.openshift.io], resources: [credentialsrequests], verbs: [get, list, watch, delete]}
+  # nodes, and the drain of delete-machine
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [get, list, watch, delete]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get, list, watch, delete]}
+  - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [get, list, watch, delete]}
+  # The guards, and saying why something does not go.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: kube-teardown-workload}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-teardown-workload}
+subjects: [{kind: ServiceAccount, name: kube-teardown, namespace: kube-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kube-teardown-workload, namespace: kube-system}
+rules:
+  # The dry run that confirms the fence.
+  - {apiGroups: [""], resources: [services], verbs: [create]}
+  # Kubermatic's machine controller.
+  - apiGroups: [cluster.k8s.io]
+    resources: [machinedeployments, machinesets, machines]
+    verbs: [get, list, watch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kube-teardown-workload, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-teardown-workload}
+subjects: [{kind: ServiceAccount, name: kube-teardown, namespace: kube-system}]
