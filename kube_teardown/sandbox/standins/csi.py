@@ -76,9 +76,15 @@ class Csi(StandIn):
         # A stale copy must never cost a disk that has since been set to Retain.
         fresh = self.plane.get(item.kind, item.key)
         if fresh and fresh["spec"]["persistentVolumeReclaimPolicy"] == "Delete":
-            self.site.cloud.delete("disk", dig(fresh, "spec", "csi", "volumeHandle"))
+            self.site.cloud.delete("disk", _disk_of(fresh))
             if not is_deleting(self.remove_finalizers(fresh, FINALIZER)):
                 self.plane.delete(item.kind, item.key, uid=uid_of(fresh))
+
+
+def _disk_of(volume: Object) -> str:
+    """The driver also serves migrated in-tree volumes, which may spell a disk `aws://ZONE/ID`."""
+    in_tree = dig(volume, "spec", "awsElasticBlockStore", "volumeID")
+    return str(in_tree.rpartition("/")[2] if in_tree else dig(volume, "spec", "csi", "volumeHandle"))
 
 
 def _volume(claim: Object, policy: str, disk: str) -> Object:

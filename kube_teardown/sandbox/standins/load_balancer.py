@@ -1,5 +1,7 @@
 """The controllers that give Services, Ingresses and Gateways a load balancer in the cloud."""
 
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, uid_of
@@ -11,6 +13,7 @@ FINALIZERS = {
     "Ingress": "ingress.k8s.aws/resources",
     "Gateway": "gateway.k8s.aws/alb",
 }
+GROUP = "alb.ingress.kubernetes.io/group.name"
 
 
 def address_of(found: Object | None) -> object:
@@ -21,6 +24,7 @@ def address_of(found: Object | None) -> object:
 class _Balancer:
     id: str
     owner: Object
+    group: str | None
 
 
 class LoadBalancer(StandIn):
@@ -30,7 +34,10 @@ class LoadBalancer(StandIn):
 
     def __init__(self, site: Site):
         super().__init__(site)
+        self.sharing: dict[str, str] = {}
+        """A group for an object's key. Like Ingresses with GROUP, a group has one load balancer until its last goes."""
         self._balancers: dict[Item, _Balancer] = {}
+        self._groups_lock = threading.Lock()
         site.listen(self.plane.informer("IngressClass"), lambda found, gone: site.wake("classes"))
 
     def reconcile(self, item: Item, found: Object | None) -> None:
@@ -59,7 +66,7 @@ class LoadBalancer(StandIn):
         if item.key not in self.site.without_finalizer:
             found = self.add_finalizers(found, FINALIZERS[item.kind])
         if item not in self._balancers:
-            self._balancers[item] = _Balancer(self.site.cloud.create("load-balancer", item.key), found)
+            self._join(item, found)
         if not address_of(found):
             host = self.site.cloud.address(self._balancers[item].id)
             if item.kind == "Gateway":
@@ -73,8 +80,23 @@ class LoadBalancer(StandIn):
         if balancer := self._balancers.get(item):
             if not self.has_taken_its_time(item, balancer.id):
                 return False
-            self.site.cloud.delete("load-balancer", balancer.id)
-            del self._balancers[item]
+            self._leave(item, balancer)
             if item.kind == "Service":
                 self.emit(owner, "DeletedLoadBalancer", "Deleted load balancer")
         return True
+
+    def _join(self, item: Item, found: Object) -> None:
+        group = dig(found, "metadata", "annotations", GROUP) or self.sharing.get(item.key)
+        with self._groups_lock if group else nullcontext():
+            members = self._members(group)
+            id = members[0].id if members else self.site.cloud.create("load-balancer", item.key)
+            self._balancers[item] = _Balancer(id, found, group)
+
+    def _leave(self, item: Item, balancer: _Balancer) -> None:
+        with self._groups_lock if balancer.group else nullcontext():
+            if len(self._members(balancer.group)) <= 1:
+                self.site.cloud.delete("load-balancer", balancer.id)
+            del self._balancers[item]
+
+    def _members(self, group: str | None) -> list[_Balancer]:
+        return [each for each in list(self._balancers.values()) if each.group == group] if group else []

@@ -1,0 +1,105 @@
+"""Random clusters under a referee. `make soak` runs every seed; `make test`, a sample that has every feature."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from kube_teardown.keeping import storage
+from kube_teardown.keeping.kept import Kept
+from kube_teardown.keeping.owners import Owners
+from kube_teardown.sandbox.objects import uid_of
+from kube_teardown.tasks import last_look
+from tests.support.random_clusters.features import features_of
+from tests.support.random_clusters.recipe import Recipe, draw
+from tests.support.random_clusters.story import Story
+from tests.support.referee import verdict
+
+SEEDS = range(200)
+SAMPLE = (0,)
+
+
+@pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)
+def test_what_is_kept_or_foreign_stays_and_the_rest_goes_as_reported(sandbox, seed):
+    recipe = draw(seed)
+    try:
+        Story(sandbox, recipe).play()
+    except Exception as error:
+        error.add_note(f"seed {seed}: {recipe!r}")
+        raise
+
+
+def test_the_sample_has_every_feature_that_the_seeds_have():
+    sampled, possible = (set().union(*(features_of(draw(seed)) for seed in seeds)) for seeds in (SAMPLE, SEEDS))
+
+    assert sampled == possible
+
+
+def test_most_seeds_begin_with_nothing_to_refuse():
+    refusals = {"protect", "keep on what cannot be kept", "wrong cloud name", "twin"}
+
+    assert sum(bool(refusals & features_of(draw(seed))) for seed in SEEDS) < len(SEEDS) / 2
+
+
+def test_the_referee_imports_only_the_sandbox_and_itself():
+    source = "\n".join(file.read_text() for file in Path(verdict.__file__).parent.glob("*.py"))
+    imported = re.findall(r"^\s*(?:from|import) ((?:kube_teardown|tests|tasks|flows)\S*)", source, re.MULTILINE)
+
+    assert imported
+    assert all(name.startswith(("kube_teardown.sandbox", "tests.support.referee")) for name in imported), imported
+
+
+def play_the_case_that_needs_every_safeguard(sandbox):
+    recipe = Recipe(
+        record="context",
+        parts={
+            "Service shop/web": {},
+            "Ingress shop/front": {},
+            "PersistentVolumeClaim shop/data": {},
+            "PersistentVolume shop/old": {"disk_of": "shop/data", "policy": "Retain", "in_tree": True},
+            "Pod shop/app": {"claims": ["data"], "ephemeral": True},
+            "VolumeSnapshot shop/nightly": {"claim": "data"},
+        },
+        owners=[("Service shop/web", "Ingress shop/front")],
+        signs=[
+            ("Ingress shop/front", "keep", "annotations", "true"),
+            ("PersistentVolumeClaim shop/app-scratch", "keep", "labels", "true"),
+        ],
+    )
+    story = Story(sandbox, recipe)
+
+    def delete_the_snapshot(run):
+        story.referee.excuse(uid_of(sandbox.workload.get("VolumeSnapshot", "shop/nightly")))
+        sandbox.workload.delete("VolumeSnapshot", "shop/nightly")
+
+    story.after_step["nodes"].append(delete_the_snapshot)
+    story.play()
+
+
+def test_with_every_safeguard_on_the_referee_finds_no_foul(sandbox):
+    play_the_case_that_needs_every_safeguard(sandbox)
+
+
+@pytest.mark.parametrize(
+    ("holder", "name", "broken", "foul"),
+    [
+        pytest.param(Owners, "taken_along", lambda *_: None, "lost Ingress shop/front", id="orphan"),
+        pytest.param(Owners, "_is_beyond_us", lambda *_: False, "lost .* shop/app-scratch", id="owner-reference"),
+        pytest.param(storage, "disk_key", lambda volume: volume.uid, "lost disk .* old is Retain", id="shared-disk"),
+        pytest.param(last_look, "take", lambda *_: None, "called VolumeSnapshot shop/nightly kept", id="last-look"),
+    ],
+)
+def test_the_referee_sees_a_safeguard_that_is_switched_off(sandbox, monkeypatch, holder, name, broken, foul):
+    monkeypatch.setattr(holder, name, broken)
+
+    with pytest.raises(verdict.Foul, match=foul):
+        play_the_case_that_needs_every_safeguard(sandbox)
+
+
+def test_to_keep_everything_is_a_foul(sandbox, monkeypatch):
+    monkeypatch.setattr(Kept, "keeps", lambda *_: True)
+    monkeypatch.setattr(Kept, "_reason", lambda *_: "to be safe")
+
+    with pytest.raises(verdict.Foul, match="left Service shop/web, which nothing keeps"):
+        Story(sandbox, Recipe(record="context", parts={"Service shop/web": {}})).play()

@@ -1,0 +1,167 @@
+"""Making in the sandbox the cluster that a recipe describes."""
+
+from contextlib import suppress
+
+from kube_teardown.kube.errors import ConflictError, NotFoundError
+from kube_teardown.sandbox import manifests
+from kube_teardown.sandbox.objects import dig, key_of, new, reference_to
+from kube_teardown.sandbox.standins import csi, load_balancer
+from kube_teardown.sandbox.waiting import until
+from tests.support.random_clusters.recipe import CLAIM, VOLUME, key_in, kind_in
+from tests.support.seen import disk_of
+
+
+class Built:
+    def __init__(self, sandbox, recipe):
+        self.recipe = recipe
+        self.cluster = cluster = sandbox.cluster("ci-1", recipe.record, aws=recipe.aws, latency=0)
+        self.plane = cluster.workload
+        self.neighbour = self._neighbour(sandbox) if recipe.neighbour else None
+        self.twin = sandbox.cluster("copy") if any(name == "twin" for name, *_ in recipe.signs) else None
+        cluster.add_machines(recipe.machines)
+        self.plane.apply(manifests.ingress_class())
+        for name, traits in recipe.parts.items():
+            _MAKERS[kind_in(name)](self, kind_in(name), key_in(name), **traits)
+        for name in recipe.names():
+            until(lambda name=name: self._is_ready(name), name)
+        cluster.settle()
+        self._places = {name: self._place(name) for name in (*recipe.names(), "Node 0", "Machine 0")}
+        for owner, dependent in recipe.owners:
+            until(lambda pair=(owner, dependent): self._own(*pair), f"{owner} to own {dependent}")
+        for sign in recipe.signs:
+            self.sign(*sign)
+
+    def sign(self, name, sign, place, value):
+        """Does nothing if there is no such object now. A value of None takes the sign off."""
+        patch = {"metadata": {place: {f"kube-teardown.dev/{sign}": value}}}
+        with suppress(NotFoundError):
+            if name in ("record", "twin"):
+                (self.twin if name == "twin" else self.cluster).patch_record(patch)
+            else:
+                self.plane.patch(*self._places.get(name, (kind_in(name), key_in(name))), patch)
+
+    def _neighbour(self, sandbox):
+        neighbour = sandbox.cluster("ci-12", aws=self.recipe.aws, plane="neighbour", latency=0)
+        if self.recipe.neighbour == "same-vpc":
+            neighbour.cloud.network = self.cluster.cloud.network
+            neighbour.patch_record({"spec": {"cloud": {"aws": {"vpcId": self.cluster.cloud.vpc_id}}}})
+        neighbour.add_machines(1)
+        for name in self.recipe.names("Service")[:1] or ["Service shop/web"]:
+            neighbour.add_load_balancer(key_in(name))
+        neighbour.add_claim(key_in(self.recipe.names(CLAIM)[0]) if self.recipe.names(CLAIM) else "shop/data", pod=False)
+        return neighbour
+
+    def _place(self, name):
+        kind, key = kind_in(name), key_in(name)
+        if kind in ("Node", "Machine"):
+            machine = self.cluster.machines()[0]
+            return kind, key_of(machine) if kind == "Machine" else machine["status"]["nodeRef"]["name"]
+        if kind == VOLUME:
+            claim = self.plane.get(CLAIM, key)
+            return kind, claim["spec"].get("volumeName") if claim else key.partition("/")[2]
+        return kind, key
+
+    def _is_ready(self, name):
+        kind = kind_in(name)
+        found = self.plane.get(*self._place(name))
+        if kind in ("Service", "Ingress", "Gateway"):
+            return load_balancer.address_of(found)
+        if kind in ("Deployment", "DaemonSet", "Job"):
+            return any(dig(found, "status", count) for count in ("readyReplicas", "numberReady", "active"))
+        phases = {CLAIM: ["Bound"], VOLUME: ["Bound", "Available"], "Pod": ["Running"]}
+        return found and (kind not in phases or dig(found, "status", "phase") in phases[kind])
+
+    def _own(self, owner, dependent):
+        reference = reference_to(self.plane.get(*self._places[owner]))
+        reference.pop("namespace", None)
+        metadata = self.plane.get(*self._places[dependent])["metadata"]
+        others = [each for each in metadata.get("ownerReferences", []) if each["uid"] != reference["uid"]]
+        patch = {"resourceVersion": metadata["resourceVersion"], "ownerReferences": [*others, reference]}
+        if len(others) < len(metadata.get("ownerReferences", [])):
+            return True
+        with suppress(ConflictError):
+            return self.plane.patch(*self._places[dependent], {"metadata": patch})
+
+
+def _balancer(built, kind, key, group="", shares=""):
+    body = getattr(manifests, kind.lower())(key)
+    if group:
+        body["metadata"]["annotations"] = {load_balancer.GROUP: group}
+    if shares:
+        built.cluster.stand_ins["load-balancer"].sharing[key] = shares
+    built.plane.create(body)
+
+
+def _claim(built, kind, key, retain=False):
+    built.cluster.add_claim(key, retain=retain, pod=False, wait=False)
+
+
+def _volume(built, kind, key, policy, **traits):
+    cluster, (namespace, _, name) = built.cluster, key.partition("/")
+    cluster.settle()
+    disk = disk_of(cluster, traits["disk_of"]) if "disk_of" in traits else cluster.cloud.create("disk", name)
+    spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "persistentVolumeReclaimPolicy": policy}
+    if traits.get("in_tree"):
+        spec["awsElasticBlockStore"] = {"volumeID": f"aws://{cluster.cloud.region}a/{disk}"}
+    else:
+        spec["csi"] = {"driver": csi.DRIVER, "volumeHandle": disk}
+    metadata = {}
+    if not traits.get("static"):
+        spec["storageClassName"] = policy.lower()
+        metadata = {
+            "annotations": {csi.PROVISIONED_BY: csi.DRIVER},
+            "finalizers": [csi.FINALIZER] * (policy == "Delete"),
+        }
+    # Reserved, or the binder would give it to the next claim of its class.
+    spec["claimRef"] = {"namespace": namespace, "name": name}
+    built.plane.create(new("v1", kind, name, metadata, spec=spec))
+    if traits.get("claimed"):
+        wanted = {"volumeName": name, "storageClassName": spec.get("storageClassName", "")}
+        built.plane.create(new("v1", CLAIM, key, spec=manifests.claim_spec() | wanted))
+
+
+def _pod(built, kind, key, claims=(), ephemeral=False):
+    pod = manifests.pod(key, *claims)
+    if ephemeral:
+        template = {"volumeClaimTemplate": {"spec": manifests.claim_spec()}}
+        pod["spec"]["volumes"].append({"name": "scratch", "ephemeral": template})
+    built.plane.create(pod)
+
+
+def _controller(built, kind, key, claims):
+    labels = {"app": key.partition("/")[2]}
+    template = {"metadata": {"labels": labels}, "spec": manifests.pod_spec(*claims)}
+    if kind in ("Deployment", "DaemonSet"):
+        built.plane.create(new("apps/v1", kind, key, spec={"selector": {"matchLabels": labels}, "template": template}))
+        return
+    template["spec"]["restartPolicy"] = "Never"
+    job = {"template": template}
+    spec = job if kind == "Job" else {"schedule": "@yearly", "jobTemplate": {"spec": job}}
+    built.plane.create(new("batch/v1", kind, key, spec=spec))
+
+
+def _stateful_set(built, kind, key, owns_claims=False):
+    body = manifests.stateful_set(key, 1)
+    if owns_claims:
+        body["spec"]["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Delete", "whenScaled": "Delete"}
+    built.plane.create(body)
+
+
+def _snapshot(built, kind, key, claim):
+    spec = {"source": {"persistentVolumeClaimName": claim}}
+    built.plane.create(new("snapshot.storage.k8s.io/v1", kind, key, spec=spec))
+
+
+_MAKERS = {
+    **dict.fromkeys(("Service", "Ingress", "Gateway"), _balancer),
+    **dict.fromkeys(("Deployment", "DaemonSet", "Job", "CronJob"), _controller),
+    CLAIM: _claim,
+    VOLUME: _volume,
+    "Pod": _pod,
+    "StatefulSet": _stateful_set,
+    "VolumeSnapshot": _snapshot,
+    "ConfigMap": lambda built, kind, key: built.plane.create(new("v1", kind, key)),
+    "Config": lambda built, kind, key, claim="": built.cluster.add_registry(claim=claim, wait=False),
+    "CredentialsRequest": lambda built, kind, key: built.cluster.add_credentials_request(key, wait=False),
+    "Disk": lambda built, kind, key: built.cluster.cloud.create("disk", key),
+}

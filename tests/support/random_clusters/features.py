@@ -1,0 +1,40 @@
+"""What a recipe puts to the test, by which a few seeds are chosen to stand for all."""
+
+from tests.support.random_clusters.recipe import BALANCERS, CLAIM, CONTROLLERS, UNKEEPABLE, VOLUME, kind_in
+
+_FAMILIES = {
+    **dict.fromkeys(BALANCERS, "a load balancer"),
+    **dict.fromkeys((CLAIM, VOLUME), "storage"),
+    **dict.fromkeys(("Pod", "StatefulSet", *CONTROLLERS), "a workload"),
+    **dict.fromkeys(("Namespace", "StorageClass", "IngressClass"), "a namespace or class"),
+    **dict.fromkeys(("Config", "CredentialsRequest"), "an operator's object"),
+}
+
+
+def features_of(recipe):
+    features = {f"{recipe.record}, {'with' if recipe.aws else 'without'} AWS", *recipe.options}
+    features |= {"a controller" if kind_in(name) in CONTROLLERS else kind_in(name) for name in recipe.parts}
+    features |= {trait for traits in recipe.parts.values() for trait in traits}
+    features |= {f"owned by a {kind_in(owner)}" for owner, _ in recipe.owners if kind_in(owner) in ("Pod", "Node")}
+    if {owner for owner, _ in recipe.owners} & {dependent for _, dependent in recipe.owners}:
+        features.add("a chain of owners")
+    if recipe.parts.get("Config cluster"):
+        features.add("a registry on a claim")
+    if recipe.neighbour:
+        features.add(f"neighbour {recipe.neighbour}")
+    if recipe.cloud_name:
+        features.add("wrong cloud name")
+    features |= {what for event in recipe.interruptions for what in event}
+    return features | set(
+        filter(None, (_use_of(name, sign) for name, sign, _, value in recipe.signs if value == "true"))
+    )
+
+
+def _use_of(name, sign):
+    if name == "twin":
+        return "twin"
+    if sign == "protect":
+        return "protect"
+    if name in UNKEEPABLE:
+        return "keep on what cannot be kept"
+    return f"keep on {_FAMILIES[kind_in(name)]}" if kind_in(name) in _FAMILIES else None

@@ -1,0 +1,167 @@
+"""A user who tears a recipe's cluster down, run after run, with the referee looking on."""
+
+import itertools
+import json
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest.mock import patch
+
+from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.sandbox import manifests
+from kube_teardown.sandbox.objects import is_deleting, new
+from kube_teardown.sandbox.waiting import until
+from kube_teardown.tasks.run import Teardown
+from kube_teardown.tasks.step import ORDER
+from tests.support.direct import in_the_sandboxs_aws, options_for
+from tests.support.random_clusters.building import Built
+from tests.support.random_clusters.recipe import UNKEEPABLE
+from tests.support.records import deleted_by_hand
+from tests.support.referee.verdict import Referee
+
+FENCE = "kube-teardown-fence"
+
+
+class Story:
+    def __init__(self, sandbox, recipe):
+        self.recipe, self.built = recipe, Built(sandbox, recipe)
+        self.cluster = self.built.cluster
+        self.referee = Referee(self.cluster, self.built.neighbour, recipe.aws)
+        self.reports = []
+        self.after_step = defaultdict(list)
+        """By a step's name: what to call, with the run, when a run next gets past that step."""
+        self._signs = list(recipe.signs)
+        self._flags = recipe.options | {"ignore_not_found": True}
+        self._type_cloud_name(recipe.cloud_name or self.cluster.name)
+        is_stopped = any("stop_at" in event for event in recipe.interruptions)
+        self._faults = self.cluster.behind_proxy() if is_stopped else None
+
+    def play(self):
+        for event in self.recipe.interruptions:
+            self._interrupt(event)
+            if self.reports[-1]["outcome"] == "deleted":
+                return
+            self._meddle(event)
+        self._run({0})
+
+    def _interrupt(self, event):
+        if "stop_at" in event:
+            self._run({0, 1}, stop_at=event["stop_at"])
+        elif "steps" in event:
+            self._begin()
+            for step in event["steps"]:
+                self._run({0}, step=step)
+            # The record has the choices to keep by now, and later runs must obey them unasked.
+            self._flags = {name: value for name, value in self._flags.items() if not name.startswith("keep_")}
+        else:
+            self.cluster.stick(event["stuck"])
+            self._run({0, 3}, timeout="3s")
+
+    def _begin(self):
+        """`--step` wants a teardown that has begun."""
+        record = self.cluster.record()
+        if self.recipe.record == "managed" and record and not is_deleting(record):
+            deleted_by_hand(self.cluster)
+        elif self.recipe.record == "context" and not (record and is_deleting(record)):
+            self.after_step["preflight"].append(_cancel)
+            self._run({1})
+
+    def _meddle(self, event):
+        for sign in event.get("signs", ()):
+            self._signs.append(sign)
+            self.built.sign(*sign)
+        if event.get("fence_down") or event.get("new_service"):
+            self._take_fence_down()
+        if event.get("new_service") and self.cluster.stand_ins["load-balancer"].can_work():
+            self.cluster.add_load_balancer(f"shop/late{len(self.reports)}")
+        if event.get("freed") == "during the rerun":
+            self.after_step["preflight"].append(lambda run: self._free())
+        else:
+            self._free()
+
+    def _free(self):
+        for key in list(self.cluster.site.stuck):
+            self.cluster.unstick(key)
+
+    def _take_fence_down(self):
+        plane = self.cluster.workload
+        for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
+            plane.delete(kind, FENCE)
+
+        def admits():
+            with suppress(AdmissionError):
+                return plane.create(new("v1", "Service", FENCE, spec=manifests.service(FENCE)["spec"]), dry_run=True)
+
+        until(admits, "the server to forget the fence")
+
+    def _run(self, exit_codes, **how):
+        """If it is refused, the user takes away every ground for that, and tries again."""
+        if self._judged_run(exit_codes, **how)["exit_code"] == 4:
+            for name, sign, place, _ in self._signs:
+                if sign == "protect" or name in UNKEEPABLE:
+                    self.built.sign(name, sign, place, None)
+            self._type_cloud_name(self.cluster.name)
+            report = self._judged_run(exit_codes, **how)
+            assert report["exit_code"] != 4, report["message"]
+
+    def _type_cloud_name(self, name):
+        self._cloud_name = name
+        if self.recipe.aws and self.recipe.record == "managed" and self.cluster.record():
+            self.cluster.patch_record({"spec": {"cloud": {"aws": {"clusterName": name}}}})
+
+    def _judged_run(self, exit_codes, stop_at=None, **chosen):
+        cluster, keys = self.cluster, {}
+        if self.recipe.aws and self.recipe.record == "context":
+            chosen["aws"] = {"region": cluster.cloud.region, "cluster_name": self._cloud_name}
+            keys = {"AWS_ACCESS_KEY_ID": cluster.cloud.access_key_id}
+            keys["AWS_SECRET_ACCESS_KEY"] = cluster.cloud.secret_access_key
+        options = options_for(cluster.sandbox, **self._flags | chosen)
+        self.referee.before_run(self.recipe.options, self._cloud_name)
+        with (
+            in_the_sandboxs_aws(cluster.sandbox),
+            patch.dict(os.environ, keys),
+            Teardown(cluster.target, options) as run,
+        ):
+            self._stop(run, stop_at)
+            self._perform(run)
+            report = json.loads(run.conclude().model_dump_json())
+        self.reports.append(report)
+        print(_summary(len(self.reports), report))
+        self.referee.after_run(report, exit_codes)
+        return report
+
+    def _stop(self, run, at):
+        if not at:
+            return
+        count = itertools.count(1)
+
+        def wrote():
+            if next(count) == at:
+                _cancel(run)
+
+        # The Lease's renewals come by the clock, and would make the count differ from run to run.
+        self._faults.on_write(lambda n, method, path: (method == "PATCH" and "/leases/" in path) or wrote())
+
+    def _perform(self, run):
+        with ThreadPoolExecutor() as pool:
+            for row in ORDER:
+                if not run.errors:
+                    list(pool.map(lambda name: run.perform(name, print), filter(run.includes, row)))
+                for happen in () if run.errors else self.after_step.pop(row[0], ()):
+                    happen(run)
+
+
+def _cancel(run):
+    run.brake.pull("the run was cancelled")
+
+
+def _summary(number, report):
+    rows = (
+        f"  {step['name']}: {row['action']} {row['kind']} {row['namespace']}/{row['name']} "
+        f"[{row['external_id']}] {row['reason']}"
+        for step in report["steps"]
+        for row in step["resources"]
+    )
+    lines = (f"  not checked: {line}" for line in report["not_checked"])
+    return "\n".join([f"run {number}: exit {report['exit_code']} {report['message']}", *rows, *lines])
