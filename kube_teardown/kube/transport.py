@@ -6,6 +6,7 @@ them costs more than the request.
 
 import json
 import random
+import re
 import ssl
 import threading
 import time
@@ -77,7 +78,7 @@ class Transport:
         self._token: tuple[Configuration | None, float, str] = None, 0, ""
         self._date = "", 0.0
         self._use(load())
-        self.host: str = self._config.host
+        self.host = _host(self._config)
 
     def _use(self, config: Configuration) -> None:
         config.connection_pool_maxsize = POOL_SIZE
@@ -188,8 +189,8 @@ class Transport:
             return errors.UnreachableError(
                 f"cannot reach {self.host} through the proxy {proxy.netloc}: {_cause(error)}"
             )
-        # A handshake that fails, or an answer that never comes, shows that something is there.
-        absent = isinstance(error, urllib3.exceptions.ConnectTimeoutError) or isinstance(_root(error), ConnectionError)
+        # Whatever fails after a connection was made, be it a handshake or a reset, shows that something is there.
+        absent = isinstance(error, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ConnectTimeoutError)
         return (errors.AbsentError if absent else errors.UnreachableError)(f"cannot reach {self.host}: {_cause(error)}")
 
     def _identity(self) -> dict[str, str]:
@@ -207,9 +208,14 @@ class Transport:
         """Whether there are credentials to try."""
         with self._refreshing:
             # Credentials for another server are another cluster's: we never follow them there.
-            if self._config is rejected and (config := self._load()).host == self.host:
+            if self._config is rejected and _host(config := self._load()) == self.host:
                 self._use(config)
             return self._config is not rejected
+
+
+def _host(config: Configuration) -> str:
+    """Without a user and a password, since messages and records name it."""
+    return re.sub(r"(?<=://)[^/]*@", "", config.host, count=1)
 
 
 def _tls_context(config: Configuration) -> ssl.SSLContext:
@@ -219,7 +225,7 @@ def _tls_context(config: Configuration) -> ssl.SSLContext:
         if config.cert_file:
             context.load_cert_chain(config.cert_file, config.key_file)
     except OSError as error:
-        raise BadInputError(f"the certificates for {config.host} cannot be used ({_cause(error)})") from None
+        raise BadInputError(f"the certificates for {_host(config)} cannot be used ({_cause(error)})") from None
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
     if not config.verify_ssl:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

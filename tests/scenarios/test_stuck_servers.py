@@ -135,7 +135,7 @@ def test_a_cluster_with_no_ready_node_is_said_at_once(sandbox, teardown):
         assert "no Node is Ready" in result.step("preflight")["notes"][0]
 
 
-def test_a_workload_that_is_lost_during_a_run_costs_no_finalizer(cluster, teardown):
+def test_a_workload_that_hangs_up_during_a_run_costs_no_finalizer(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     faults = cluster.behind_proxy()
     run = teardown.start("delete", cluster.target, "--yes")
@@ -144,7 +144,7 @@ def test_a_workload_that_is_lost_during_a_run_costs_no_finalizer(cluster, teardo
     faults.refuse("workload")
 
     eventually(lambda: "load-balancers: waiting" in run.output and "cannot reach" in run.output, 60)
-    assert "--workload-gone" in blocker(teardown("status", cluster.target))
+    assert "It may well be alive" in blocker(teardown("status", cluster.target))
     assert {"load-balancers", "nodes"} <= set(finalizers(cluster))
     faults.heal()
     cluster.unstick("shop/web")
