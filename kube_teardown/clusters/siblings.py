@@ -1,6 +1,7 @@
 """Other records of the same cluster. Their protection and their choices to keep hold for every record of it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
@@ -18,6 +19,7 @@ from kube_teardown.kube.objects import Object
 CHECK = "other records of this cluster, and their protection"
 ASK_SECONDS = 5
 """For a target with no management cluster: how long the kubeconfig's current context may take to answer."""
+STRANGER_SECONDS = 3
 
 Records = list[Record[Any]]
 Test = Callable[[Object], bool]
@@ -56,7 +58,31 @@ def _in(api: Api, cluster: Cluster, matters: Test) -> Records:
         with cluster.if_permitted(CHECK, "list", kind):
             found += records(api)
     others = [each for each in found if each.subject.uid != cluster.record.subject.uid and matters(each.subject)]
-    return [other for other in others if _is_of(cluster, other)]
+    verdicts = {other: _is_of(cluster, other) for other in others}
+    verdicts |= _ask(cluster, [other for other, verdict in verdicts.items() if verdict is None])
+    return [other for other in others if verdicts[other]]
+
+
+def _ask(cluster: Cluster, others: Records) -> dict[Record[Any], bool]:
+    """A gateway gives a cluster another address and authority. These may as well be dead strangers: wait briefly."""
+    answers: dict[Record[Any], bool] = {}
+
+    def ask(other: Record[Any]) -> None:
+        with suppress(TeardownError):
+            answers[other] = _answers_as(cluster, Cluster(other, cluster.options))
+
+    threads = [threading.Thread(target=ask, args=(other,), name="sibling", daemon=True) for other in others]
+    until = time.monotonic() + STRANGER_SECONDS
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, until - time.monotonic()))
+    answered = dict(answers)
+    if silent := [str(other.target) for other in others if other not in answered]:
+        more = f" or {len(silent) - 1} more" if len(silent) > 1 else ""
+        line = f"whether {min(silent)}{more}, with protect or a choice to keep, is this cluster: it could not be asked"
+        cluster.record.remember({notes.NOT_CHECKED: [line]})
+    return answered
 
 
 def _inside(cluster: Cluster, matters: Test) -> Iterator[Record[Any]]:
@@ -95,7 +121,8 @@ def _in_the_current_context(cluster: Cluster, matters: Test) -> Records:
     return answer
 
 
-def _is_of(cluster: Cluster, other: Record[Any]) -> bool:
+def _is_of(cluster: Cluster, other: Record[Any]) -> bool | None:
+    """None if nothing but its own server can tell."""
     ours, pinned = cluster.uids, other.noted(notes.WORKLOAD_UID)
     if ours and pinned:
         return not ours.isdisjoint(pinned)
@@ -124,17 +151,21 @@ def _names_the_same(cluster: Cluster, theirs: Cluster) -> bool:
     return (here.region, here.cluster_name) == (there.region, there.cluster_name) and not is_apart
 
 
-def _leads_to(cluster: Cluster, theirs: Cluster) -> bool:
+def _leads_to(cluster: Cluster, theirs: Cluster) -> bool | None:
     """Clusters may share an address or an authority, so a likeness is confirmed by asking, where that can be done."""
     here, there = cluster.server, theirs.server
     if here.url != there.url and not (here.authority and here.authority == there.authority):
-        return False
+        return None if cluster.uses_workload else False
     try:
         if cluster.uses_workload:
-            with closing(theirs.workload.transport):
-                return identity(theirs.workload).uid in cluster.uids
+            return _answers_as(cluster, theirs)
     except StoppedError:
         raise
     except TeardownError:
         pass
     return here.url == there.url
+
+
+def _answers_as(cluster: Cluster, theirs: Cluster) -> bool:
+    with closing(theirs.workload.transport):
+        return identity(theirs.workload).uid in cluster.uids

@@ -148,6 +148,23 @@ def test_a_protection_holds_for_every_record_of_the_cluster(sandbox, cluster):
     assert not writes(sandbox)
 
 
+def test_a_protected_record_with_another_address_and_authority_is_asked(sandbox, cluster, closed_port):
+    copy, dead = sandbox.cluster("copy"), sandbox.cluster("dead")
+    config = yaml.safe_load(cluster.workload.kubeconfig())
+    own_address = config["clusters"][0]["cluster"]["server"]
+    for other, server in ((copy, f"{own_address}/"), (dead, closed_port)):
+        config["clusters"][0]["cluster"] = {"server": server.replace("127.0.0.1", "localhost")}
+        config["clusters"][0]["cluster"]["insecure-skip-tls-verify"] = True
+        data = {"kubeconfig": yaml.safe_dump(config)}
+        sandbox.management.apply(new("v1", "Secret", other.home.kubeconfig_key, stringData=data))
+
+    annotate(sandbox.management, "ManagedCluster", "dead", protect="true")
+    assert says(plan(sandbox, cluster.target).not_checked, "managed/dead", "could not be asked")
+    annotate(sandbox.management, "ManagedCluster", "dead", protect=None)
+    annotate(sandbox.management, "ManagedCluster", "copy", protect="true")
+    assert "managed/copy is the same cluster" in run_directly(cluster).message
+
+
 def test_a_copy_that_has_lost_its_kubeconfig_is_known_by_what_it_names_in_the_cloud(sandbox):
     cluster, copy = on_aws(sandbox), sandbox.cluster("copy")
     annotate(sandbox.management, "ManagedCluster", "ci-1", protect="true")
@@ -173,13 +190,18 @@ def test_one_lock_keeps_every_other_record_and_release_away(sandbox, cluster):
     assert cluster.workload.get(*FENCE)
 
 
-@pytest.mark.parametrize("cause", ["proxy", "certificate", "gateway"])
+@pytest.mark.parametrize("cause", ["proxy", "certificate", "gateway", "reset"])
 def test_only_the_clusters_own_absence_counts_as_lost(cluster, closed_port, cause, monkeypatch):
     monkeypatch.setattr("kube_teardown.kube.transport.ATTEMPTS", 2)
     address = closed_port.removeprefix("https://")
     if cause == "gateway":
         cluster.behind_proxy().script(502, plane="workload", times=math.inf)
+    elif cause == "reset":
+        cluster.behind_proxy().refuse("workload")
     config = yaml.safe_load(cluster.workload.kubeconfig())
+    config["clusters"][0]["cluster"]["server"] = config["clusters"][0]["cluster"]["server"].replace(
+        "//", "//me:hunter2@"
+    )
     changes = {"proxy": {"proxy-url": f"http://me:hunter2@{address}"}, "certificate": {"tls-server-name": "a.invalid"}}
     config["clusters"][0]["cluster"] |= changes.get(cause, {})
     data = {"kubeconfig": yaml.safe_dump(config)}
