@@ -34,8 +34,8 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
 test: lint browser ## Lint, and run the tests on real control planes
 	$(BIN)/pytest -n 3 --dist worksteal $(PYTEST_ARGS)
 
-soak: $(INSTALLED) ## Kill a teardown at every write in turn, and run every seed of failing requests
-	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py $(PYTEST_ARGS)
+soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters
+	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py $(PYTEST_ARGS)
 
 bench: $(INSTALLED) ## Measure against a kubectl script and the floor
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

@@ -17,7 +17,7 @@ from tests.support.random_clusters.story import Story
 from tests.support.referee import verdict
 
 SEEDS = range(200)
-SAMPLE = (0,)
+SAMPLE = (74, 88, 114, 126, 180)
 
 
 @pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)
