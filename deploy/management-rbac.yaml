@@ -46,12 +46,13 @@ metadata: {name: kube-teardown, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-teardown}
 subjects: [{kind: ServiceAccount, name: kube-teardown, namespace: kube-teardown}]
 ---
-# Repeat this pair for each namespace with kubeconfigs or cloud credentials. Only deleteCredentials needs delete.
+# Repeat this pair for each namespace with kubeconfigs or cloud credentials. Only deleteCredentials needs delete,
+# and only a kept Secret whose owner is deleted needs patch.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kube-teardown, namespace: clusters}
 rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -25,8 +25,12 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
-  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+    verbs: [list, watch]
+  - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [patch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [patch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [patch]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, patch]}
   # image-registry and credentials-requests
   - {apiGroups: [imageregistry.operator.openshift.io], resources: [configs], verbs: [get, list, watch, patch, delete]}

@@ -5,13 +5,13 @@ from typing import Any
 
 from kube_teardown import findings
 from kube_teardown.clusters import kubermatic, lookup, managed, notes
-from kube_teardown.clusters.record import GATED_STEPS, Record, refuse_if_protected
+from kube_teardown.clusters.record import GATED_STEPS, Record
 from kube_teardown.errors import BadInputError
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import SECRET_NAMES
 from kube_teardown.kube.view import View
-from kube_teardown.machines.secrecy import discreet, doomed_owners, kept_secret
+from kube_teardown.machines.secrecy import discreet, kept_secret
 from kube_teardown.tasks.step import Step
 
 
@@ -37,15 +37,12 @@ class Credentials(Step):
             return
         if sign := notes.keep_sign(secret):
             yield kept_secret(record, secret, f"it has {sign}")
-        elif not spec.delete_credentials and not doomed_owners(record, secret):
-            yield findings.keep(api, secret, "spec.deleteCredentials is not set")
+        elif not spec.delete_credentials:
+            yield kept_secret(record, secret, "spec.deleteCredentials is not set")
         elif record.gone and len(record.obj.finalizers) > 1:
             yield findings.keep(api, secret, "the record went before we saw the others finish with it")
         elif sharer := self._sharer(str(ref)):
             yield kept_secret(record, secret, f"{sharer.target} uses it too")
-        elif not spec.delete_credentials:
-            refuse_if_protected(secret)
-            yield findings.keep(api, secret, "spec.deleteCredentials is not set, but it goes with its owner")
         else:
             yield discreet(findings.delete(api, secret, stage=1))
 

@@ -23,6 +23,7 @@ SAMPLE = 8
 """Of each kind, namespace and write. Objects that differ in their labels or annotations come first."""
 CHECK = "whether a policy or a webhook would deny a delete"
 DEFER = "If the teardown itself will meet it, run again with: --defer-vetoes"
+ROW = {name: index for index, names in enumerate(ORDER) for name in names}
 
 
 class Trial(NamedTuple):
@@ -44,6 +45,11 @@ class DryRuns:
         self._preflight, self._cluster, self._found, self._view = preflight, preflight.cluster, found, view
         self.unchecked: set[str] = set()
         self._obeying: dict[tuple[Api, Kind[Any]], bool] = {}
+        self._gone: dict[tuple[str, int], list[Finding]] = {}
+        self._patched: dict[str, list[tuple[str, Finding]]] = defaultdict(list)
+        for step in found:
+            for finding in (finding for finding in found[step] if finding.patch):
+                self._patched[finding.identity].append((step, finding))
 
     def run(self) -> None:
         """Refuses for a denial. Raises BlockedError for a webhook that does not answer."""
@@ -116,15 +122,17 @@ class DryRuns:
 
     def _before(self, trial: Trial) -> tuple[list[Finding], list[Finding]]:
         """What is gone before this write could be needed, and the patches that its own object gets first."""
-        row = {name: index for index, names in enumerate(ORDER) for name in names}
-        ours, gone, patched = trial.finding, [], []
-        for step, found in self._found.items():
-            for other in found if row[step] <= row[trial.step] else ():
-                if other.identity == ours.identity:
-                    patched += [other] if other.patch and not trial.is_patch else []
-                elif other.action != "keep" and (step != trial.step or other.stage < ours.stage):
-                    gone.append(other)
-        return gone, patched
+        ours = trial.finding
+        patched = [] if trial.is_patch else self._patched.get(ours.identity, [])
+        if (key := (trial.step, ours.stage)) not in self._gone:
+            self._gone[key] = [
+                other
+                for step, found in self._found.items()
+                for other in found
+                if other.action != "keep"
+                and (other.stage < ours.stage if step == trial.step else ROW[step] <= ROW[trial.step])
+            ]
+        return self._gone[key], [finding for step, finding in patched if ROW[step] <= ROW[trial.step]]
 
     def _outage(self, trial: Trial, error: ApiError | None) -> Cause | None:
         """A controller's update counts too: without it, a finalizer cannot come off."""

@@ -12,6 +12,8 @@ from kube_teardown.kube import access, lease
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import NODES, SECRET_NAMES
 from kube_teardown.kube.errors import ApiError
+from kube_teardown.kube.objects import Object
+from kube_teardown.machines.secrecy import doomed_owners
 from kube_teardown.tasks.step import Step, refuse_out_of_turn
 from kube_teardown.tasks.verify import too_late
 
@@ -88,7 +90,7 @@ class Preflight(Step):
                 if self.record.needs_workload and (
                     secret := self.record.api.get(SECRET_NAMES, ref.name, ref.namespace)
                 ):
-                    refuse_if_protected(secret)
+                    self._obey_signs_on(secret)
         if self.cluster.options.workload_gone:
             return self._confirm_gone()
         if not self.record.needs_workload:
@@ -98,6 +100,13 @@ class Preflight(Step):
         if not self.record.in_workload and system.uid == identity(self.cluster.management).uid:
             raise RefusedError(f"the kubeconfig of {self.record.obj} leads to the management cluster itself")
         return {notes.WORKLOAD_UID: [system.uid]}
+
+    def _obey_signs_on(self, kubeconfig: Object) -> None:
+        """We never delete it, but whoever made it for the cluster does, and would put an owner reference back."""
+        refuse_if_protected(kubeconfig)
+        goes = self.record.takes_control_plane or doomed_owners(self.record, kubeconfig)
+        if goes and (sign := notes.keep_sign(kubeconfig)):
+            raise RefusedError(f"{kubeconfig} has {sign}, but it goes with its cluster; copy it, and remove that sign")
 
     def _confirm_gone(self) -> Notes:
         if not self.record.needs_workload:

@@ -3,10 +3,12 @@
 from typing import NoReturn
 
 from kube_teardown.clusters import notes
-from kube_teardown.errors import RefusedError
+from kube_teardown.errors import BlockedError, RefusedError, TransientError
 from kube_teardown.findings import MAKE_SAFE, Finding
+from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
+from kube_teardown.tasks.cloud import Cloud
 from kube_teardown.tasks.rows import listed
 from kube_teardown.tasks.step import Step
 
@@ -26,6 +28,20 @@ class Preview:
         self._vetoes += step.vetoes(self._view, found)
         self.found[step.name] = found
         return found
+
+    def look_ahead(self, step: Step) -> None:
+        """For what would stop a step whose turn it is not. What cannot be asked there holds up only that step."""
+        try:
+            if not isinstance(step, Cloud) or step.was_asked:
+                self.look(step)
+        except ForbiddenError as error:
+            if step.cluster.options.step in (None, step.name):
+                raise
+            step.cluster.denied(f"what would stop {step.name}", f"read {error.path}")
+        except (BlockedError, TransientError) as error:
+            if not isinstance(step, Cloud):
+                raise
+            self._preflight.remark(f"the cloud could not be asked beforehand: {error}")
 
     def look_at_signs(self) -> list[Finding]:
         """The safeguards on what no step lists. They are `preflight`'s own findings."""

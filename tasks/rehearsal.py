@@ -1,17 +1,18 @@
 """The rest of a run's `preflight`: it looks at every step, tries its writes, and makes safe what is kept."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, LostError, RefusedError, ReportedError, TransientError
-from kube_teardown.findings import Finding
+from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.kube.errors import AdmissionError, ApiError, ExpiredError, UnavailableError
 from kube_teardown.kube.view import View
+from kube_teardown.report import Blocker
 from kube_teardown.tasks.attempts import Attempts
 from kube_teardown.tasks.clearing import counted
-from kube_teardown.tasks.cloud import Cloud
 from kube_teardown.tasks.dry_runs import DryRuns
 from kube_teardown.tasks.preview import Preview, refuse
 from kube_teardown.tasks.step import InClusterStep, Step
@@ -39,27 +40,19 @@ class Rehearsal:
         make_safe(self._preflight, self._safeguards, self._until)
 
     def _rehearse(self) -> None:
+        """With `--step` too it looks at all steps, since that one's deletes may take along what another keeps."""
         chosen = self._cluster.options.step
         with View() as view:
-            preview = Preview(self._preflight, view)
-            for step in self._steps:
-                if step.owed and step.reachable and chosen in (None, step.name):
-                    self._look(preview, step)
+            preview = _previewed(self._preflight, self._steps, view)
             preview.look_at_signs()
             preview.refuse_for_vetoes()
-            trials = DryRuns(self._preflight, preview.found, view)
+            tried = {
+                name: [finding for finding in found if chosen in (None, name) or finding.stage == MAKE_SAFE]
+                for name, found in preview.found.items()
+            }
+            trials = DryRuns(self._preflight, tried, view)
             trials.run()
         self._safeguards, self.unchecked = preview.safeguards, trials.unchecked
-
-    def _look(self, preview: Preview, step: Step) -> None:
-        """A cloud that cannot be asked holds up only its own step: the controllers may well do all the work."""
-        if not isinstance(step, Cloud):
-            preview.look(step)
-        elif step.was_asked:
-            try:
-                preview.look(step)
-            except (BlockedError, TransientError) as error:
-                self._preflight.remark(f"the cloud could not be asked beforehand: {error}")
 
     def _patiently(self, attempt: Callable[[], R]) -> R:
         """Waits for an API or a webhook that does not answer, as the step that needs it would."""
@@ -96,13 +89,40 @@ class Rehearsal:
             step.report.state, step.report.blockers = "pending", []
 
 
+def look_ahead(step: Step, steps: Iterable[Step], until: float) -> None:
+    """Before a step that cannot be undone: the vetoes and safeguards that have come since `preflight`."""
+    with step.record.supposing(), View() as view:
+        preview = _previewed(step, steps, view)
+        preview.refuse_for_vetoes()
+    make_safe(step, preview.safeguards, until)
+
+
+def _previewed(asking: Step, steps: Iterable[Step], view: View) -> Preview:
+    preview = Preview(asking, view)
+    for step in steps:
+        if step.owed and step.reachable:
+            preview.look_ahead(step)
+    return preview
+
+
 def make_safe(step: Step, safeguards: list[Finding], until: float) -> None:
-    """Refuses if a write is denied. After any other failure, the steps wait until they see it made."""
-    attempts = Attempts(until, step.cluster.management.brake)
+    """Returns once all are in place. Refuses if a write is denied."""
+    brake = step.cluster.management.brake
     for verb in dict.fromkeys(finding.verb for finding in safeguards):
         step.say(f"{verb}: {counted([finding for finding in safeguards if finding.verb == verb])}")
-    if safeguards:
+    attempts = Attempts(math.inf, brake)
+    while safeguards:
         attempts.run(safeguards)
-    errors = ((finding, attempts.error(finding)) for finding in safeguards)
-    if denied := [(finding, error) for finding, error in errors if error and not isinstance(error, TransientError)]:
-        refuse(step, [f.blocker(f"to spare what is kept we must {f.verb}, and could not: {e}") for f, e in denied])
+        failed = [(finding, error) for finding in safeguards if (error := attempts.error(finding))]
+        if denied := [_not_safe(finding, error) for finding, error in failed if not isinstance(error, TransientError)]:
+            refuse(step, denied)
+        if safeguards := [finding for finding, _ in failed]:
+            step.report.blockers = [_not_safe(*each) for each in failed]
+            if time.monotonic() >= until:
+                raise ReportedError(f"{step.name} is blocked by {step.report.blockers[0].sentence}")
+            step.remark(f"waiting for {step.report.blockers[0].sentence}")
+            brake.sleep(RETRY_SECONDS)
+
+
+def _not_safe(finding: Finding, error: Exception) -> Blocker:
+    return finding.blocker(f"to spare what is kept we must {finding.verb}, and could not: {error}")

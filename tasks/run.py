@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -38,7 +38,7 @@ from kube_teardown.tasks.image_registry import ImageRegistry
 from kube_teardown.tasks.load_balancers import LoadBalancers
 from kube_teardown.tasks.nodes import Nodes
 from kube_teardown.tasks.preflight import Preflight
-from kube_teardown.tasks.rehearsal import Rehearsal, make_safe
+from kube_teardown.tasks.rehearsal import Rehearsal, look_ahead, make_safe
 from kube_teardown.tasks.step import Step, pass_gate
 from kube_teardown.tasks.verify import Verify
 from kube_teardown.tasks.volumes import Volumes
@@ -69,6 +69,9 @@ class Steps:
         assert isinstance(preflight, Preflight)
         assert isinstance(verify, Verify)
         self.preflight, self.fence, self.verify = preflight, fence, verify
+
+    def from_on(self, name: str) -> Iterable[Step]:
+        return list(self.all.values())[list(self.all).index(name) :]
 
     def not_checked(self) -> list[str]:
         rows = (resource for step in self.all.values() for resource in list(step.report.resources))
@@ -148,6 +151,8 @@ class Teardown:
     def _work(self, step: Step) -> None:
         steps = self.steps
         assert steps
+        if step.name == "control-plane" and steps.cluster.spec.control_plane:
+            look_ahead(step, steps.from_on("credentials"), self.until)
         if step.name not in (*WORKLOAD_STEPS, "fence") or self.options.workload_gone:
             Clearing(step, self.until).run()
         elif step.name == "fence":
@@ -171,6 +176,7 @@ class Teardown:
         if not record.has_begun("nodes"):
             steps.preflight.ask_siblings()
             make_safe(nodes, list(steps.keeper.look().remaining([], listed=False)), self.until)
+            look_ahead(nodes, steps.from_on(nodes.name), self.until)
             record.note({notes.BEGUN_STEPS: [nodes.name]})
         steps.keeper.close()
         steps.fence.put_up()

@@ -66,6 +66,9 @@ def _look_at_all(steps: Steps) -> None:
                 _look(step, preview, view)
                 if is_repeated and not step.report.remaining and not step.report.blockers:
                     step.report.state = "skipped"
+            elif step.owed:
+                with suppress(AdmissionError, UnavailableError):
+                    preview.look_ahead(step)
         with suppress(AdmissionError, UnavailableError):  # The steps have named that.
             steps.preflight.rows.add(preview.look_at_signs())
         preview.refuse_for_vetoes()

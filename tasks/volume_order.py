@@ -22,12 +22,12 @@ def stages(kept: Kept, last: Iterable[Claim]) -> dict[str, int]:
     if not all(served.values()):
         # Its server is unknown, and may keep its data on any disk.
         found |= {claim.uid: 1 for uid, claim in claims.items() if uid not in served}
+    found |= {claim.uid: CONTROLLERS_OWN for claim in last}
     for _ in range(MOST_LAYERS if any(served.values()) else 0):
         before = defaultdict(int, found)
         for uid, pods in served.items():
             above = before[claims[uid].uid] if uid in claims else 0
             for claim in (claim for pod in pods for claim in scene.claims_of(pod)):
                 found[claim.uid] = max(found[claim.uid], above + 1)
-    found |= {claim.uid: CONTROLLERS_OWN for claim in last}
     found |= {uid: found[claim.uid] for uid, claim in claims.items()}
     return found

@@ -11,7 +11,7 @@ from kube_teardown.diagnosis import webhooks
 from kube_teardown.diagnosis.owners import cleans_up
 from kube_teardown.findings import Finding
 from kube_teardown.keeping.keeper import Keeper
-from kube_teardown.keeping.kept import TOO_LATE, Kept
+from kube_teardown.keeping.kept import TOO_LATE, UNKNOWN_SERVER, Kept
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import CLAIMS, PODS, SNAPSHOTS, VOLUMES, Claim, Pod, Volume
 from kube_teardown.kube.view import View
@@ -66,7 +66,7 @@ class Volumes(InClusterStep):
         finding = findings.delete(self.cluster.workload, pod, f"it uses the claim {used[0].name}", stage)
         if not any(claim.terminating for claim in used):
             finding.act = None  # Only a terminating claim keeps its replacement from being scheduled.
-        elif stage == CONTROLLERS_OWN and self.record.owes("load-balancers") and is_needed:
+        elif stage >= CONTROLLERS_OWN and self.record.owes("load-balancers") and is_needed:
             finding.act, finding.problem = None, "it runs a controller that load-balancers may still need"
         return finding
 
@@ -91,6 +91,9 @@ class Volumes(InClusterStep):
         pending = [f for f in found if isinstance(f.obj, Claim) and _is_being_provisioned(f.obj)]
         # The disk of a kept claim may arrive after our last look at the cluster. Its tags name its volume.
         coming = [f"pvc-{f.identity}" for f in pending if f.action == "keep" or f.reason.startswith(TOO_LATE)]
+        unchecked = [f"{finding}: {finding.reason}" for finding in found if finding.given_up]
+        if any(UNKNOWN_SERVER in finding.reason for finding in found):
+            unchecked.append("whether each kept volume's data outlasts the machines: the server of some is not known")
         is_over = not any(finding.outstanding for finding in found)
         return {
             notes.DOOMED_DISKS: [volume.disk for volume, action in volumes if action != "keep"],
@@ -100,7 +103,7 @@ class Volumes(InClusterStep):
                 *([notes.ALL_SEEN] if is_over else []),
             ],
             notes.PENDING_CLAIMS: [finding.identity for finding in pending if finding.action == "delete"],
-            notes.NOT_CHECKED: [f"{finding}: {finding.reason}" for finding in found if finding.given_up],
+            notes.NOT_CHECKED: unchecked,
             **self.begun(found),
         }
 

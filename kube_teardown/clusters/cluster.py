@@ -53,7 +53,10 @@ class Cluster:
         try:
             yield
         except ForbiddenError:
-            self._denied[check] |= {f"{verbs} {kind.resource}"}
+            self.denied(check, f"{verbs} {kind.resource}")
+
+    def denied(self, check: str, permission: str) -> None:
+        self._denied[check] |= {permission}
 
     @property
     def not_permitted(self) -> list[str]:

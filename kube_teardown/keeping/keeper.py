@@ -12,6 +12,8 @@ from kube_teardown.keeping.scene import Reader
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 
+CLOSE_SECONDS = 1
+
 
 class Keeper:
     def __init__(self, cluster: Cluster):
@@ -50,9 +52,11 @@ class Keeper:
             return self._kept
 
     def close(self) -> None:
-        with self._lock:
+        """Gives up on a look that hangs: a run that is cancelled must end, and its watches end with it."""
+        if self._lock.acquire(timeout=CLOSE_SECONDS):
             self._reader.view.clear()
             self._kept = None
+            self._lock.release()
 
     def _work_out(self) -> Kept:
         cluster, view = self._cluster, self._reader.view

@@ -22,6 +22,7 @@ from kube_teardown.kube.objects import Object, Reference
 RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
 LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
 MACHINE_GROUPS = ("cluster.k8s.io", "karpenter.")
+UNKNOWN_SERVER = "we cannot tell whether its server keeps the data on the cluster's own machines"
 TOO_LATE = "it was being deleted already, so it is too late to keep it"
 
 
@@ -66,7 +67,7 @@ class Kept:
         for obj in self.signed:
             (refuse_if_signed if obj is scene.namespaces.get("kube-system") else refuse_if_protected)(obj)
         closure = Closure(scene, self.servers)
-        self.chosen = earlier.chosen | closure.chosen(self.signed, cluster.kept_steps, spared)
+        self.chosen = earlier.chosen | closure.chosen(self.signed, cluster.kept_steps, spared, self._left_as_kept())
         snapshots = {snapshot.uid: "snapshots are kept" for snapshot in scene.snapshots}
         retained = {uid: earlier.retained.get(uid, reason) for uid, reason in closure.retained().items()}
         self._reasons, self.memory = snapshots | retained | self.chosen, Memory(self.chosen, retained)
@@ -105,6 +106,14 @@ class Kept:
                 finding.listed = listed
                 yield self._guarded(finding)
 
+    def _left_as_kept(self) -> Iterator[tuple[Object, str]]:
+        """The second look is for what is new. It spares these, though the pod or owner that had the sign is gone."""
+        record, scene, reason = self._cluster.record, self.scene, "it was kept when its step ran"
+        if not record.owes("load-balancers") and (names := record.noted(notes.KEPT_LOAD_BALANCERS)):
+            yield from ((each, reason) for each in scene.entrances if f"{each.namespace}/{each.name}" in names)
+        if not record.owes("volumes") and (disks := record.noted(notes.KEPT_DISKS)):
+            yield from ((claim, reason) for v in scene.volumes if v.disk in disks and (claim := scene.claim_of(v)))
+
     def _guarded(self, finding: Finding) -> Finding:
         if safeguard := self.safeguards.get(finding.identity):
             finding.patched(", and ".join(safeguard.verbs), safeguard.patch(safeguard.obj))
@@ -116,9 +125,11 @@ class Kept:
         reason = self._reasons[obj.uid]
         if not isinstance(obj, Volume):
             return reason
-        if obj.spec.folder is not None:
+        if storage.lies_on_nodes(obj):
             return f"{reason}; its data lies on a machine, and lasts only as long as that does"
-        return f"{reason} (disk {obj.disk})" if obj.disk else reason
+        reason = f"{reason} (disk {obj.disk})" if obj.disk else reason
+        is_unknown = storage.may_be_served(obj) and not self.servers.pods(obj) and self._doomed_nodes()
+        return f"{reason}; {UNKNOWN_SERVER}" if is_unknown else reason
 
     def _make_safe(self) -> None:
         scene = self.scene
@@ -151,15 +162,25 @@ class Kept:
         return self._cluster.keeps("volumes") and not self._cluster.record.owes("volumes")
 
     def _refuse_if_on_a_doomed_machine(self, volume: Volume) -> None:
-        is_local = volume.spec.folder is not None or storage.may_be_served(volume)
-        if volume.uid not in self.chosen or not is_local or not volume.places or self._is_only_skipped:
+        if volume.uid not in self.chosen or self._is_only_skipped:
             return
-        for node in self._doomed_nodes():
-            if volume.places <= {node.name, node.labels.get("kubernetes.io/hostname")}:
-                raise RefusedError(
-                    f"{volume} is to be kept ({self.chosen[volume.uid]}), but its data lies on {node}, whose machine "
-                    "is deleted; copy the data elsewhere, and then delete its claim or stop keeping it"
-                )
+        if not volume.spec.claim_ref and not notes.keep_sign(volume):  # Nothing has written to it.
+            return
+        if places := volume.places if storage.may_be_served(volume) or storage.lies_on_nodes(volume) else set():
+            nodes = [self._doomed_by_name[place] for place in sorted(places) if place in self._doomed_by_name]
+            where = str(nodes[0]) if len(nodes) == len(places) else ""
+        else:
+            where = "the Nodes" if storage.lies_on_nodes(volume) and self._doomed_nodes() else ""
+        if where:
+            raise RefusedError(
+                f"{volume} is to be kept ({self.chosen[volume.uid]}), but its data lies on {where}, which the teardown "
+                "deletes; copy the data elsewhere, and then delete that volume with its claim, or stop keeping it"
+            )
+
+    @cached_property
+    def _doomed_by_name(self) -> dict[str, Node]:
+        nodes = self._doomed_nodes()
+        return {name: n for n in nodes for name in (n.name, n.labels.get("kubernetes.io/hostname", n.name))}
 
     @cached_property
     def _owners(self) -> Owners:

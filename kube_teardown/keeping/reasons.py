@@ -7,12 +7,14 @@ from kube_teardown.clusters import notes
 from kube_teardown.keeping import storage
 from kube_teardown.keeping.scene import Scene
 from kube_teardown.keeping.storage import Servers
-from kube_teardown.kube.core import GATEWAY_CLASSES, INGRESS_CLASSES, SERVICES, Claim, Entrance, Pod, Volume, Workload
+from kube_teardown.kube import core
+from kube_teardown.kube.core import SERVICES, Claim, Entrance, Pod, Route, Volume, Workload
 from kube_teardown.kube.objects import Object
 from kube_teardown.kube.openshift import RegistryConfig
 
 GROUP_FINALIZER = "group.ingress.k8s.aws/"
 GROUP_NAME = "alb.ingress.kubernetes.io/group.name"
+CLAIM_TEMPLATE = "a template of claims"
 MULTI_CLUSTER = (
     "service.beta.kubernetes.io/aws-load-balancer-multi-cluster-target-group",
     "alb.ingress.kubernetes.io/multi-cluster-target-group",
@@ -56,10 +58,10 @@ class Closure:
             if claim := scene.claim_of(volume):
                 self._volumes[claim.uid].append(volume)
 
-    def chosen(self, signed: Iterable[Object], steps: Iterable[str], spared: Mapping[str, str]) -> Reasons:
+    def chosen(self, signed: Iterable[Object], steps: Iterable[str], spared: Mapping[str, str], left: Links) -> Reasons:
         """What the user chose to keep, what another cluster shares, and all that these need.
 
-        `spared` has the cloud's reasons, by disk or address.
+        `spared` has the cloud's reasons, by disk or address. `left` is what a finished step has left as kept.
         """
         scene = self._scene
         seeds: list[tuple[Object, str]] = []
@@ -76,7 +78,8 @@ class Closure:
                 seeds.append((entrance, f"other clusters may serve through its target groups ({key})"))
         seeds += ((obj, reason) for shared, reason in spared.items() for obj in self._sharing.get(shared, ()))
         self._followed.clear()
-        return spread(seeds, self._needed)
+        chosen = spread(seeds, self._needed)
+        return spread((link for link in left if link[0].uid not in chosen), self._needed) | chosen
 
     def retained(self) -> Reasons:
         """The volumes whose disks stay though their claims may go."""
@@ -100,8 +103,12 @@ class Closure:
         if isinstance(obj, Pod):
             reached += scene.claims_of(obj)
         elif isinstance(obj, Workload):
-            near = self._within.get(("Namespace", obj.namespace), ())
-            reached += (claim for claim in near if isinstance(claim, Claim) and obj.uses(claim.name))
+            reached += filter(None, (scene.claims_by_name.get((obj.namespace, name)) for name in obj.claims))
+            for stem in obj.claim_stems:
+                reached += self._within.get((CLAIM_TEMPLATE, f"{obj.namespace}/{stem}"), ())
+        elif isinstance(obj, Route):
+            for ref in obj.spec.parent_refs:
+                reached += self._within.get((ref.kind or "Gateway", f"{ref.namespace or obj.namespace}/{ref.name}"), ())
         return ((each, reason) for each in reached)
 
     def _needed(self, obj: Object, reason: str) -> Iterator[tuple[Object, str]]:
@@ -146,25 +153,29 @@ class Closure:
 
 
 def _parents(obj: Object) -> Iterator[tuple[str, str]]:
-    """Owners by UID, and the rest by kind and name."""
+    """How what may carry a sign leads to it: an owner by UID, and the rest by kind and name."""
     yield from (("", ref.uid) for ref in obj.metadata.owner_references)
     yield "Namespace", obj.namespace
     if isinstance(obj, Claim | Volume):
         yield "StorageClass", obj.spec.storage_class_name
+    stem, _, ordinal = obj.name.rpartition("-")
+    if isinstance(obj, Claim) and ordinal.isdecimal():
+        yield CLAIM_TEMPLATE, f"{obj.namespace}/{stem}"
     if isinstance(obj, Volume) and obj.spec.claim_ref:
         yield "Namespace", obj.spec.claim_ref.namespace
     if isinstance(obj, Entrance):
         yield (
-            INGRESS_CLASSES.name,
+            core.INGRESS_CLASSES.name,
             obj.spec.ingress_class_name or obj.annotations.get("kubernetes.io/ingress.class", ""),
         )
-        yield GATEWAY_CLASSES.name, obj.spec.gateway_class_name
+        yield core.GATEWAY_CLASSES.name, obj.spec.gateway_class_name
+        yield obj.type.name, f"{obj.namespace}/{obj.name}"
 
 
 def _shared_by(obj: Entrance | Volume) -> set[str]:
     """An Ingress group has one load balancer, which its controller may replace when a member goes."""
     if isinstance(obj, Volume):
-        return {storage.disk_key(obj)} if obj.disk else set()
+        return {storage.disk_key(obj)} - {""}
     groups = [name for name in obj.finalizers if name.startswith(GROUP_FINALIZER)]
     groups += [GROUP_FINALIZER + obj.annotations[GROUP_NAME]] if obj.annotations.get(GROUP_NAME) else []
     return {*groups, *(address.lower() for address in obj.addresses)}

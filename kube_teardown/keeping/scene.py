@@ -10,13 +10,13 @@ from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.kube import core
 from kube_teardown.kube.core import Claim, Entrance, Pod, Snapshot, StorageClass, Volume, Workload
 from kube_teardown.kube.discovery import find_kind
-from kube_teardown.kube.errors import AdmissionError, ForbiddenError, UnavailableError
+from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError, UnavailableError
 from kube_teardown.kube.objects import Kind, Object, Reference, T
 from kube_teardown.kube.openshift import CREDENTIALS_REQUESTS, REGISTRY_CONFIGS, RegistryConfig
 from kube_teardown.kube.view import View
 
 CHECK = "keep and protect, and owners, on some kinds"
-ONLY_SIGNS = (core.INGRESS_CLASSES, core.GATEWAY_CLASSES, core.CONFIG_MAPS)
+ONLY_SIGNS: tuple[Kind[Any], ...] = (core.INGRESS_CLASSES, core.GATEWAY_CLASSES, core.CONFIG_MAPS, *core.ROUTES)
 """Kinds of which only the objects with a sign matter."""
 
 
@@ -67,6 +67,7 @@ class Reader:
         self.view, self._cluster = View(), cluster
         self.denied: dict[Kind[Any], ForbiddenError] = {}
         self._lost: set[Kind[Any]] = set()
+        self._lost_groups: set[str] = set()
         self._last: dict[tuple[Kind[Any], object], list[Any]] = {}
         self._kinds: dict[tuple[str, str], Kind[Object] | None] = {}
 
@@ -118,7 +119,10 @@ class Reader:
         listed: dict[Kind[Object], dict[str, Object]] = {}
         refs = [ref for obj in scene.objects.values() for ref in obj.metadata.owner_references]
         while refs:
-            if (ref := refs.pop()).uid in scene.objects or not (kind := self._kind_of(ref)):
+            if (ref := refs.pop()).uid in scene.objects:
+                continue
+            if not (kind := self._kind_of(ref)):
+                scene.unread |= {ref.uid} if ref.group in self._lost_groups else set()
                 continue
             if kind not in listed:
                 listed[kind] = {obj.uid: obj for obj in self._aside(kind)}
@@ -130,7 +134,12 @@ class Reader:
 
     def _kind_of(self, ref: Reference) -> Kind[Object] | None:
         if (key := (ref.group, ref.kind)) not in self._kinds:
-            self._kinds[key] = find_kind(self._cluster.workload, *key)
+            try:
+                self._kinds[key] = find_kind(self._cluster.workload, *key)
+            except UnavailableError as error:
+                self._do_without(ref.group, ref.kind, error)
+                self._kinds[key] = None
+                self._lost_groups.add(ref.group)
         return self._kinds[key]
 
     def _list(self, kind: Kind[T], where: Callable[[T], object] | None = None) -> list[T]:
@@ -145,16 +154,20 @@ class Reader:
         return list(self._last.get((kind, where), ()))
 
     def _aside(self, kind: Kind[T], where: Callable[[T], object] | None = None) -> list[T]:
-        """For a kind that no step deletes. Its server may have run in a pod that we deleted, and must not block us."""
+        """For a kind that no step deletes."""
         try:
             return self._list(kind, where)
         except (AdmissionError, UnavailableError) as error:
-            record = self._cluster.record
-            if not record.has_begun("volumes") or kind.group in ("", "apps"):
-                raise
+            self._do_without(kind.group, kind.resource, error)
             self._lost.add(kind)
-            record.remember({notes.NOT_CHECKED: [f"keep and protect on {kind.resource}, from now on: {error}"]})
             return self._list(kind, where)
+
+    def _do_without(self, group: str, what: str, error: ApiError) -> None:
+        """Its server may have run in a pod that we deleted, and must not block us then."""
+        record = self._cluster.record
+        if group in ("", "apps") or not (record.has_begun("volumes") or self._cluster.options.defer_vetoes):
+            raise error
+        record.remember({notes.NOT_CHECKED: [f"keep and protect on {what}, from now on: {error}"]})
 
 
 def _holds_something(pod: Pod) -> bool:

@@ -1,5 +1,6 @@
 """Where a volume's data lies: on which disk, on which machine, or behind which pods of the cluster itself."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,11 +11,22 @@ from kube_teardown.kube.core import Entrance, Pod, Volume
 _CLOUD_DRIVER = re.compile(
     r".*\.(aws\.com|amazonaws\.com|gke\.io|azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"
 )
+_ON_NODES = re.compile(r"driver\.longhorn\.io|.*openebs\.io|topolvm\.(io|cybozu\.com)")
+"""Drivers that keep the data on the cluster's own machines."""
 _WORD = re.compile(r"[-.\w]+")
 
 
 def disk_key(volume: Volume) -> str:
-    """Equal for two volumes of one disk, however each spells it: by CSI or in-tree, with a zone or without."""
+    """Equal for two volumes of one disk, however each spells it: by CSI or in-tree, with a zone or without.
+
+    A folder on a machine or a file server counts as a disk. Empty if nothing tells where the data lies.
+    """
+    if share := volume.spec.share:
+        return share.path and f"{share.server.lower() or sorted(share.monitors)} {posixpath.normpath(share.path)}"
+    if folder := volume.spec.folder:
+        return f"{sorted(volume.places)} {posixpath.normpath(folder.path)}"
+    if not volume.disk:
+        return ""
     disk = volume.disk.lower()
     last = disk.rpartition("/")[2]
     if last.startswith("vol-") or (disk.startswith("projects/") and "/disks/" in disk):
@@ -29,6 +41,11 @@ def may_be_served(volume: Volume) -> bool:
     return not _CLOUD_DRIVER.fullmatch(csi.driver) if csi else volume.spec.share is not None
 
 
+def lies_on_nodes(volume: Volume) -> bool:
+    csi = volume.spec.csi
+    return volume.spec.folder is not None or bool(csi and _ON_NODES.fullmatch(csi.driver))
+
+
 class Servers:
     """Which pods serve a volume: those behind the address that it names, its provisioner's, or its driver's.
 
@@ -38,6 +55,7 @@ class Servers:
     def __init__(self, scene: Scene):
         self._scene = scene
         self._by_provisioner: dict[str, list[Pod]] = {}
+        self._by_service: dict[str, list[Pod]] = {}
         self._by_namespace: dict[str, list[Pod]] = defaultdict(list)
         self._by_ip = {pod.status.pod_ip: pod for pod in scene.pods}
         for pod in scene.pods:
@@ -53,7 +71,10 @@ class Servers:
             return []
         found = [self._by_ip[word] for word in _addresses(volume) if word in self._by_ip]
         for service in self.services(volume):
-            found += (pod for pod in self._by_namespace[service.namespace] if pod.is_behind(service))
+            if service.uid not in self._by_service:
+                near = self._by_namespace[service.namespace]
+                self._by_service[service.uid] = [pod for pod in near if pod.is_behind(service)]
+            found += self._by_service[service.uid]
         if (name := volume.provisioner) and name not in self._by_provisioner:
             self._by_provisioner[name] = [pod for pod in self._scene.pods if pod.is_given(name)]
         found += self._by_provisioner.get(name, ())

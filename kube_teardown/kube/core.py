@@ -57,6 +57,14 @@ class Entrance(Object):
         return [name for entry in self.spec.rules + self.spec.listeners if (name := entry.host or entry.hostname)]
 
 
+class _RouteSpec(Model):
+    parent_refs: tuple[Reference, ...] = ()
+
+
+class Route(Object):
+    spec: _RouteSpec = Field(default_factory=_RouteSpec)
+
+
 class _ClaimSource(Model):
     claim_name: str = ""
 
@@ -146,14 +154,20 @@ class Workload(Object):
 
     spec: _WorkloadSpec
 
-    def uses(self, claim: str) -> bool:
-        """Whether its pods mount the claim of that name, or would if there were any."""
-        spec = self.spec.job_template.spec if self.spec.job_template else self.spec
-        named = (volume.persistent_volume_claim for volume in spec.template.spec.volumes)
-        stem, _, ordinal = claim.rpartition("-")
-        return any(source and source.claim_name == claim for source in named) or (
-            ordinal.isdecimal() and any(stem == f"{each.name}-{self.name}" for each in spec.volume_claim_templates)
-        )
+    @property
+    def _own(self) -> _WorkloadSpec:
+        return self.spec.job_template.spec if self.spec.job_template else self.spec
+
+    @property
+    def claims(self) -> list[str]:
+        """The names of the claims that its pods mount, or would if there were any."""
+        sources = (volume.persistent_volume_claim for volume in self._own.template.spec.volumes)
+        return [source.claim_name for source in sources if source]
+
+    @property
+    def claim_stems(self) -> list[str]:
+        """With a hyphen and a number, each names a claim that is made from one of its templates."""
+        return [f"{each.name}-{self.name}" for each in self._own.volume_claim_templates]
 
 
 class _ClaimSpec(Model):
@@ -178,6 +192,11 @@ class _Disk(Model):
 class _Share(Model):
     server: str = Field("", validation_alias=AliasChoices("server", "targetPortal"))
     monitors: tuple[str, ...] = ()
+    path: str = Field("", validation_alias=AliasChoices("path", "image"))
+
+
+class _Folder(Model):
+    path: str = ""
 
 
 class _Term(Model):
@@ -204,7 +223,7 @@ class _VolumeSpec(Model):
         ),
     )
     share: _Share | None = Field(None, validation_alias=AliasChoices("nfs", "iscsi", "cephfs", "rbd", "glusterfs"))
-    folder: Model | None = Field(None, validation_alias=AliasChoices("local", "hostPath"))
+    folder: _Folder | None = Field(None, validation_alias=AliasChoices("local", "hostPath"))
     node_affinity: _NodeAffinity = Field(default_factory=_NodeAffinity)
 
 
@@ -330,6 +349,10 @@ INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Entrance)
 INGRESS_CLASSES = Kind("IngressClass", "networking.k8s.io", "ingressclasses", Object)
 GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Entrance)
 GATEWAY_CLASSES = Kind("GatewayClass", "gateway.networking.k8s.io", "gatewayclasses", Object)
+ROUTES = tuple(
+    Kind(f"{protocol}Route", GATEWAYS.group, f"{protocol.lower()}routes", Route)
+    for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")
+)
 PODS = Kind("Pod", "", "pods", Pod, bulky=True)
 STATEFUL_SETS = Kind("StatefulSet", "apps", "statefulsets", Workload, bulky=True)
 OTHER_WORKLOADS = (

@@ -60,6 +60,7 @@ IN_WORKLOADS = (
     Crd("imageregistry.operator.openshift.io", "v1", "Config", namespaced=False),
     Crd("cloudcredential.openshift.io", "v1", "CredentialsRequest"),
     Crd("gateway.networking.k8s.io", "v1", "Gateway"),
+    Crd("gateway.networking.k8s.io", "v1", "HTTPRoute"),
     Crd("snapshot.storage.k8s.io", "v1", "VolumeSnapshot"),
     Crd("karpenter.sh", "v1", "NodePool", namespaced=False),
     Crd("karpenter.sh", "v1", "NodeClaim", namespaced=False),

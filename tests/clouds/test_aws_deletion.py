@@ -252,5 +252,10 @@ def test_the_rules_of_a_network_load_balancer_go_with_it_and_those_of_a_kept_one
 
     clean(connect(), kept_load_balancers={"shop/kept"})
     assert open_ports() == [2, 3]
+    protection = {"Key": "deletion_protection.enabled", "Value": "true"}
+    account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=kept, Attributes=[protection])
+    assert [finding for finding in connect().find(Evidence()) if finding.verb == "revoke"] == []
+    protection["Value"] = "false"
+    account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=kept, Attributes=[protection])
     clean(connect())
     assert open_ports() == []

@@ -7,7 +7,8 @@ from kube_teardown.sandbox.objects import dig, is_deleting, new
 from kube_teardown.sandbox.standins import cluster_api, registry_operator
 from tests.support.direct import run_directly, running
 from tests.support.machines import plan, tear_down, with_cluster_api
-from tests.support.seen import annotate, deleted, disk_of, left, rows, says, stays, writes
+from tests.support.records import deleted_by_hand
+from tests.support.seen import annotate, deleted, disk_of, dry_runs, left, rows, says, stays, writes
 from tests.support.setups import CLAIM, VOLUME, add_bound_volume, mark, on_aws, own, volume_of
 from tests.support.waiting import eventually
 
@@ -344,16 +345,114 @@ def test_data_on_a_machine_that_goes_cannot_be_kept(cluster):
     assert plan(cluster.sandbox, "context/workload", keep_volumes=True).exit_code == 0
 
 
-def test_a_kept_secret_does_not_go_with_the_cluster_that_owns_it(sandbox):
+def test_data_on_several_machines_that_all_go_cannot_be_kept(cluster):
+    cluster.add_machines(1)
+    nodes = {"key": "linbit.com/hostname", "operator": "In", "values": sorted(cluster.site.ready_nodes)}
+    affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [nodes]}]}}}
+    drivers = {"linstor": "linstor.csi.linbit.com", "longhorn": "driver.longhorn.io", "other": "example.com"}
+    planned = {}
+    for name, driver in drivers.items():
+        source = {"csi": {"driver": driver, "volumeHandle": name}}
+        add_bound_volume(cluster, f"shop/{name}", source, "Retain", driver, **(affinity if name == "linstor" else {}))
+        keep(cluster.workload, CLAIM, f"shop/{name}")
+        planned[name] = plan(cluster.sandbox, cluster.target)
+        annotate(cluster.workload, CLAIM, f"shop/{name}", keep=None)
+
+    assert [(each.exit_code, "its data lies on" in each.message) for each in planned.values()] == [
+        (4, True),
+        (4, True),
+        (0, False),
+    ]
+    assert says(planned["other"].not_checked, "outlasts the machines")
+
+
+def test_two_volumes_of_one_folder_are_one_disk(cluster):
+    for name, path, policy in (("old", "/a/", "Retain"), ("same", "/a", "Delete"), ("below", "/a/b", "Delete")):
+        add_bound_volume(
+            cluster, f"shop/{name}", {"nfs": {"server": "10.9.9.9", "path": path}}, policy, "example.com/nfs"
+        )
+
+    kept = rows(plan(cluster.sandbox, cluster.target), "keep")
+
+    assert "shares its disk with PersistentVolume old" in kept[f"{VOLUME} same"]
+    assert f"{VOLUME} below" not in kept
+
+
+def test_a_sign_on_a_route_counts_for_its_gateway(cluster):
+    for name in ("edge", "other"):
+        cluster.add_gateway(f"shop/{name}")
+    spec = {"parentRefs": [{"name": "edge", "namespace": "shop"}]}
+    cluster.workload.create(new("gateway.networking.k8s.io/v1", "HTTPRoute", "default/site", spec=spec))
+    keep(cluster.workload, "HTTPRoute", "default/site")
+
+    planned = plan(cluster.sandbox, cluster.target)
+
+    assert [r.name for r in planned.step("load-balancers").resources if r.action == "keep"] == ["edge"]
+    annotate(cluster.workload, "HTTPRoute", "default/site", protect="true")
+    assert plan(cluster.sandbox, cluster.target).exit_code == 4
+
+
+def test_the_second_look_spares_what_its_step_kept(cluster):
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data")
+    cluster.add_credentials_request("shop/user")
+    signed = WEB, ("Pod", "shop/data")
+    for each in signed:
+        keep(cluster.workload, *each)
+    deleted_by_hand(cluster)
+    for step in ("load-balancers", "volumes"):
+        assert run_directly(cluster, step=step).exit_code == 0
+    for each in signed:
+        annotate(cluster.workload, *each, keep=None)
+
+    report = run_directly(cluster)
+
+    assert (report.exit_code, stays(cluster.workload, *WEB), stays(cluster.workload, CLAIM, "shop/data")) == (
+        0,
+        True,
+        True,
+    )
+
+
+def test_a_safeguard_that_keeps_failing_holds_the_teardown_back(cluster, monkeypatch):
+    monkeypatch.setattr("kube_teardown.kube.transport.ATTEMPTS", 1)
+    key = cluster.home.credentials_key
+    own(cluster.management, ("Secret", key), ("ManagedCluster", "a1b2"))
+    cluster.patch_record({"spec": {"deleteCredentials": False}})
+    faults = cluster.behind_proxy()
+    choose = faults.choose
+    faults.choose = lambda plane, method, path, authorization: (
+        "503" if method == "PATCH" and "/secrets/" in path and tried() else choose(plane, method, path, authorization)
+    )
+
+    def tried():
+        return any(request.resource == "secrets" for request in dry_runs(cluster.sandbox))
+
+    report = run_directly(cluster, timeout="3s")
+
+    assert (report.exit_code, "to spare what is kept" in report.message) == (3, True)
+    assert not is_deleting(cluster.record())
+    faults.choose = choose
+    assert run_directly(cluster).exit_code == 0
+    assert stays(cluster.management, "Secret", key)
+
+
+@pytest.mark.parametrize("when", ["at the start", "once the nodes are gone"])
+def test_a_kept_secret_does_not_go_with_the_cluster_that_owns_it(sandbox, when):
     cluster = sandbox.cluster("ci-1")
     with_cluster_api(cluster)
     key, management = "fleet/keys", sandbox.management
     management.create(new("v1", "Secret", key))
-    own(management, ("Secret", key), (cluster_api.CLUSTER, "fleet/ci-1"))
-    keep(management, "Secret", key)
     machines = {"type": "cluster-api", "namespace": "fleet"}
     spec = {"machines": machines, "controlPlane": {"type": "cluster-api"}, "deleteCredentials": False}
     cluster.patch_record({"spec": spec | {"credentialsSecretRef": {"namespace": "fleet", "name": "keys"}}})
+    if when != "at the start":
+        cluster.patch_record(
+            {"metadata": {"finalizers": [f"kube-teardown.dev/{s}" for s in ("control-plane", "credentials")]}}
+        )
+        cluster.delete_record()
+    own(management, ("Secret", key), (cluster_api.CLUSTER, "fleet/ci-1"))
+    keep(management, "Secret", key)
 
     assert tear_down(sandbox, cluster.target).exit_code == 0
 
@@ -377,3 +476,25 @@ def test_the_clouds_own_signs_keep_what_a_controller_would_delete(sandbox):
 
     assert (report.exit_code, left(cluster)) == (0, sorted([disk, balancer]))
     assert "of the cluster prod" in rows(report, "keep")["Service shop/web"]
+
+
+def test_keep_on_a_kubeconfig_that_goes_with_its_cluster_is_refused(cluster):
+    secret = "Secret", cluster.home.kubeconfig_key
+    keep(cluster.management, *secret)
+    assert plan(cluster.sandbox, cluster.target).exit_code == 0
+    own(cluster.management, secret, ("ManagedCluster", "a1b2"))
+
+    assert "it goes with its cluster" in run_directly(cluster).message
+    assert not writes(cluster.sandbox)
+
+
+def test_a_tag_on_a_target_group_keeps_the_service_whose_controller_would_delete_it(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_load_balancer("shop/web")
+    (balancer,), elb = left(cluster, "load-balancer"), sandbox.aws.client("elbv2")
+    tags = {"kubernetes.io/cluster/ci-1": "owned", "kubernetes.io/service-name": "shop/web"}
+    group = cluster.cloud.network.target_group(tags | {"kube-teardown.dev/keep": "true"})
+    forward = [{"Type": "forward", "TargetGroupArn": group}]
+    elb.create_listener(LoadBalancerArn=balancer, Protocol="TCP", Port=81, DefaultActions=forward)
+
+    assert group in rows(plan(sandbox, cluster.target), "keep")["Service shop/web"]

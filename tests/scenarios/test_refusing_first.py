@@ -4,8 +4,9 @@ from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins import cluster_api
 from kube_teardown.sandbox.tke import Tke
 from tests.support import rbac
-from tests.support.direct import run_directly
+from tests.support.direct import run_directly, running
 from tests.support.machines import plan, tear_down, with_cluster_api
+from tests.support.records import deleted_by_hand
 from tests.support.seen import annotate, disk_of, dry_runs, left, rows, says, stays, writes
 from tests.support.setups import CLAIM, deny, mark, on_aws, own, paste
 
@@ -218,3 +219,28 @@ def test_under_the_roles_of_the_release_before_a_check_is_named_and_a_safeguard_
     assert stays(workload, CLAIM, "shop/of-the-service")
     for permission in ("list and watch statefulsets.apps", "get apiservices", "create and patch leases"):
         assert says(report.not_checked, permission)
+
+
+def test_a_step_that_runs_alone_is_refused_for_what_stands_against_a_later_one(cluster):
+    cluster.add_load_balancer("shop/web")
+    deleted_by_hand(cluster)
+    annotate(cluster.workload, "MachineDeployment", "kube-system/pool-1", protect="true")
+
+    assert plan(cluster.sandbox, cluster.target, step="load-balancers").exit_code == 4
+    assert (run_directly(cluster, step="load-balancers").exit_code, writes(cluster.sandbox)) == (4, [])
+
+
+def test_a_tag_that_is_added_during_a_run_stops_it_before_the_nodes(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_load_balancer("shop/web", stuck=True)
+    (instance,) = left(cluster, "instance")
+
+    with running(cluster) as run:
+        run.until_done("volumes")
+        tags = [{"Key": "kube-teardown.dev/keep", "Value": "true"}]
+        sandbox.aws.client("ec2").create_tags(Resources=[instance], Tags=tags)
+        cluster.unstick("shop/web")
+        report = run.wait()
+
+    assert (report.exit_code, left(cluster)) == (4, [instance])
+    assert "goes with its machine" in report.message

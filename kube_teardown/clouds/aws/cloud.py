@@ -10,7 +10,7 @@ from kube_teardown.clouds.aws.client import Client
 from kube_teardown.clouds.aws.failures import GoneError
 from kube_teardown.clouds.aws.inventory import Inventory
 from kube_teardown.clouds.aws.order import Order, aws_command
-from kube_teardown.clouds.aws.ownership import Cluster, made_for, why_spared
+from kube_teardown.clouds.aws.ownership import Cluster, clusters_named, made_for, spared
 from kube_teardown.clouds.aws.resources import Kind, Resource, ids_in
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import BlockedError, RefusedError
@@ -40,12 +40,20 @@ class Aws:
     def find(self, evidence: Evidence) -> list[Finding]:
         found = self._look(evidence)
         cluster = self._cluster(evidence, found)
-        findings = list(Order(found, cluster, self._settings.region, self._delete).findings())
-        unchecked = [f for f in findings if f.act or _is_left_to_a_controller(found[f.name], cluster)]
+        order = Order(found, cluster, self._settings.region, self._delete)
+        findings = list(order.findings())
+        unchecked = [
+            finding
+            for finding in findings
+            if finding.act
+            or (finding.action == "delete" and order.rules_of(finding.name))
+            or _is_left_to_a_controller(found[finding.name], cluster)
+        ]
         unchecked = [finding for finding in unchecked if finding.name not in self._unprotected]
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(self._check_protection, found), unchecked))
-        return findings
+        needed = {rule.id for finding in findings if finding.veto for rule in order.rules_of(finding.name)}
+        return [finding for finding in findings if finding.name not in needed]
 
     def proven_name(self) -> str | None:
         return self._settings.cluster_name if self._is_proven else None
@@ -93,11 +101,7 @@ class Aws:
         chosen = vpc.choose(settings, evidence.network or self._vpc, instances, found)
         if not self._is_proven:
             proof.refuse_if_alive(settings, chosen, evidence, found)
-        self._spared = {
-            (r.name if r.kind == Kind.LOAD_BALANCER else r.id).lower(): reason
-            for r in found.values()
-            if r.kind in (Kind.LOAD_BALANCER, Kind.VOLUME) and (reason := why_spared(r))
-        }
+        self._spared = spared(found.values())
         if not self._vpc:
             self._by_tag = not (settings.vpc_id or evidence.network or instances & found.keys())
         self._vpc_exists = chosen is None or self._confirm(chosen, account, evidence)
@@ -174,5 +178,8 @@ class Aws:
 def _is_left_to_a_controller(resource: Resource, cluster: Cluster) -> bool:
     """Such a controller waits for ever at a protection, or lifts it."""
     if resource.kind == Kind.LOAD_BALANCER:
-        return cluster.controllers_at_work and resource.name.lower() in cluster.doomed_load_balancers
+        is_a_controllers = bool(made_for(resource) or clusters_named(resource))
+        return (
+            is_a_controllers and cluster.controllers_at_work and resource.name.lower() in cluster.doomed_load_balancers
+        )
     return resource.id in cluster.ending and not resource.going and resource.tags.keys().isdisjoint(SCALED)

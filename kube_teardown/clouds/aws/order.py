@@ -53,6 +53,10 @@ class Order:
             if names and names <= doomed.keys():
                 self._rules[doomed[min(names)]].append(rule)
 
+    def rules_of(self, id: str) -> list[Resource]:
+        """Those that are revoked before it goes."""
+        return self._rules[id]
+
     def findings(self) -> Iterator[Finding]:
         for id, verdict in self._verdicts.items():
             resource = self._inventory[id]

@@ -1,5 +1,6 @@
 """Whose a resource is. Nothing is deleted unless `judge` says so, but for the rules that hold our groups."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -127,6 +128,22 @@ def why_spared(resource: Resource) -> str | None:
     if resource.shared_with:
         return f"{resource} also serves a target group of the cluster {resource.shared_with}"
     return None
+
+
+def spared(resources: Collection[Resource]) -> dict[str, str]:
+    """By disk or address. A controller deletes the groups that it made with their load balancer: their tags count."""
+    reasons = {r.id.lower(): why for r in resources if r.kind == Kind.VOLUME and (why := why_spared(r))}
+    parts = [r for r in resources if r.kind in BALANCING and why_spared(r)]
+    for balancer in (r for r in resources if r.kind == Kind.LOAD_BALANCER):
+        for part in parts:
+            is_its_own = (balancer.id in part.attached_to or part.id in balancer.uses) and _is_a_controllers(part)
+            if part is balancer or is_its_own:
+                reasons[balancer.name.lower()] = why_spared(part) or ""
+    return reasons
+
+
+def _is_a_controllers(group: Resource) -> bool:
+    return bool(made_for(group)) or group.name.startswith("k8s-elb-")
 
 
 def _under_another_name(resource: Resource, cluster: Cluster) -> Verdict | None:
