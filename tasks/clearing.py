@@ -92,7 +92,7 @@ class Clearing:
         check_record(self._step)
         self._upkeep()
         found = self._step.look(self._view)
-        record.note(self._step.notes(found))
+        record.note({**self._step.notes(found), **self._step.keeper.notes})
         self._account(found)
         self._cost = time.thread_time() - began
         return found

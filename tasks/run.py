@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self
 
 from kube_teardown import durations, machines
@@ -175,7 +176,9 @@ class Teardown:
         self._look_again(steps, nodes)
         if not record.has_begun("nodes"):
             steps.preflight.ask_siblings()
-            make_safe(nodes, list(steps.keeper.look().remaining([], listed=False)), self.until)
+            safeguards = list(steps.keeper.look().remaining([], listed=False))
+            record.note(steps.keeper.notes)
+            make_safe(nodes, safeguards, self.until)
             look_ahead(nodes, steps.from_on(nodes.name), self.until)
             record.note({notes.BEGUN_STEPS: [nodes.name]})
         steps.keeper.close()
@@ -216,9 +219,12 @@ class Teardown:
             rehearsal.run()
         self._lock.acquire(say)
         unlocked = self._lock.extend(cluster.uids, cluster.workload if cluster.uses_workload else None, say)
-        rehearsal.make_safe()
         unchecked = {*found[notes.NOT_CHECKED], *unlocked, *rehearsal.unchecked, *cluster.not_permitted}
-        preflight.begin({**found, notes.NOT_CHECKED: unchecked})
+        at_risk = self.steps.keeper.notes
+        begin = partial(preflight.begin, {**found, **at_risk, notes.NOT_CHECKED: unchecked})
+        # A denied safeguard should leave the record as it was. But one may cut the way to a sign, which is noted first.
+        for write in (begin, rehearsal.make_safe) if any(at_risk.values()) else (rehearsal.make_safe, begin):
+            write()
 
     def _fail(self, report: StepReport, error: TeardownError) -> None:
         if self.steps:

@@ -56,6 +56,8 @@ NETWORK = Note(PREFIX + "network")
 CLOUD_NAME = Note(PREFIX + "cloud-name", 128)
 INSTANCES = Note(PREFIX + "instances", 2 * KIB)
 KEPT_LOAD_BALANCERS = Note(PREFIX + "kept-load-balancers", 8 * KIB)
+KEPT_OBJECTS = Note(PREFIX + "kept-objects", 4 * KIB)
+"""The ends of the UIDs of what is kept by a sign that a later run may not be led to."""
 DOOMED_LOAD_BALANCERS = Note(PREFIX + "doomed-load-balancers", 6 * KIB)
 DOOMED_DISKS = Note(PREFIX + "doomed-disks", 64 * KIB)
 LEAKED_DISKS = Note(PREFIX + "leaked-disks", 4 * KIB)

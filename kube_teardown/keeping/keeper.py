@@ -6,6 +6,7 @@ from typing import Any
 
 from kube_teardown import machines
 from kube_teardown.clusters.cluster import Cluster
+from kube_teardown.clusters.notes import KEPT_OBJECTS, Notes
 from kube_teardown.errors import TeardownError
 from kube_teardown.keeping.kept import Kept, Memory
 from kube_teardown.keeping.scene import Reader
@@ -50,6 +51,11 @@ class Keeper:
             if denied := next((reader.denied[kind] for kind in kinds if kind in reader.denied), None):
                 raise denied.with_traceback(None)
             return self._kept
+
+    @property
+    def notes(self) -> Notes:
+        """What the record must hold before a safeguard or a delete is sent."""
+        return {KEPT_OBJECTS: self._earlier.at_risk}
 
     def close(self) -> None:
         """Gives up on a look that hangs: a run that is cancelled must end, and its watches end with it."""

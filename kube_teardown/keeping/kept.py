@@ -1,6 +1,6 @@
 """What is kept at one moment, and what that makes of a step's findings. No step decides this for itself."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
@@ -16,12 +16,15 @@ from kube_teardown.keeping.reasons import Closure, Reasons
 from kube_teardown.keeping.scene import Scene
 from kube_teardown.keeping.storage import Servers
 from kube_teardown.kube.api import Body
-from kube_teardown.kube.core import Claim, Node, Volume
+from kube_teardown.kube.core import Claim, Node, Pod, Volume
 from kube_teardown.kube.objects import Object, Reference
 
 RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
 LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
 MACHINE_GROUPS = ("cluster.k8s.io", "karpenter.")
+MARK = 10
+"""How many characters of a UID the record notes. Two that end alike are both kept."""
+MOST_MARKS = notes.KEPT_OBJECTS.limit // (MARK + 1)
 UNKNOWN_SERVER = "we cannot tell whether its server keeps the data on the cluster's own machines"
 TOO_LATE = "it was being deleted already, so it is too late to keep it"
 
@@ -49,6 +52,8 @@ class Memory:
     """These stay kept, though the pod or owner that led to them goes."""
     retained: Reasons = field(default_factory=dict)
     """Their first reasons, which the `Retain` that we set would hide."""
+    at_risk: frozenset[str] = frozenset()
+    """For the record, before anything is written: the way from a sign to these may not outlast this run."""
 
 
 class Kept:
@@ -67,12 +72,16 @@ class Kept:
         for obj in self.signed:
             (refuse_if_signed if obj is scene.namespaces.get("kube-system") else refuse_if_protected)(obj)
         closure = Closure(scene, self.servers)
-        self.chosen = earlier.chosen | closure.chosen(self.signed, cluster.kept_steps, spared, self._left_as_kept())
+        choose = partial(closure.chosen, self.signed, cluster.kept_steps, spared, list(self._left_as_kept()))
+        chosen_now = choose(lambda *_: True)
+        self.chosen = earlier.chosen | chosen_now
         snapshots = {snapshot.uid: "snapshots are kept" for snapshot in scene.snapshots}
         retained = {uid: earlier.retained.get(uid, reason) for uid, reason in closure.retained().items()}
-        self._reasons, self.memory = snapshots | retained | self.chosen, Memory(self.chosen, retained)
+        self._reasons = snapshots | retained | self.chosen
         self.safeguards: dict[str, Safeguard] = {}
         self._make_safe()
+        at_risk = self._marks(chosen_now.keys() - choose(self._will_last).keys())
+        self.memory = Memory(self.chosen, retained, earlier.at_risk | at_risk)
 
     def keeps(self, obj: Object) -> bool:
         """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
@@ -107,12 +116,40 @@ class Kept:
                 yield self._guarded(finding)
 
     def _left_as_kept(self) -> Iterator[tuple[Object, str]]:
-        """The second look is for what is new. It spares these, though the pod or owner that had the sign is gone."""
+        """What stays though its sign can no longer be found. The second look is only for what is new."""
         record, scene, reason = self._cluster.record, self.scene, "it was kept when its step ran"
+        if marks := record.noted(notes.KEPT_OBJECTS):
+            before = "keep stood on a pod or an owner of it earlier in this teardown"
+            yield from ((obj, before) for obj in self._ours if obj.uid[-MARK:] in marks)
         if not record.owes("load-balancers") and (names := record.noted(notes.KEPT_LOAD_BALANCERS)):
             yield from ((each, reason) for each in scene.entrances if f"{each.namespace}/{each.name}" in names)
         if not record.owes("volumes") and (disks := record.noted(notes.KEPT_DISKS)):
             yield from ((claim, reason) for v in scene.volumes if v.disk in disks and (claim := scene.claim_of(v)))
+
+    def _will_last(self, one: Object | None, other: Object) -> bool:
+        """False where a sign leads on through a pod, something that is going, or a reference that we take off."""
+        if isinstance(other, Pod) or self.scene.is_going(other):
+            return False
+        return not one or not (self._cuts(one, other) or self._cuts(other, one))
+
+    def _cuts(self, dependent: Object, owner: Object) -> bool:
+        safeguard = self.safeguards.get(dependent.uid)
+        return bool(safeguard and any(ref.uid == owner.uid for ref in safeguard.cut))
+
+    def _marks(self, uids: Set[str]) -> frozenset[str]:
+        marks = frozenset(obj.uid[-MARK:] for obj in self._ours if obj.uid in uids and self.keeps(obj))
+        if len(marks | self._cluster.record.noted(notes.KEPT_OBJECTS)) > MOST_MARKS:
+            raise RefusedError(
+                f"more than {MOST_MARKS} objects are kept only by a sign on a pod or an owner that goes, which is more "
+                f"than the record can note; put {notes.KEEP} on them, on their workload or on their namespace"
+            )
+        return marks
+
+    @property
+    def _ours(self) -> tuple[Object, ...]:
+        """What the steps delete themselves, unless it is kept."""
+        scene = self.scene
+        return (*scene.entrances, *scene.claims, *scene.configs, *scene.requests)
 
     def _guarded(self, finding: Finding) -> Finding:
         if safeguard := self.safeguards.get(finding.identity):
@@ -185,8 +222,7 @@ class Kept:
     @cached_property
     def _owners(self) -> Owners:
         scene = self.scene
-        ours = (*scene.entrances, *scene.claims, *scene.configs, *scene.requests)
-        doomed = {obj.uid for obj in ours if not self.keeps(obj)}
+        doomed = {obj.uid for obj in self._ours if not self.keeps(obj)}
         users = {pod.uid for pod in scene.pods if any(claim.uid in doomed for claim in scene.claims_of(pod))}
         reclaimed = {volume.uid for volume in scene.volumes if not self.keeps(volume)}
 

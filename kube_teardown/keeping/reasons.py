@@ -23,17 +23,19 @@ MULTI_CLUSTER = (
 Reasons = dict[str, str]
 """By UID."""
 Links = Iterable[tuple[Object, str]]
+Way = Callable[[Object | None, Object], bool]
+"""Whether to go from the one to the other. A seed is reached from None."""
 
 
-def spread(seeds: Links, links: Callable[[Object, str], Links]) -> Reasons:
+def spread(seeds: Links, links: Callable[[Object, str], Links], way: Way = lambda *_: True) -> Reasons:
     """All that the seeds lead to. The nearest reason wins."""
     reasons: Reasons = {}
-    queue = deque(seeds)
+    queue = deque(link for link in seeds if way(None, link[0]))
     while queue:
         obj, reason = queue.popleft()
         if obj.uid not in reasons:
             reasons[obj.uid] = reason
-            queue += links(obj, reason)
+            queue += (link for link in links(obj, reason) if way(obj, link[0]))
     return reasons
 
 
@@ -58,10 +60,12 @@ class Closure:
             if claim := scene.claim_of(volume):
                 self._volumes[claim.uid].append(volume)
 
-    def chosen(self, signed: Iterable[Object], steps: Iterable[str], spared: Mapping[str, str], left: Links) -> Reasons:
+    def chosen(
+        self, signed: Iterable[Object], steps: Iterable[str], spared: Mapping[str, str], left: Links, way: Way
+    ) -> Reasons:
         """What the user chose to keep, what another cluster shares, and all that these need.
 
-        `spared` has the cloud's reasons, by disk or address. `left` is what a finished step has left as kept.
+        `spared` has the cloud's reasons, by disk or address. `left` is what the record says was kept before.
         """
         scene = self._scene
         seeds: list[tuple[Object, str]] = []
@@ -69,7 +73,7 @@ class Closure:
             members = [*scene.claims, *scene.volumes] if step == "volumes" else scene.entrances
             seeds += ((obj, f"{step.replace('-', ' ')} are kept in this teardown") for obj in members)
         signs = [(obj, f"{obj} has {sign}") for obj in signed if (sign := notes.keep_sign(obj))]
-        for uid, reason in spread(signs, self._reached).items():
+        for uid, reason in spread(signs, self._reached, way).items():
             obj = scene.objects[uid]
             own = "the claim" if isinstance(obj, Claim) else "it"
             seeds.append((obj, f"{own} has {sign}" if (sign := notes.keep_sign(obj)) else reason))
@@ -78,8 +82,8 @@ class Closure:
                 seeds.append((entrance, f"other clusters may serve through its target groups ({key})"))
         seeds += ((obj, reason) for shared, reason in spared.items() for obj in self._sharing.get(shared, ()))
         self._followed.clear()
-        chosen = spread(seeds, self._needed)
-        return spread((link for link in left if link[0].uid not in chosen), self._needed) | chosen
+        chosen = spread(seeds, self._needed, way)
+        return spread((link for link in left if link[0].uid not in chosen), self._needed, way) | chosen
 
     def retained(self) -> Reasons:
         """The volumes whose disks stay though their claims may go."""

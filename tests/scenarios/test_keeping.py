@@ -414,6 +414,19 @@ def test_the_second_look_spares_what_its_step_kept(cluster):
     )
 
 
+def test_what_a_pod_kept_stays_kept_in_a_later_run_when_the_pod_is_gone(cluster):
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data")
+    own(cluster.workload, ("Pod", "shop/data"), WEB)
+    keep(cluster.workload, "Pod", "shop/data")
+    deleted_by_hand(cluster)
+    assert run_directly(cluster, step="load-balancers").exit_code == 0
+    eventually(lambda: not cluster.workload.get("Pod", "shop/data"))
+
+    assert run_directly(cluster).exit_code == 0
+    assert stays(cluster.workload, CLAIM, "shop/data")
+
+
 def test_a_safeguard_that_keeps_failing_holds_the_teardown_back(cluster, monkeypatch):
     monkeypatch.setattr("kube_teardown.kube.transport.ATTEMPTS", 1)
     key = cluster.home.credentials_key

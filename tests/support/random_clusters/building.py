@@ -39,6 +39,10 @@ class Built:
                 (self.twin if name == "twin" else self.cluster).patch_record(patch)
             else:
                 self.plane.patch(*self._places.get(name, (kind_in(name), key_in(name))), patch)
+        if value is None and kind_in(name) == "Deployment":  # Its controller has copied the sign.
+            for each in (key_of(found) for found in self.plane.list("ReplicaSet")):
+                if each.startswith(f"{key_in(name)}-"):
+                    self.plane.patch("ReplicaSet", each, patch)
 
     def _neighbour(self, sandbox):
         neighbour = sandbox.cluster("ci-12", aws=self.recipe.aws, plane="neighbour", latency=0)
