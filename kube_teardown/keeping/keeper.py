@@ -8,7 +8,8 @@ from kube_teardown import machines
 from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.notes import KEPT_OBJECTS, Notes
 from kube_teardown.errors import TeardownError
-from kube_teardown.keeping.kept import Kept, Memory
+from kube_teardown.keeping.kept import Kept
+from kube_teardown.keeping.memory import Memory
 from kube_teardown.keeping.scene import Reader
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View

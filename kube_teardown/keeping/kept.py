@@ -1,6 +1,6 @@
 """What is kept at one moment, and what that makes of a step's findings. No step decides this for itself."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
@@ -10,9 +10,10 @@ from kube_teardown.clusters.cluster import Cluster
 from kube_teardown.clusters.record import refuse_if_protected, refuse_if_signed
 from kube_teardown.errors import RefusedError
 from kube_teardown.findings import MAKE_SAFE, Finding
-from kube_teardown.keeping import storage
+from kube_teardown.keeping import memory, storage
+from kube_teardown.keeping.memory import Memory
 from kube_teardown.keeping.owners import Owners
-from kube_teardown.keeping.reasons import Closure, Reasons
+from kube_teardown.keeping.reasons import Closure
 from kube_teardown.keeping.scene import Scene
 from kube_teardown.keeping.storage import Servers
 from kube_teardown.kube.api import Body
@@ -22,9 +23,6 @@ from kube_teardown.kube.objects import Object, Reference
 RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
 LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
 MACHINE_GROUPS = ("cluster.k8s.io", "karpenter.")
-MARK = 10
-"""How many characters of a UID the record notes. Two that end alike are both kept."""
-MOST_MARKS = notes.KEPT_OBJECTS.limit // (MARK + 1)
 UNKNOWN_SERVER = "we cannot tell whether its server keeps the data on the cluster's own machines"
 TOO_LATE = "it was being deleted already, so it is too late to keep it"
 
@@ -44,18 +42,6 @@ class Safeguard:
         )
 
 
-@dataclass(frozen=True)
-class Memory:
-    """What a run has worked out so far."""
-
-    chosen: Reasons = field(default_factory=dict)
-    """These stay kept, though the pod or owner that led to them goes."""
-    retained: Reasons = field(default_factory=dict)
-    """Their first reasons, which the `Retain` that we set would hide."""
-    at_risk: frozenset[str] = frozenset()
-    """For the record, before anything is written: the way from a sign to these may not outlast this run."""
-
-
 class Kept:
     def __init__(
         self,
@@ -72,7 +58,9 @@ class Kept:
         for obj in self.signed:
             (refuse_if_signed if obj is scene.namespaces.get("kube-system") else refuse_if_protected)(obj)
         closure = Closure(scene, self.servers)
-        choose = partial(closure.chosen, self.signed, cluster.kept_steps, spared, list(self._left_as_kept()))
+        choose = partial(
+            closure.chosen, self.signed, cluster.kept_steps, spared, list(memory.recalled(cluster.record, scene))
+        )
         chosen_now = choose(lambda *_: True)
         self.chosen = earlier.chosen | chosen_now
         snapshots = {snapshot.uid: "snapshots are kept" for snapshot in scene.snapshots}
@@ -80,8 +68,9 @@ class Kept:
         self._reasons = snapshots | retained | self.chosen
         self.safeguards: dict[str, Safeguard] = {}
         self._make_safe()
-        at_risk = self._marks(chosen_now.keys() - choose(self._will_last).keys())
-        self.memory = Memory(self.chosen, retained, earlier.at_risk | at_risk)
+        fleeting = chosen_now.keys() - choose(self._will_last).keys()
+        at_risk = (obj for obj in scene.deletable if obj.uid in fleeting and self.keeps(obj))
+        self.memory = Memory(self.chosen, retained, earlier.at_risk | memory.marks(cluster.record, at_risk))
 
     def keeps(self, obj: Object) -> bool:
         """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
@@ -115,17 +104,6 @@ class Kept:
                 finding.listed = listed
                 yield self._guarded(finding)
 
-    def _left_as_kept(self) -> Iterator[tuple[Object, str]]:
-        """What stays though its sign can no longer be found. The second look is only for what is new."""
-        record, scene, reason = self._cluster.record, self.scene, "it was kept when its step ran"
-        if marks := record.noted(notes.KEPT_OBJECTS):
-            before = "keep stood on a pod or an owner of it earlier in this teardown"
-            yield from ((obj, before) for obj in self._ours if obj.uid[-MARK:] in marks)
-        if not record.owes("load-balancers") and (names := record.noted(notes.KEPT_LOAD_BALANCERS)):
-            yield from ((each, reason) for each in scene.entrances if f"{each.namespace}/{each.name}" in names)
-        if not record.owes("volumes") and (disks := record.noted(notes.KEPT_DISKS)):
-            yield from ((claim, reason) for v in scene.volumes if v.disk in disks and (claim := scene.claim_of(v)))
-
     def _will_last(self, one: Object | None, other: Object) -> bool:
         """False where a sign leads on through a pod, something that is going, or a reference that we take off."""
         if isinstance(other, Pod) or self.scene.is_going(other):
@@ -135,21 +113,6 @@ class Kept:
     def _cuts(self, dependent: Object, owner: Object) -> bool:
         safeguard = self.safeguards.get(dependent.uid)
         return bool(safeguard and any(ref.uid == owner.uid for ref in safeguard.cut))
-
-    def _marks(self, uids: Set[str]) -> frozenset[str]:
-        marks = frozenset(obj.uid[-MARK:] for obj in self._ours if obj.uid in uids and self.keeps(obj))
-        if len(marks | self._cluster.record.noted(notes.KEPT_OBJECTS)) > MOST_MARKS:
-            raise RefusedError(
-                f"more than {MOST_MARKS} objects are kept only by a sign on a pod or an owner that goes, which is more "
-                f"than the record can note; put {notes.KEEP} on them, on their workload or on their namespace"
-            )
-        return marks
-
-    @property
-    def _ours(self) -> tuple[Object, ...]:
-        """What the steps delete themselves, unless it is kept."""
-        scene = self.scene
-        return (*scene.entrances, *scene.claims, *scene.configs, *scene.requests)
 
     def _guarded(self, finding: Finding) -> Finding:
         if safeguard := self.safeguards.get(finding.identity):
@@ -222,7 +185,7 @@ class Kept:
     @cached_property
     def _owners(self) -> Owners:
         scene = self.scene
-        doomed = {obj.uid for obj in self._ours if not self.keeps(obj)}
+        doomed = {obj.uid for obj in scene.deletable if not self.keeps(obj)}
         users = {pod.uid for pod in scene.pods if any(claim.uid in doomed for claim in scene.claims_of(pod))}
         reclaimed = {volume.uid for volume in scene.volumes if not self.keeps(volume)}
 

@@ -46,6 +46,11 @@ class Scene:
     def claims_by_name(self) -> dict[tuple[str, str], Claim]:
         return {(claim.namespace, claim.name): claim for claim in self.claims}
 
+    @property
+    def deletable(self) -> tuple[Object, ...]:
+        """What the steps delete themselves, unless it is kept. Pods go only for their claims' sake."""
+        return (*self.entrances, *self.claims, *self.configs, *self.requests)
+
     def claims_of(self, pod: Pod) -> list[Claim]:
         return [claim for name in pod.claims if (claim := self.claims_by_name.get((pod.namespace, name)))]
 

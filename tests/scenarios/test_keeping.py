@@ -414,12 +414,15 @@ def test_the_second_look_spares_what_its_step_kept(cluster):
     )
 
 
-def test_what_a_pod_kept_stays_kept_in_a_later_run_when_the_pod_is_gone(cluster):
+def test_what_a_pod_kept_stays_kept_in_a_later_run_when_the_pod_is_gone(cluster, monkeypatch):
     cluster.add_load_balancer("shop/web")
     cluster.add_claim("shop/data")
     own(cluster.workload, ("Pod", "shop/data"), WEB)
     keep(cluster.workload, "Pod", "shop/data")
     deleted_by_hand(cluster)
+    with monkeypatch.context() as patch:
+        patch.setattr("kube_teardown.keeping.memory.MOST_MARKS", 0)
+        assert "more than the record can note" in run_directly(cluster).message
     assert run_directly(cluster, step="load-balancers").exit_code == 0
     eventually(lambda: not cluster.workload.get("Pod", "shop/data"))
 
