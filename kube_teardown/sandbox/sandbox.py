@@ -84,7 +84,7 @@ class Sandbox:
         with self._lock:
             if name not in self._running:
                 self._running[name] = self._start_plane(name)
-                self._write_kubeconfig()
+                self.write_kubeconfig()
             return self._running[name].plane
 
     @property
@@ -173,7 +173,7 @@ class Sandbox:
         for plane in dict.fromkeys(planes):
             self._proxies.append(proxy := kind(plane, faults))
             plane.front_url = proxy.url
-        self._write_kubeconfig()
+        self.write_kubeconfig()
 
     def restart_controllers(self, plane: Plane, without: Collection[str] = ()) -> None:
         """Kubernetes' own. The next reset brings back those that are left out."""
@@ -190,7 +190,7 @@ class Sandbox:
             list(pool.map(self._reset_plane, self._running.values()))
         if self._aws:
             self._aws.reset()
-        self._write_kubeconfig()
+        self.write_kubeconfig()
 
     def _start(self) -> None:
         self._definitions = crds.Definitions(self._crds_folder)
@@ -211,7 +211,7 @@ class Sandbox:
         for running in pool.map(self._start_plane, (MANAGEMENT, "workload")):
             self._running[running.plane.name] = running
         self.management, self.workload = (running.plane for running in self._running.values())
-        self._write_kubeconfig()
+        self.write_kubeconfig()
 
     def _start_plane(self, name: str) -> _Running:
         plane = Plane(name, self._servers.start_api(name))
@@ -278,7 +278,7 @@ class Sandbox:
             proxy.plane.front_url = proxy.plane.url
             proxy.close()
 
-    def _write_kubeconfig(self) -> None:
+    def write_kubeconfig(self) -> None:
         self.kubeconfig.write_text(kubeconfig_text({name: r.plane.context() for name, r in self._running.items()}))
 
 

@@ -151,6 +151,8 @@ def test_the_guards_refuse_before_any_write(sandbox):
     assert "paused by someone else" in refusal()[1]
     annotate(management, "ManagedCluster", "ci-1", protect="true")
     assert "is protected" in refusal("karpenter/x", cluster.target)[1]
+    assert "managed/ci-1 is the same cluster" in refusal("karpenter/x", neighbour.target)[1]
+    annotate(management, "ManagedCluster", "ci-1", protect=None)
     neighbour.patch_record({"metadata": {"finalizers": ["kube-teardown.dev/nodes"]}})
     neighbour.delete_record()
     assert "has begun" in refusal("karpenter/x", neighbour.target)[1]

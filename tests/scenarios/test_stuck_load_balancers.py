@@ -47,6 +47,22 @@ def without_admission_policies(cluster):
     cluster.behind_proxy().script(404, "GET", r"^/apis/admissionregistration\.k8s\.io$", times=math.inf)
 
 
+@contextmanager
+def past_the_proxies(cluster):
+    """kubectl sends no token over their plain HTTP."""
+
+    def point_at(urls):
+        for plane, url in urls.items():
+            plane.front_url = url
+        cluster.sandbox.write_kubeconfig()
+        cluster.home.write_kubeconfig()
+
+    proxies = {plane: plane.front_url for plane in (cluster.management, cluster.workload)}
+    point_at({plane: plane.url for plane in proxies})
+    yield
+    point_at(proxies)
+
+
 def test_the_fence_holds_against_gitops_and_against_a_change_of_type(cluster, teardown):
     cluster.add_load_balancer("shop/web")
     cluster.add_load_balancer("shop/slow", stuck=True)
@@ -84,7 +100,8 @@ def test_with_no_fence_a_stateful_set_that_makes_its_claim_again_is_named(cluste
         result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
 
     assert any("no fence stood" in line for line in result.report["not_checked"])
-    paste(cluster.sandbox, result.step("volumes")["blockers"][0]["remedy"], "and run again: ")
+    with past_the_proxies(cluster):
+        paste(cluster.sandbox, result.step("volumes")["blockers"][0]["remedy"], "and run again: ")
     assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
 
 

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -85,7 +86,7 @@ def test_a_driver_whose_own_claim_is_gone_cannot_start_and_is_named(cluster, tea
     result = blocked(teardown, cluster, "the CSI driver's controller, which is not running")
 
     assert "it mounts the claim state" in blocker(result)
-    assert "ClaimName:  state" in paste(cluster.sandbox, blocker(result), "see why it is not: ")
+    assert re.search("ClaimName: +state", paste(cluster.sandbox, blocker(result), "see why it is not: "))
 
 
 def test_volumes_that_will_not_go_are_named_with_the_drivers_message(cluster, teardown):

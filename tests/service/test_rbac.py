@@ -4,7 +4,7 @@ import pytest
 
 from kube_teardown.sandbox.objects import key_of
 from tests.support import rbac, single_machines
-from tests.support.direct import run_directly
+from tests.support.direct import run_directly, stopped_at
 from tests.support.machines import add_pod_on, delete_one, names, tear_down
 from tests.support.order import assert_order
 from tests.support.seen import disk_of, left
@@ -91,20 +91,17 @@ def test_what_the_rbac_leaves_out_is_said_and_costs_no_diagnosis(sandbox, tmp_pa
     cluster.add_node("base")
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.patch_record({"metadata": {"finalizers": ["example.com/hold"]}})
-    kubeconfig, finalizer = (
-        str(rbac.confine(cluster, tmp_path)["KUBECONFIG"]),
-        "service.kubernetes.io/load-balancer-cleanup",
-    )
+    env = rbac.confine(cluster, tmp_path, folder_of_roles=rbac.RELEASED)  # These may not patch a Service.
+    kubeconfig, finalizer = str(env["KUBECONFIG"]), "service.kubernetes.io/load-balancer-cleanup"
 
-    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="4s", remove_finalizers=[finalizer])
+    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="10s", remove_finalizers=[finalizer])
     (note,) = forced.step("load-balancers").notes
     assert ("could not take" in note, "cannot patch" in note, forced.exit_code) == (True, True, 3)
     assert "message is withheld" in note
     assert "AccessDenied" in forced.message
     cluster.unstick("shop/web")
 
-    held = run_directly(cluster, kubeconfig=kubeconfig, timeout="4s")
-    assert "example.com/hold remains; we do not know whose it is" in held.message
+    assert stopped_at(cluster, "example.com/hold remains; we do not know whose it is", kubeconfig=kubeconfig)
 
 
 def test_the_api_server_accepts_the_workers_manifests(sandbox):

@@ -52,9 +52,12 @@ def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp
     soon(lambda: cluster.record()["metadata"].get("finalizers") or not watcher.running)
 
     spare = f"kubermatic/kube-system/{cluster.machines()[0]['metadata']['name']}"
-    drained = prefect.ended(prefect.start("delete-machine", machine=spare, cluster=cluster.target))
+    cluster.pause("machines")  # A run that ends first does not wait for a busy server to take its label.
+    draining = prefect.start("delete-machine", machine=spare, cluster=cluster.target)
+    soon(lambda: prefect.get(f"/flow_runs/{draining['id']}")["labels"].get("kube-teardown.dev/uid"))
+    cluster.resume("machines")
+    drained = prefect.ended(draining)
     assert drained["state_type"] == "COMPLETED", drained["state"]["message"]
-    assert drained["labels"]["kube-teardown.dev/uid"]
 
     cluster.delete_record()
     (first,) = soon(lambda: prefect.runs(cluster.target))
