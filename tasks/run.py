@@ -40,7 +40,7 @@ from kube_teardown.tasks.load_balancers import LoadBalancers
 from kube_teardown.tasks.nodes import Nodes
 from kube_teardown.tasks.preflight import Preflight
 from kube_teardown.tasks.rehearsal import Rehearsal, look_ahead, make_safe
-from kube_teardown.tasks.step import Step, pass_gate
+from kube_teardown.tasks.step import InClusterStep, Step, pass_gate
 from kube_teardown.tasks.verify import Verify
 from kube_teardown.tasks.volumes import Volumes
 
@@ -154,6 +154,8 @@ class Teardown:
         assert steps
         if step.name == "control-plane" and steps.cluster.spec.control_plane:
             look_ahead(step, steps.from_on("credentials"), self.until)
+        if step.name == "credentials" and self.report.step("nodes").state != "done":
+            self._look_at_what_stays(steps)
         if step.name not in (*WORKLOAD_STEPS, "fence") or self.options.workload_gone:
             Clearing(step, self.until).run()
         elif step.name == "fence":
@@ -169,6 +171,14 @@ class Teardown:
         for step in steps.all.values():
             step.listener = before.listener
         second_look.look_again(steps.all.values(), self.until, steps.fence.put_up)
+
+    def _look_at_what_stays(self, steps: Steps) -> None:
+        """A cluster that was only emptied has lived on since an earlier run passed `nodes`."""
+        if steps.cluster.record.in_workload and not steps.cluster.spec.control_plane:
+            steps.fence.put_up()
+            for step in steps.all.values():
+                if isinstance(step, InClusterStep):
+                    second_look.name_what_is_left(step)
 
     def _delete_nodes(self, steps: Steps, nodes: Step) -> None:
         assert self._lock

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from kube_teardown.clusters import notes
 from kube_teardown.errors import RefusedError, ReportedError, StoppedError, TeardownError
+from kube_teardown.findings import Finding
 from kube_teardown.kube.view import View
 from kube_teardown.tasks.clearing import Clearing
 from kube_teardown.tasks.rows import listed
@@ -24,7 +25,7 @@ def is_repeated(step: Step) -> bool:
 def look_again(steps: Iterable[Step], until: float, upkeep: Callable[[], None]) -> None:
     for step in (step for step in steps if isinstance(step, InClusterStep) and not step.owed):
         if not is_repeated(step):
-            _name_what_is_left(step)
+            name_what_is_left(step)
             continue
         try:
             Clearing(step, until, upkeep).run()
@@ -33,7 +34,7 @@ def look_again(steps: Iterable[Step], until: float, upkeep: Callable[[], None]) 
             raise
 
 
-def _name_what_is_left(step: InClusterStep) -> None:
+def name_what_is_left(step: InClusterStep) -> None:
     """Deletes nothing. Once nodes are going, even a look may fail: a kind's webhook may have run on them."""
     record = step.record
     try:
@@ -46,5 +47,10 @@ def _name_what_is_left(step: InClusterStep) -> None:
         return
     step.rows.add(finding for finding in found if finding.action == "keep" and not finding.act)
     record.note({note: members for note, members in step.notes(found).items() if note in KEEPING_NOTES})
-    if left := [str(finding) for finding in found if finding.action != "keep" and finding.kind != "Pod"]:
+    if left := [_named(finding) for finding in found if finding.action != "keep" and finding.kind != "Pod"]:
         record.note({notes.NOT_CHECKED: [f"{step.name} did not run for these, which are left: {listed(left)}"]})
+
+
+def _named(finding: Finding) -> str:
+    behind = finding.resource().external_id
+    return f"{finding} ({behind})" if behind else str(finding)

@@ -92,7 +92,8 @@ class Kept:
             along = self._owners.taken_along(obj)
             finding.act = partial(api.delete_unless, obj, partial(_has_new_sign, obj), orphan=bool(along))
             if along:
-                finding.reason = _joined(finding.reason, f"what it owns is orphaned, since {along} is kept")
+                fate = "is kept" if self.keeps(along) else "goes later"
+                finding.reason = _joined(finding.reason, f"what it owns is orphaned, since {along} {fate}")
         return self._guarded(finding)
 
     def remaining(self, found: list[Finding], listed: bool) -> Iterator[Finding]:
@@ -140,6 +141,10 @@ class Kept:
                     self._add(obj, "set to Retain").spec = RETAIN
             if self._must_outlast_its_owners(obj) and (cut := self._owners.to_cut(obj)):
                 self._add(obj, findings.cutting(cut)).cut = cut
+        for request in scene.requests:  # The controllers need these until the first steps are done.
+            is_waiting = request.metadata.owner_references and not (self.keeps(request) or scene.is_going(request))
+            if is_waiting and (cut := self._owners.to_cut(request, for_good=False)):
+                self._add(request, findings.cutting(cut)).cut = cut
         for config in scene.configs:
             claim = scene.claims_by_name.get(config.claim) if config.claim else None
             if claim and self.keeps(claim) and not config.leaves_storage and not self.keeps(config):

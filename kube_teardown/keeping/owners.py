@@ -16,19 +16,19 @@ class Owners:
         """`doomed` has the UIDs that the steps delete. `goes` tells an owner that goes as a consequence."""
         self._scene, self._doomed, self._goes = scene, doomed, goes
         self.orphaning: dict[str, Object] = {}
-        """By the UID of a doomed owner: something kept that it would take along."""
+        """By the UID of a doomed owner: something that it would take along, and must not."""
         self.in_doubt: dict[str, Object] = {}
         """By namespace: something kept there whose owners could not be read, and may lead to any doomed object."""
 
-    def to_cut(self, kept: Object) -> list[Reference]:
-        """Also notes the owners that must be deleted with `Orphan`."""
+    def to_cut(self, kept: Object, for_good: bool = True) -> list[Reference]:
+        """Also notes the owners that must be deleted with `Orphan`. For what only goes later, a doubt is let be."""
         cut: list[Reference] = []
         for ref in kept.metadata.owner_references:
             line = list(self._line(ref, set()))
             if any(map(self._is_beyond_us, line)):
                 cut.append(ref)
-            self.orphaning |= {each.uid: kept for each in line if each.uid in self._doomed}
-            if any(each.uid in self._scene.unread for each in line):
+            self.orphaning = {each.uid: kept for each in line if each.uid in self._doomed} | self.orphaning
+            if for_good and any(each.uid in self._scene.unread for each in line):
                 self.in_doubt[kept.namespace] = kept
         return cut
 

@@ -135,7 +135,8 @@ class Closure:
         """A Gateway may have its load balancer through a Service, which its controller deletes with it."""
         if entrance.type is SERVICES:
             owners = (self._scene.objects.get(ref.uid) for ref in entrance.metadata.owner_references)
-            yield from ((owner, "it owns a Service that is kept") for owner in owners if isinstance(owner, Entrance))
+            makers = (owner for owner in owners if isinstance(owner, Entrance) and owner.type is not SERVICES)
+            yield from ((owner, "it owns a Service that is kept") for owner in makers)
         for owned in self._within.get(("", entrance.uid), ()):
             if owned.type is SERVICES:
                 yield owned, f"it is the load balancer of {entrance}, which is kept"

@@ -26,6 +26,7 @@ def ebs(disk):
 def test_the_garbage_collector_takes_nothing_kept_along_with_its_owner(cluster):
     workload = cluster.workload
     cluster.add_load_balancer("shop/web")
+    cluster.add_load_balancer("shop/twin")
     cluster.add_gateway("shop/edge")
     cluster.add_ingress("shop/front")
     for name in ("direct", "chained", "plain"):
@@ -37,6 +38,7 @@ def test_the_garbage_collector_takes_nothing_kept_along_with_its_owner(cluster):
     own(workload, ("ConfigMap", "shop/link"), WEB)
     owners = {
         ("Ingress", "shop/front"): ("Gateway", "shop/edge"),
+        ("Service", "shop/twin"): WEB,
         (CLAIM, "shop/direct"): WEB,
         (CLAIM, "shop/chained"): ("ConfigMap", "shop/link"),
         ("ConfigMap", "shop/notes"): WEB,
@@ -51,7 +53,7 @@ def test_the_garbage_collector_takes_nothing_kept_along_with_its_owner(cluster):
 
     assert report.exit_code == 0
     assert [each for each in (*owners, ("VolumeSnapshot", "shop/nightly")) if not stays(workload, *each)] == []
-    assert (left(cluster, "disk"), len(left(cluster, "load-balancer"))) == (disks, 1)
+    assert (left(cluster, "disk"), len(left(cluster, "load-balancer"))) == (disks, 2)
     assert not workload.get(*WEB)
     assert "orphaned, since Ingress shop/front is kept" in rows(planned)["Gateway shop/edge"]
     assert "first: set to Retain" in rows(planned)[f"{VOLUME} {volume_of(cluster, 'shop/direct')}"]

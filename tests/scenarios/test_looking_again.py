@@ -2,15 +2,16 @@
 
 import pytest
 
+from kube_teardown.clusters.record import WORKLOAD_STEPS
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.objects import dig, is_deleting, new
+from kube_teardown.sandbox.objects import dig, is_deleting, key_of, new
 from tests.support.direct import run_directly, running, stopped_at
 from tests.support.machines import plan
 from tests.support.order import assert_before, assert_order
 from tests.support.records import FINALIZERS
 from tests.support.seen import annotate, deleted, disk_of, left, rows, says
-from tests.support.setups import CLAIM, VOLUME, add_bound_volume, deny, on_aws, volume_of
+from tests.support.setups import CLAIM, VOLUME, add_bound_volume, deny, on_aws, own, volume_of
 from tests.support.waiting import eventually
 
 FENCE = "ValidatingAdmissionPolicyBinding", "kube-teardown-fence"
@@ -43,6 +44,41 @@ def test_what_came_while_the_fence_was_down_goes_before_the_nodes(cluster):
 
     assert (report.exit_code, left(cluster)) == (0, [])
     assert "Service shop/late" in rows(report, "delete")
+    assert_order(cluster)
+
+
+def test_an_emptied_cluster_gets_its_fence_back_and_its_latecomers_named_by_a_run_that_begins_after_the_nodes(sandbox):
+    cluster = sandbox.cluster("ci-1", "context")
+    cluster.add_node("base")
+    cluster.add_load_balancer("shop/web", stuck=True)
+    stopped_at(cluster, CLEAN_UP)
+    cluster.unstick("shop/web")
+    for step in WORKLOAD_STEPS:
+        assert run_directly(cluster, step=step).exit_code == 0
+    cluster.workload.delete(*FENCE)
+    eventually(lambda: is_admitted(cluster.workload, manifests.service("shop/late")))
+    cluster.add_load_balancer("shop/late")
+
+    report = run_directly(cluster)
+
+    (balancer,) = left(cluster, "load-balancer")
+    assert says(report.not_checked, "which are left", "Service shop/late", balancer)
+    assert (report.exit_code, is_admitted(cluster.workload, manifests.service("shop/later"))) == (0, False)
+
+
+def test_no_credentials_request_goes_early_along_with_its_owner(cluster):
+    workload = cluster.workload
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data")
+    owners = {"of-a-service": ("Service", "shop/web"), "of-a-pod": ("Pod", key_of(workload.list("Pod", "shop")[0]))}
+    for name, owner in owners.items():
+        cluster.add_credentials_request(f"shop/{name}")
+        own(workload, ("CredentialsRequest", f"shop/{name}"), owner)
+
+    planned, report = plan(cluster.sandbox, cluster.target), run_directly(cluster)
+
+    assert (report.exit_code, left(cluster)) == (0, [])
+    assert "since CredentialsRequest shop/of-a-service goes later" in rows(planned)["Service shop/web"]
     assert_order(cluster)
 
 

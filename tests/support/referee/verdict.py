@@ -24,6 +24,8 @@ class Referee:
         self._must_stay, self._may_stay, self._must_go = {}, set(), set()
         self._titles, self._addresses, self._named_disks = {}, {}, set()
         self._reports = []
+        self._latecomers = set()
+        """What came when the controllers could no longer be counted on. It may be left, if the report says so."""
         self._foreign = _names_in(neighbour.cloud) if neighbour else set()
 
     def before_run(self, options, cloud_name):
@@ -35,6 +37,10 @@ class Referee:
             self._vetoes[f"the cloud name {cloud_name}"] = True
         self._must_stay = rules.must_stay(census, options) | self._must_stay
         self._may_stay |= rules.may_stay(census, options)
+        if any(
+            step["name"] == "nodes" and step["state"] != "pending" for each in self._reports for step in each["steps"]
+        ):
+            self._latecomers |= rules.must_go(census) - self._must_go
         self._must_go |= rules.must_go(census)
         self._named_disks |= {disk_of(volume) for volume in census.all(VOLUME)}
         for id in {id for id, kind in census.cloud.items() if kind == "disk"} - self._named_disks:
@@ -100,9 +106,12 @@ class Referee:
                 yield f"called {_title(row)} gone, and it is there"
 
     def _judge_end(self, census):
-        for id in self._must_go - self._may_stay:
-            if id in census.objects or id in census.cloud:
+        admitted = " ".join(self._reports[-1]["not_checked"])
+        for id in (self._must_go - self._may_stay) & {*census.objects, *census.cloud}:
+            if id not in self._latecomers:
                 yield f"left {self._titles[id]}, which nothing keeps"
+            elif id in census.objects and self._titles[id] not in admitted:
+                yield f"left {self._titles[id]}, which came late, and the report does not say so"
         said = json.dumps(self._reports)
         for id, kind in census.cloud.items():
             names = [id, *(address for address, balancer in self._addresses.items() if balancer == id)]
