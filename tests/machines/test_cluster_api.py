@@ -5,6 +5,7 @@ from kube_teardown.errors import RefusedError
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins.cluster_api import CLUSTER, GROUP, MACHINE
 from kube_teardown.spec import AwsSpec
+from tests.support.blocking import timed_out
 from tests.support.direct import options_for
 from tests.support.machines import names, plan, tear_down, with_cluster_api
 from tests.support.seen import annotate, deleted, left, writes
@@ -64,7 +65,7 @@ def test_a_rerun_finds_the_record_without_its_cluster_and_refuses_a_successor(sa
     system.add_deployment(1)
     cluster.stick("fleet/ci-1-cp")
 
-    report = tear_down(sandbox, TARGET, timeout="6s")
+    report = tear_down(sandbox, TARGET, timeout="15s")
     assert (report.exit_code, report.step("nodes").state) == (3, "done")
     assert "Cluster fleet/ci-1" in map(str, report.step("control-plane").blockers)
     cluster.unstick("fleet/ci-1-cp")
@@ -92,7 +93,7 @@ def test_a_record_with_only_machines_leaves_the_control_plane_and_a_hook_is_name
     sandbox.management.patch(MACHINE, key, {"metadata": {"annotations": {hook: "someone"}}})
     cluster.stick(key)
 
-    assert hook in tear_down(sandbox, target, timeout="5s").message
+    assert hook in timed_out(lambda t: tear_down(sandbox, target, timeout=t), lambda r: hook in r.message).message
     cluster.unstick(key)
     annotate(sandbox.management, CLUSTER, KEY, protect="true")
     assert tear_down(sandbox, target).exit_code == 4

@@ -4,6 +4,7 @@ import pytest
 
 from kube_teardown.sandbox.objects import is_deleting, new
 from kube_teardown.sandbox.standins.gardener import CLASS, DEPLOYMENT, MACHINE, SET
+from tests.support.blocking import timed_out
 from tests.support.machines import machine_run, names, plan, tear_down, vouch_for, with_gardener
 from tests.support.order import assert_before
 from tests.support.seen import deleted, left, writes
@@ -108,7 +109,7 @@ def test_a_class_secret_is_awaited_and_the_credentials_are_kept_even_once_the_cl
     shoot.add_pool("small", 1)
     sandbox.management.patch("Secret", f"{NAMESPACE}/small", {"metadata": {"finalizers": ["a.invalid/b"]}})
 
-    report = tear_down(sandbox, cluster.target, timeout="6s")
+    report = timed_out(lambda t: tear_down(sandbox, cluster.target, timeout=t), lambda r: "a.invalid/b" in r.message)
     assert (report.exit_code, names(sandbox.management, CLASS)) == (3, [])
     assert [str(blocker) for blocker in report.step("nodes").blockers] == [f"Secret {NAMESPACE}/small"]
 

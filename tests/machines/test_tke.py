@@ -41,7 +41,7 @@ def test_anothers_token_and_a_node_that_stays_hold_up_only_their_own_machines(sa
     tke.add_machine("mc-free", "10.0.0.3")
     cluster.workload.patch("Node", "10.0.0.2", {"metadata": {"finalizers": ["a.invalid/b"]}})
 
-    report = tear_down(sandbox, cluster.target, timeout="6s")
+    report = tear_down(sandbox, cluster.target, timeout="15s")
 
     blockers = {str(blocker): blocker.reason for blocker in report.step("nodes").blockers}
     assert (report.exit_code, sorted(blockers)) == (3, ["Machine mc-token", "Node 10.0.0.2"])

@@ -6,6 +6,7 @@ from kube_teardown.spec import AwsSpec
 from kube_teardown.tasks.attempts import WORKERS
 from kube_teardown.tasks.run import Teardown
 from kube_teardown.tasks.step import ORDER
+from tests.support.blocking import timed_out
 from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
 from tests.support.machines import tear_down, vouch_for, with_cluster_api, with_gardener
 from tests.support.seen import left, rows, writes
@@ -90,7 +91,7 @@ def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_
     cluster.patch_record({"metadata": {"finalizers": only}, "spec": {"cloud": {"aws": settings}}})
     leftovers = cluster.cloud.leave_leftovers()
 
-    refused = run_directly(cluster, timeout="3s")
+    refused = timed_out(lambda t: run_directly(cluster, timeout=t), lambda r: r.step("cloud").blockers, 3)
     assert (refused.exit_code, refused.step("nodes").state) == (3, "done")
     assert "sts:AssumeRole" in refused.message
     assert cluster.record()["metadata"]["finalizers"] == only

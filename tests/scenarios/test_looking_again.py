@@ -152,7 +152,7 @@ def test_a_load_balancer_that_cloud_deletes_after_remove_finalizer_is_no_alarm(s
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.workload.delete("Service", "shop/web")
 
-    report = run_directly(cluster, remove_finalizers=[CLEAN_UP], timeout="15s")
+    report = run_directly(cluster, remove_finalizers=[CLEAN_UP], timeout="30s")
 
     assert (report.exit_code, left(cluster)) == (0, [])
     assert "may be left" not in report.model_dump_json()

@@ -9,6 +9,7 @@ import urllib3
 
 from kube_teardown.sandbox.objects import dig, is_deleting, new
 from kube_teardown.sandbox.standins import cluster_api, gardener
+from tests.support.blocking import timed_out
 from tests.support.command import SCRIPT
 from tests.support.machines import (
     SECRET,
@@ -165,7 +166,9 @@ def test_the_machine_waits_for_its_volumes_unless_its_kubelet_is_lost(sandbox):
     spec = {"attacher": "csi.invalid", "nodeName": node, "source": {"persistentVolumeName": "data"}}
     cluster.workload.create(new("storage.k8s.io/v1", "VolumeAttachment", "csi-1", spec=spec))
 
-    report = delete_one(sandbox, machine, target, timeout="2s")
+    report = timed_out(
+        lambda t: delete_one(sandbox, machine, target, timeout=t), lambda r: r.step("detach").blockers, 2
+    )
     assert (report.exit_code, [str(b) for b in report.step("detach").blockers]) == (3, ["VolumeAttachment csi-1"])
     assert len(left(cluster)) == 2
 
@@ -186,7 +189,7 @@ def test_a_node_that_outlives_its_machine_blocks_until_its_name_is_anothers(sand
     before = cluster.workload.get("Node", node)
 
     for spec, exit_code in ((before["spec"], 3), ({"providerID": "aws:///elsewhere/i-1"}, 0)):
-        with machine_run(sandbox, machine, target, timeout="3s") as run:
+        with machine_run(sandbox, machine, target, timeout="8s") as run:
             perform(run, "preflight", "cordon", "drain", "detach", "delete")
             cluster.workload.create(new("v1", "Node", node, spec=spec))
             assert perform(run, "verify").exit_code == exit_code

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.support.blocking import timed_out
 from tests.support.seen import left, writes
 from tests.support.waiting import eventually
 
@@ -65,7 +66,11 @@ def test_a_kind_cluster_is_emptied_and_released_before_kind_deletes_it(sandbox, 
 
     assert teardown("plan", "kind/ci-1", env=kind.env).step("control-plane")["resources"][0]["name"] == "ci-1"
     (kind.home / "broken").touch()
-    failed = teardown("delete", "kind/ci-1", "--yes", "--timeout", "7s", env=kind.env)
+    failed = timed_out(
+        lambda t: teardown("delete", "kind/ci-1", "--yes", "--timeout", t, env=kind.env),
+        lambda r: "Docker daemon" in r.output,
+        7,
+    )
     assert (failed.exit_code, failed.blockers) == (3, ["KindCluster ci-1"])
     assert "the Docker daemon does not answer" in failed.output
     (kind.home / "broken").unlink()

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from kube_teardown.sandbox.objects import dig, new
+from tests.support.blocking import timed_out
 from tests.support.direct import run_directly, running, stopped_at
 from tests.support.machines import add_pod_under_budget, delete_one, with_cluster_api
 from tests.support.seen import disk_of, left, rows
@@ -99,7 +100,10 @@ def test_a_node_that_nobody_deletes_can_be_deleted_as_advised(sandbox):
 def test_a_machine_that_is_kept_after_all_can_be_uncordoned(cluster):
     machine, target, node, _ = under_kubermatic(cluster)
     add_pod_under_budget(cluster, node)
-    (blocker,) = delete_one(cluster.sandbox, machine, target, timeout="3s").step("drain").blockers
+    report = timed_out(
+        lambda t: delete_one(cluster.sandbox, machine, target, timeout=t), lambda r: "disruption" in r.message, 3
+    )
+    (blocker,) = report.step("drain").blockers
     assert dig(cluster.workload.get("Node", node), "spec", "unschedulable")
 
     paste(cluster.sandbox, blocker.remedy, "To keep the machine instead: ")

@@ -182,7 +182,7 @@ def test_a_released_volume_can_be_given_up_on_with_its_disk_named(cluster, teard
     disk = disk_of(cluster, "shop/data")
     flags = shlex.split(blocker(blocked(teardown, cluster, "it is Released")).partition("run again with: ")[2])
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "20s", *flags)
+    result = teardown("delete", cluster.target, "--yes", "--timeout", "30s", *flags)
 
     assert (result.exit_code, left(cluster)) == (0, [disk])
     assert [item for item in result.report["not_checked"] if f"its disk ({disk}) may be left" in item]

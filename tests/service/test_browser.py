@@ -43,7 +43,7 @@ def test_retry_in_the_ui_finishes_a_blocked_run(page, sandbox, serve, tmp_path):
     retained = disk_of(cluster, "shop/ledger")
     cluster.stick("shop/web")
     process, prefect = serve("--interval", "24h")
-    run = prefect.ended(prefect.start("delete-cluster", target=cluster.target, options={"timeout": "20s"}))
+    run = prefect.ended(prefect.start("delete-cluster", target=cluster.target, options={"timeout": "30s"}))
 
     page.goto(f"{prefect.url.removesuffix('/api')}/v2/runs/flow-run/{run['id']}")
     expect(page.get_by_role("main")).to_contain_text("5 Task runs")

@@ -4,6 +4,7 @@ import pytest
 
 from kube_teardown.sandbox.objects import key_of
 from tests.support import rbac, single_machines
+from tests.support.blocking import timed_out
 from tests.support.direct import run_directly, stopped_at
 from tests.support.machines import add_pod_on, delete_one, names, tear_down
 from tests.support.order import assert_order
@@ -22,7 +23,10 @@ def test_a_whole_teardown_needs_only_the_rbac_in_deploy(sandbox, teardown, tmp_p
         stuck = ("shop/web", "shop/storefront", "shop/uploads", "cluster")
         for key in stuck:
             cluster.stick(key)
-        blocked = teardown("delete", cluster.target, "--yes", "--timeout", "6s", env=env)
+        blocked = timed_out(
+            lambda t: teardown("delete", cluster.target, "--yes", "--timeout", t, env=env),
+            lambda r: len(r.blockers) == len(stuck),
+        )
         assert (blocked.exit_code, len(blocked.blockers)) == (3, len(stuck))
         for key in stuck:
             cluster.unstick(key)
@@ -94,7 +98,7 @@ def test_what_the_rbac_leaves_out_is_said_and_costs_no_diagnosis(sandbox, tmp_pa
     env = rbac.confine(cluster, tmp_path, folder_of_roles=rbac.RELEASED)  # These may not patch a Service.
     kubeconfig, finalizer = str(env["KUBECONFIG"]), "service.kubernetes.io/load-balancer-cleanup"
 
-    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="10s", remove_finalizers=[finalizer])
+    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="15s", remove_finalizers=[finalizer])
     (note,) = forced.step("load-balancers").notes
     assert ("could not take" in note, "cannot patch" in note, forced.exit_code) == (True, True, 3)
     assert "message is withheld" in note

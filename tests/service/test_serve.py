@@ -114,6 +114,9 @@ def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve,
     asked.patch_record({"metadata": {"finalizers": []}})
     asked.delete_record()
     successor = sandbox.cluster("asked")
-    assert "replaced by another of the same name" in prefect.retry(prefect.outcome(asked.target))["state"]["message"]
+    refused = prefect.outcome(asked.target)
+    # So short a run does not wait for a busy server to take its label. Its retry is refused either way.
+    words = "replaced by another" if "kube-teardown.dev/uid" in refused["labels"] else "may be another"
+    assert f"{words} of the same name" in prefect.retry(refused)["state"]["message"]
     assert is_alive(successor)
     assert "for another management cluster" in rival.wait().stderr

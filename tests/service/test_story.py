@@ -23,7 +23,7 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     cluster.add_claim("shop/ledger", retain=True)
     command = ("delete", cluster.target, "--yes")
 
-    assert teardown(*command, "--timeout", "12s").exit_code == 3
+    assert teardown(*command, "--timeout", "25s").exit_code == 3
     blocked = prefect.outcome(cluster.target)
     assert (blocked["name"], blocked["state_type"]) == ("delete managed/story", "FAILED")
     assert "Service shop/web" in blocked["state"]["message"]

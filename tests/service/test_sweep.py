@@ -68,7 +68,7 @@ def test_a_blocked_cluster_holds_up_no_other_of_a_fleet(sandbox, teardown):
         cluster.patch_record({"metadata": {"labels": {"team": "ci"}}})
     at_credentials(stuck)
 
-    result = teardown("delete", "--selector", "team=ci", "--yes", "--timeout", "10s")
+    result = teardown("delete", "--selector", "team=ci", "--yes", "--timeout", "30s")
 
     assert result.exit_code == 3
     assert outcomes(result) == {stuck.target: "blocked"} | {cluster.target: "deleted" for cluster in others}

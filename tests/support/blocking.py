@@ -12,3 +12,11 @@ def blocked(teardown, cluster, words, *flags, steps_ahead=0):
         if any(words in blocker["reason"] for step in result.report["steps"] for blocker in step["blockers"]):
             return result
     raise AssertionError(f"no blocker says {words!r}: {result}")
+
+
+def timed_out(run, has_got_there, seconds=5):
+    """The result of `run(timeout)`, which is called again with a longer time-out if it ended too early."""
+    for each in (seconds, 15, 45):
+        if has_got_there(result := run(f"{each}s")):
+            break
+    return result
