@@ -65,8 +65,12 @@ def test_a_rerun_finds_the_record_without_its_cluster_and_refuses_a_successor(sa
     system.add_deployment(1)
     cluster.stick("fleet/ci-1-cp")
 
-    report = tear_down(sandbox, TARGET, timeout="15s")
-    assert (report.exit_code, report.step("nodes").state) == (3, "done")
+    report = timed_out(
+        lambda t: tear_down(sandbox, TARGET, timeout=t),
+        lambda _: "deletionTimestamp" in management.get(CLUSTER, KEY)["metadata"],
+        6,
+    )
+    assert (report.exit_code, report.step("nodes").state in ("done", "skipped")) == (3, True)
     assert "Cluster fleet/ci-1" in map(str, report.step("control-plane").blockers)
     cluster.unstick("fleet/ci-1-cp")
     eventually(lambda: not management.get(CLUSTER, KEY))

@@ -5,6 +5,7 @@ from kube_teardown.errors import TeardownError
 from kube_teardown.machines.tke import MACHINES, update
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.tke import MACHINE, Tke
+from tests.support.blocking import timed_out
 from tests.support.direct import options_for
 from tests.support.machines import SECRET, delete_one, machine_run, names, perform, tear_down
 from tests.support.seen import deleted, writes
@@ -41,7 +42,9 @@ def test_anothers_token_and_a_node_that_stays_hold_up_only_their_own_machines(sa
     tke.add_machine("mc-free", "10.0.0.3")
     cluster.workload.patch("Node", "10.0.0.2", {"metadata": {"finalizers": ["a.invalid/b"]}})
 
-    report = tear_down(sandbox, cluster.target, timeout="15s")
+    report = timed_out(
+        lambda t: tear_down(sandbox, cluster.target, timeout=t), lambda r: len(r.step("nodes").blockers) == 2, 6
+    )
 
     blockers = {str(blocker): blocker.reason for blocker in report.step("nodes").blockers}
     assert (report.exit_code, sorted(blockers)) == (3, ["Machine mc-token", "Node 10.0.0.2"])

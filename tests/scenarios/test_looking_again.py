@@ -6,6 +6,7 @@ from kube_teardown.clusters.record import WORKLOAD_STEPS
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_deleting, key_of, new
+from tests.support.blocking import timed_out
 from tests.support.direct import run_directly, running, stopped_at
 from tests.support.machines import plan
 from tests.support.order import assert_before, assert_order
@@ -152,7 +153,9 @@ def test_a_load_balancer_that_cloud_deletes_after_remove_finalizer_is_no_alarm(s
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.workload.delete("Service", "shop/web")
 
-    report = run_directly(cluster, remove_finalizers=[CLEAN_UP], timeout="30s")
+    report = timed_out(
+        lambda t: run_directly(cluster, remove_finalizers=[CLEAN_UP], timeout=t), lambda r: not r.exit_code, 15
+    )
 
     assert (report.exit_code, left(cluster)) == (0, [])
     assert "may be left" not in report.model_dump_json()
