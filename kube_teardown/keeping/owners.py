@@ -27,7 +27,9 @@ class Owners:
             line = list(self._line(ref, set()))
             if any(map(self._is_beyond_us, line)):
                 cut.append(ref)
-            self.orphaning = {each.uid: kept for each in line if each.uid in self._doomed} | self.orphaning
+            for each in line:
+                if each.uid in self._doomed:
+                    self.orphaning.setdefault(each.uid, kept)
             if for_good and any(each.uid in self._scene.unread for each in line):
                 self.in_doubt[kept.namespace] = kept
         return cut

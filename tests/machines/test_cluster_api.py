@@ -2,7 +2,7 @@ import pytest
 
 from kube_teardown.clusters import lookup
 from kube_teardown.errors import RefusedError
-from kube_teardown.sandbox.objects import new
+from kube_teardown.sandbox.objects import is_deleting, new
 from kube_teardown.sandbox.standins.cluster_api import CLUSTER, GROUP, MACHINE
 from kube_teardown.spec import AwsSpec
 from tests.support.blocking import timed_out
@@ -67,7 +67,7 @@ def test_a_rerun_finds_the_record_without_its_cluster_and_refuses_a_successor(sa
 
     report = timed_out(
         lambda t: tear_down(sandbox, TARGET, timeout=t),
-        lambda _: "deletionTimestamp" in management.get(CLUSTER, KEY)["metadata"],
+        lambda _: is_deleting(management.get(CLUSTER, KEY)),
         6,
     )
     assert (report.exit_code, report.step("nodes").state in ("done", "skipped")) == (3, True)
