@@ -3,10 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST_ARGS ?=
 
-.PHONY: help install browser demo lint test soak bench
+.PHONY: help install browser demo lint style types serverless-tests check test conformance soak bench
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 13
 
 install: $(INSTALLED) ## Make .venv, with the teardown command and the tools
 
@@ -18,11 +18,21 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED) ## Tear down a cluster in a sandbox on this machine
 	$(BIN)/teardown demo
 
-lint: $(INSTALLED) ## Check style, types and layers
+lint: style types ## Check style, types and layers
+
+style: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict -p kube_teardown
 	$(BIN)/lint-imports
+
+types: $(INSTALLED)
+	$(BIN)/mypy --strict -p kube_teardown
+
+serverless-tests: $(INSTALLED)
+	$(BIN)/pytest --quiet -m 'not server' $(PYTEST_ARGS)
+
+check: $(INSTALLED) ## Lint, and run the tests that need no server
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 serverless-tests types style
 
 browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
 	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null || \
@@ -32,10 +42,14 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
 	else $(BIN)/playwright install --no-shell chromium; fi
 
 test: lint browser ## Lint, and run the tests on real control planes
-	$(BIN)/pytest -n 3 --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not conformance' $(PYTEST_ARGS)
+
+conformance: $(INSTALLED) ## Run the machine scenarios on the real controllers in CONTROLLERS=FOLDER
+	$(BIN)/pytest -n 2 --dist worksteal -rs -m conformance --controllers='$(CONTROLLERS)' tests/conformance $(PYTEST_ARGS)
 
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters
-	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py $(PYTEST_ARGS)
+	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py \
+		tests/scenarios/test_any_cluster.py tests/scenarios/test_cloud.py $(PYTEST_ARGS)
 
 bench: $(INSTALLED) ## Measure against a kubectl script and the floor
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

@@ -6,9 +6,10 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from benchmarks import contenders, measure, shapes, timeline
+from benchmarks import contenders, hangs, measure, shapes, timeline
 from kube_teardown.sandbox import Sandbox
-from kube_teardown.sandbox.prefect_server import PrefectServer
+from kube_teardown.sandbox.hangs import Hangs
+from kube_teardown.sandbox.host.prefect_server import PrefectServer
 
 
 def show(label, values, unit="s", digits=1):
@@ -24,7 +25,7 @@ def ratio(label, value):
 
 class Suites:
     def __init__(self, sandbox, prefect, rounds):
-        self.sandbox, self.rounds = sandbox, range(rounds)
+        self.sandbox, self.prefect, self.rounds = sandbox, prefect, range(rounds)
         self.ours = partial(contenders.ours, prefect=prefect)
 
     def alternate(self, entries):
@@ -94,6 +95,12 @@ class Suites:
         for field in ("threads", "sockets", "megabytes", "cpu_seconds"):
             show(f"100 small: most {field}", (getattr(run, field) for run in runs[100]), "", 0)
 
+    def hangs(self):
+        for name in Hangs.NAMES:
+            for with_signal, event in ((False, "--timeout"), (True, "SIGTERM")):
+                runs = (hangs.seconds_late(self.sandbox, self.prefect, name, with_signal) for _ in self.rounds)
+                show(f"{name} hangs: end after {event}", runs)
+
     def start(self):
         self.sandbox.reset()
         target = shapes.typical(self.sandbox).target
@@ -103,7 +110,7 @@ class Suites:
 
 
 def main():
-    names = ["start", "typical", "fleet", "large", "scale", "bystanders"]
+    names = ["start", "typical", "fleet", "large", "scale", "bystanders", "hangs"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=3)

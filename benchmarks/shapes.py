@@ -3,10 +3,10 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from kube_teardown.clusters import fence
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins.gardener import Gardener
+from kube_teardown.targets import fence
 
 TYPICAL_LATENCY = {"load-balancer": 30, "kubelet": 5, "csi": 15, "machines": 30}
 TYPICAL_FLOOR = 60

@@ -22,10 +22,10 @@ import httpx
 import yaml
 
 from kube_teardown.sandbox import Sandbox
-from kube_teardown.sandbox.folder import Folder
+from kube_teardown.sandbox.host.folder import Folder
+from kube_teardown.sandbox.host.prefect_server import PrefectServer
+from kube_teardown.sandbox.host.processes import LOOPBACK, Port, Process
 from kube_teardown.sandbox.objects import new
-from kube_teardown.sandbox.prefect_server import PrefectServer
-from kube_teardown.sandbox.processes import LOOPBACK, Port, Process
 from kube_teardown.sandbox.waiting import until
 
 CLUSTERS, CONTESTED, WORKERS, SLOTS, ACCOUNTS = 20, 5, 2, 3, 60

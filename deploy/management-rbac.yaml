@@ -16,6 +16,8 @@ rules:
   - {apiGroups: [kubermatic.k8c.io, kubermatic.k8s.io], resources: [clusters], verbs: [list, watch]}
   # To see whether the Cluster API Cluster behind a kubeconfig is protected.
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list]}
+  # The same for a Gardener Shoot, and to see which Shoots have opted in.
+  - {apiGroups: [core.gardener.cloud], resources: [shoots], verbs: [list]}
   # Only a kind that the API server itself serves gets a dry run.
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get]}
   # Nothing starts while this is being deleted.

@@ -35,6 +35,8 @@ rules:
   # image-registry and credentials-requests
   - {apiGroups: [imageregistry.operator.openshift.io], resources: [configs], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [cloudcredential.openshift.io], resources: [credentialsrequests], verbs: [get, list, watch, delete]}
+  - {apiGroups: [operator.openshift.io], resources: [cloudcredentials], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [authentications], verbs: [list, watch]}
   # nodes, and the drain of delete-machine
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

@@ -3,13 +3,14 @@
 from prefect import flow
 from prefect.client.schemas.objects import State
 
-from kube_teardown.clusters.due import Unattended
-from kube_teardown.flows import graphs
+from kube_teardown.flows.runtime import graphs
+from kube_teardown.flows.runtime.task_runner import InTurnTaskRunner
 from kube_teardown.options import Options
 from kube_teardown.report import Report
+from kube_teardown.targets.due import Unattended
 
 
-@flow(name="delete-cluster", flow_run_name="delete {target}", persist_result=False)
+@flow(name="delete-cluster", flow_run_name="delete {target}", task_runner=InTurnTaskRunner(), persist_result=False)
 def delete_cluster(
     target: str,
     options: Options = Options(),  # noqa: B008
@@ -18,20 +19,20 @@ def delete_cluster(
     """Delete a cluster in order, and leave nothing that bills. Safe to run again.
 
     Args:
-        target: kubermatic/NAME, managed/NAME, cluster-api/NAMESPACE/NAME, kind/NAME or context/NAME.
+        target: TYPE/NAME, such as managed/ci-1234. `teardown --help` lists the types.
         options: How to run.
         unattended: Set by the trigger and by sweep, whose runs pass more guards. Leave it empty.
     """
     with graphs.of_cluster(target, options, unattended) as graph:
-        preflight = graph.step("preflight")
-        fence = graph.step("fence", preflight)
-        load_balancers = graph.step("load-balancers", fence)
-        volumes = graph.step("volumes", fence)
-        image_registry = graph.step("image-registry", fence)
-        credentials_requests = graph.step("credentials-requests", load_balancers, volumes, image_registry)
-        nodes = graph.step("nodes", credentials_requests)
-        cloud = graph.step("cloud", nodes)
-        control_plane = graph.step("control-plane", cloud)
-        credentials = graph.step("credentials", control_plane)
-        graph.step("verify", credentials)
+        preflight = graph.submit("preflight")
+        fence = graph.submit("fence", wait_for=[preflight])
+        load_balancers = graph.submit("load-balancers", wait_for=[fence])
+        volumes = graph.submit("volumes", wait_for=[fence])
+        image_registry = graph.submit("image-registry", wait_for=[fence])
+        credentials_requests = graph.submit("credentials-requests", wait_for=[load_balancers, volumes, image_registry])
+        nodes = graph.submit("nodes", wait_for=[credentials_requests])
+        cloud = graph.submit("cloud", wait_for=[nodes])
+        control_plane = graph.submit("control-plane", wait_for=[cloud])
+        credentials = graph.submit("credentials", wait_for=[control_plane])
+        graph.submit("verify", wait_for=[credentials])
         return graph.outcome()

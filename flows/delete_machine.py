@@ -3,12 +3,18 @@
 from prefect import flow
 from prefect.client.schemas.objects import State
 
-from kube_teardown.flows import graphs
+from kube_teardown.flows.runtime import graphs
+from kube_teardown.flows.runtime.task_runner import InTurnTaskRunner
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.report import Report
 
 
-@flow(name="delete-machine", flow_run_name="delete {machine} of {cluster}", persist_result=False)
+@flow(
+    name="delete-machine",
+    flow_run_name="delete {machine} of {cluster}",
+    task_runner=InTurnTaskRunner(),
+    persist_result=False,
+)
 def delete_machine(
     machine: str,
     cluster: str,
@@ -17,15 +23,15 @@ def delete_machine(
     """Drain one machine, delete it, and confirm that its Node is gone. Safe to run again.
 
     Args:
-        machine: TYPE/[NAMESPACE/]NAME, where TYPE is gardener, tke, cluster-api, karpenter or kubermatic.
+        machine: TYPE/[NAMESPACE/]NAME. `teardown delete-machine --help` lists the types.
         cluster: The cluster that it belongs to, as a target of delete-cluster.
         options: How to run.
     """
     with graphs.of_machine(machine, cluster, options) as graph:
-        preflight = graph.step("preflight")
-        cordon = graph.step("cordon", preflight)
-        drain = graph.step("drain", cordon)
-        detach = graph.step("detach", drain)
-        delete = graph.step("delete", detach)
-        graph.step("verify", delete)
+        preflight = graph.submit("preflight")
+        cordon = graph.submit("cordon", wait_for=[preflight])
+        drain = graph.submit("drain", wait_for=[cordon])
+        detach = graph.submit("detach", wait_for=[drain])
+        delete = graph.submit("delete", wait_for=[detach])
+        graph.submit("verify", wait_for=[delete])
         return graph.outcome()

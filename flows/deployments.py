@@ -8,9 +8,9 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.types.entrypoint import EntrypointType
 
-from kube_teardown.flows import events
 from kube_teardown.flows.delete_cluster import delete_cluster
 from kube_teardown.flows.delete_machine import delete_machine
+from kube_teardown.flows.runtime import events
 from kube_teardown.flows.sweep import sweep
 
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from typing import Annotated
-from uuid import UUID
 
 from prefect import flow, get_run_logger
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.deployments import run_deployment
 from prefect.states import Completed, Failed
 from pydantic import Field
 
-from kube_teardown import text
-from kube_teardown.clusters import lookup
-from kube_teardown.clusters.due import MAX_CLUSTERS, Unattended
+from kube_teardown import durations, text
 from kube_teardown.errors import TeardownError
-from kube_teardown.flows import environment, events, runs
-from kube_teardown.flows.fleet import Fleet
+from kube_teardown.flows.calling.fleet import Fleet
+from kube_teardown.flows.runtime import environment, events, runs
 from kube_teardown.options import Options
+from kube_teardown.run_context import RunContext
 from kube_teardown.spec import Duration
-from kube_teardown.tasks.sweep import Sweep
+from kube_teardown.targets import lookup
+from kube_teardown.targets.due import MAX_CLUSTERS, Unattended
+from kube_teardown.targets.sweep import Sweep
 
 DELETE_CLUSTER = "delete-cluster/delete-cluster"
 
@@ -36,9 +37,9 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
     def say(line: str) -> None:
         logger.info("%s", text.line(line))
 
-    options = Options(timeout=timeout)
+    options, ctx = Options(timeout=timeout), RunContext(durations.parse(timeout), lambda _, line: say(line))
     try:
-        found = Sweep(lookup.connect(environment.with_defaults(options)), max_clusters, say)
+        found = Sweep(lookup.connect(environment.with_defaults(options), ctx), max_clusters, say)
         faults = [*found.faults, *found.adopt()]
         if found.refusal:
             events.refused(str(found.refusal))
@@ -49,7 +50,8 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
 
     unattended = Unattended(by="sweep", max_clusters=max_clusters)
     if runs.current().deployment_id:
-        summary = f"runs handed over: {_hand_over(targets, unattended, say)}"
+        handed = ctx.call(runs.server_name(), lambda: _hand_over(targets, unattended, say))
+        summary = f"runs handed over: {handed}"
     else:
         faults += [report for report in Fleet(unattended=unattended).delete(targets) if report.exit_code]
         summary = f"runs: {len(targets)}"
@@ -60,18 +62,20 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
 
 
 def _hand_over(targets: Mapping[str, Options], unattended: Unattended, say: Callable[[str], None]) -> int:
-    """Does not wait for the runs: a sweep that waited for a blocked one would hold up the next sweep."""
+    """Starts a run for each target, and does not wait: a blocked one would hold up the next sweep."""
     if not targets:
         return 0
     with get_client(sync_client=True) as client:
-        deployment: UUID = client.read_deployment_by_name(DELETE_CLUSTER).id
-        waiting = runs.about_to_start(deployment)
-        for target, options in targets.items():
-            if target in waiting:
-                say(f"{target} has a run already")
-                continue
-            chosen = options.model_dump(exclude_defaults=True)
-            parameters = {"target": target, "options": chosen, "unattended": unattended.model_dump()}
-            run = client.create_flow_run_from_deployment(deployment, parameters=parameters, name=f"delete {target}")
-            say(f"{target} goes to the flow run {run.id}")
+        waiting = runs.about_to_start(client.read_deployment_by_name(DELETE_CLUSTER).id)
+    for target, options in targets.items():
+        if target in waiting:
+            say(f"{target} has a run already")
+            continue
+        chosen = options.model_dump(exclude_defaults=True)
+        parameters = {"target": target, "options": chosen, "unattended": unattended.model_dump()}
+        run = run_deployment(
+            DELETE_CLUSTER, parameters=parameters, flow_run_name=f"delete {target}", timeout=0, as_subflow=False
+        )
+        assert isinstance(run, FlowRun)
+        say(f"{target} goes to the flow run {run.id}")
     return len(targets.keys() - waiting)

@@ -2,7 +2,7 @@
 
 import re
 
-PATTERN = r"^(?:([0-9]{1,6})h)?(?:([0-9]{1,6})m)?(?:([0-9]{1,6})s)?$"
+PATTERN = r"^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,6}s)?$"
 
 
 def parse(text: str) -> int:
@@ -10,7 +10,7 @@ def parse(text: str) -> int:
     match = re.fullmatch(PATTERN, text)
     if not text or not match:
         raise ValueError(f"{text!r} is not a duration; write it like 90s, 10m or 1h30m")
-    hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    hours, minutes, seconds = (int(part[:-1]) for part in match.groups("0s"))
     if not (total := hours * 3600 + minutes * 60 + seconds):
         raise ValueError(f"{text!r} is no time at all; the shortest duration is 1s")
     return total
@@ -32,5 +32,5 @@ def show(seconds: float) -> str:
 
 
 def of_step(seconds: float) -> str:
-    """Empty for a step that has not run."""
+    """A step's time, as the report shows it. Empty for a step that has not run."""
     return "" if not seconds else f"{seconds:.1f}s" if seconds < 60 else show(seconds)

@@ -36,8 +36,18 @@ class LostError(BlockedError):
     """No way leads to the cluster: what `--workload-gone` is for."""
 
 
+class NoAnswerError(BlockedError):
+    """The run's deadline passed while it waited for another program, which `party` names."""
+
+    REMEDY = "Check that it answers, and run again. If it is only slow, give a longer --timeout."
+
+    def __init__(self, party: str):
+        super().__init__(f"the time-out ended the wait for {party}", self.REMEDY)
+        self.party = party
+
+
 class ReportedError(BlockedError):
-    """Its blockers are in the report already."""
+    """A step is blocked, and has put its blockers into the report already."""
 
 
 class RefusedError(TeardownError):

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self
 
 from kube_teardown.kube.api import Api, Body
-from kube_teardown.kube.core import Entrance, Volume
+from kube_teardown.kube.core import Exposed, Volume
 from kube_teardown.kube.objects import Object, Reference
 from kube_teardown.report import Action, Blocker, Resource, title
 
@@ -75,7 +75,7 @@ class Finding:
 
     def resource(self) -> Resource:
         obj = self.obj
-        behind = ", ".join(obj.addresses) if isinstance(obj, Entrance) else obj.disk if isinstance(obj, Volume) else ""
+        behind = ", ".join(obj.addresses) if isinstance(obj, Exposed) else obj.disk if isinstance(obj, Volume) else ""
         return Resource(
             kind=self.kind,
             namespace=self.namespace,
@@ -111,7 +111,7 @@ def keep(api: Api, obj: Object, reason: str, stage: int = 0) -> Finding:
 
 
 def without_owners(obj: Object, cut: Collection[Reference]) -> Body:
-    """A merge patch, to be sent under a lock."""
+    """The merge patch that takes these owner references off. Send it with the resourceVersion."""
     uids = {ref.uid for ref in cut}
     rest = [ref for ref in obj.metadata.owner_references if ref.uid not in uids]
     return {"metadata": {"ownerReferences": [r.model_dump(by_alias=True, exclude_defaults=True) for r in rest] or None}}
@@ -122,8 +122,8 @@ def cutting(cut: Collection[Reference]) -> str:
     return "take off the owner reference to " + ", ".join(f"{ref.kind} {ref.name}" for ref in cut)
 
 
-def due(findings: Iterable[Finding]) -> list[Finding]:
-    """Those whose turn it is: the outstanding ones of the lowest stage."""
+def in_turn(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings whose turn it is: the outstanding ones of the lowest stage."""
     outstanding = [finding for finding in findings if finding.outstanding]
     stage = min((finding.stage for finding in outstanding), default=0)
     return [finding for finding in outstanding if finding.stage == stage]

@@ -5,6 +5,6 @@ import gc
 
 
 def collect_rarely() -> None:
-    """For the start of a process of our own. A library must leave this to its caller."""
+    """Makes the collector run less often. Only for a process of our own: a library must leave this to its caller."""
     gc.set_threshold(100_000, 10, 10)
     atexit.register(gc.freeze)  # Spares the last collections, of a heap that is about to go anyway.

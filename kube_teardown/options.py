@@ -1,24 +1,16 @@
 """The choices of one run: the command line's options, and the flow's parameters. Never a secret."""
 
-from typing import Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kube_teardown.spec import AwsSpec, Duration
+from kube_teardown.spec import AwsSpec, CloudSpec, Duration, OneOf
+from kube_teardown.tables import order
+from kube_teardown.tables.clouds import CLOUDS
 
-StepName = Literal[
-    "preflight",
-    "fence",
-    "load-balancers",
-    "volumes",
-    "image-registry",
-    "credentials-requests",
-    "nodes",
-    "cloud",
-    "control-plane",
-    "credentials",
-    "verify",
-]
+StepName = Annotated[str, OneOf(order.names)]
+CLOUD_FLAGS = "--aws-*"
+"""How messages name the options that turn on the cloud step."""
 
 
 class Options(BaseModel):
@@ -44,7 +36,17 @@ class Options(BaseModel):
     )
     ignore_not_found: bool = Field(False, description="A target that does not exist is no error.")
     allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
-    aws: AwsSpec | None = Field(None, title="AWS", description="Turns on the cloud step for context/ and cluster-api/.")
+    aws: AwsSpec | None = Field(None, title="AWS", description="Turns on the cloud step, if the run makes the record.")
     kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
     context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
     uid: str | None = Field(None, description="Refuse unless the record has this UID.")
+
+    @property
+    def cloud(self) -> CloudSpec | None:
+        """The cloud that these options name, for a target whose record the run makes."""
+        given = {name: settings for name in CLOUDS if (settings := getattr(self, name, None))}
+        return CloudSpec(**given) if given else None
+
+    def keeps(self, step: str) -> bool:
+        """Whether `--keep-STEP` was given."""
+        return bool(getattr(self, "keep_" + step.replace("-", "_"), False))

@@ -66,7 +66,7 @@ class StepReport(BaseModel):
 
     @property
     def gone(self) -> int:
-        """May be read while the step is still adding resources."""
+        """How many of its resources have gone. It may be read while the step is still adding some."""
         return max(0, sum(resource.action != "keep" for resource in list(self.resources)) - self.remaining)
 
 

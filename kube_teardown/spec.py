@@ -1,11 +1,15 @@
 """What we need to know of a cluster: a ManagedCluster's spec, which other records are translated into."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, core_schema
 
-from kube_teardown import durations
+from kube_teardown import durations, text
+from kube_teardown.tables import systems
 
 LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 NAME = rf"^{LABEL}(\.{LABEL})*$"
@@ -13,6 +17,24 @@ NAME = rf"^{LABEL}(\.{LABEL})*$"
 Name = Annotated[str, Field(pattern=NAME, max_length=253)]
 Namespace = Annotated[str, Field(pattern=rf"^{LABEL}$", max_length=63)]
 Duration = Annotated[str, AfterValidator(durations.checked)]
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Annotates a string whose values come from a table. It is like `Literal`, but reads the table at each use."""
+
+    choices: Callable[[], list[str]]
+
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(self._checked, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {**handler(schema), "enum": self.choices()}
+
+    def _checked(self, value: str) -> str:
+        if value not in (choices := self.choices()):
+            raise ValueError(f"Input should be {text.either(map(repr, choices))}")
+        return value
 
 
 class Strict(BaseModel):
@@ -35,19 +57,20 @@ class SecretRef(Strict):
 
 
 class KubeconfigRef(SecretRef):
-    key: Annotated[str, Field(pattern=r"^[-._a-zA-Z0-9]+$")] = "kubeconfig"
+    key: str = Field("kubeconfig", pattern=r"^[-._a-zA-Z0-9]+$", description="Default: kubeconfig.")
 
 
 class MachinesSpec(Strict):
-    type: Literal["gardener", "tke", "cluster-api", "karpenter", "kubermatic"]
-    namespace: Namespace | None = None
-    cluster_name: Name | None = None
-    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = None
-    """That of the machines' namespace (Gardener) or Cluster. It vouches for them where no Node can."""
+    type: Annotated[str, OneOf(systems.machine_types)]
+    namespace: Namespace | None = Field(None, description="Where the machines are, for the types that need it.")
+    cluster_name: Name | None = Field(None, description="The system's name for the cluster. Default: metadata.name.")
+    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = Field(
+        None, description="The UID of the machines' namespace or Cluster. It vouches for them where no Node can."
+    )
 
     @model_validator(mode="after")
     def _has_namespace(self) -> Self:
-        if self.type in ("gardener", "cluster-api") and not self.namespace:
+        if systems.named(self.type).machines == "in a namespace" and not self.namespace:
             raise ValueError(f"machines of type {self.type} need a namespace")
         return self
 
@@ -64,23 +87,59 @@ class AwsSpec(Strict):
     vpc_id: str | None = Field(None, pattern=r"^vpc-[0-9a-f]+$", description="Default: that of its instances.")
     role_arn: str | None = Field(None, pattern=r"^arn:[-a-z]+:iam::[0-9]{12}:role/.+$", description="A role to assume.")
 
+    def may_be(self, other: Self) -> bool:
+        """Whether both may select the same cluster: they give one name, and no id tells them apart."""
+        ids = (self.vpc_id, other.vpc_id), (self.account_id, other.account_id)
+        is_apart = any(all(pair) and pair[0] != pair[1] for pair in ids)
+        return (self.region, self.cluster_name) == (other.region, other.cluster_name) and not is_apart
+
 
 class CloudSpec(Strict):
-    """One field for each folder under `clouds/`."""
+    """One field for each entry in the table of clouds."""
 
     aws: AwsSpec
 
+    @property
+    def cluster_names(self) -> set[str]:
+        return {settings.cluster_name for _, settings in self if settings}
+
+    def may_be(self, other: Self) -> bool:
+        """Whether both may select the same cluster."""
+        return any(ours and theirs and ours.may_be(theirs) for (_, ours), (_, theirs) in zip(self, other, strict=True))
+
 
 class ControlPlaneSpec(Strict):
-    type: Literal["cluster-api", "kind"]
+    type: Annotated[str, OneOf(systems.control_plane_types)]
+    namespace: Namespace | None = Field(None, description="Where the cluster's object is, for the types that need it.")
+    name: Name | None = Field(None, description="That object's name. Default: metadata.name.")
+
+    @model_validator(mode="after")
+    def _has_namespace(self) -> Self:
+        if not systems.named(self.type).whole_clusters and (self.namespace or self.name):
+            raise ValueError(f"a control plane of type {self.type} takes no namespace or name")
+        if systems.named(self.type).whole_clusters and not self.namespace:
+            raise ValueError(f"a control plane of type {self.type} needs a namespace")
+        return self
 
 
 class ClusterSpec(Strict):
-    kubeconfig_secret_ref: KubeconfigRef | None = None
-    """None only where the record lives in the workload cluster itself."""
-    machines: MachinesSpec | None = None
-    cloud: CloudSpec | None = None
-    credentials_secret_ref: SecretRef | None = None
-    delete_credentials: bool = False
-    control_plane: ControlPlaneSpec | None = None
-    ttl: Duration | None = None
+    kubeconfig_secret_ref: KubeconfigRef | None = Field(
+        None, description="The Secret that holds the cluster's kubeconfig."
+    )
+    """None where the target reaches its workload in another way, or has none."""
+    machines: MachinesSpec | None = Field(None, description="The system that makes the cluster's machines.")
+    cloud: CloudSpec | None = Field(None, description="Where to look for what the cluster's controllers left.")
+    credentials_secret_ref: SecretRef | None = Field(None, description="The Secret that holds the cloud's keys.")
+    delete_credentials: bool = Field(
+        False, description="Delete that Secret at the end. Default: false, since it is often shared."
+    )
+    control_plane: ControlPlaneSpec | None = Field(None, description="The system that deletes the control plane.")
+    ttl: Duration | None = Field(
+        None, description="A sweep deletes the cluster this long after this object was created, such as 8h."
+    )
+
+    @property
+    def host(self) -> str:
+        """The system that issues the kubeconfig and deletes the machines and the infrastructure itself, if any does."""
+        plane = self.control_plane
+        return plane.type if plane and systems.named(plane.type).whole_clusters else ""

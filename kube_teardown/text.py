@@ -1,12 +1,13 @@
 """Names, events and messages come from the cluster. Wherever we show them, they stay text."""
 
 import re
+from collections.abc import Iterable
 
 _INVISIBLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def plain(text: str) -> str:
-    """With no control character but the line break, so that a terminal only prints it."""
+    """Escapes every control character but the line break, so that a terminal only prints the text."""
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -15,10 +16,16 @@ def line(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """For a paragraph or a table's cell."""
+    """Escapes text for a Markdown paragraph or table cell."""
     return re.sub(r"[\\`*_\[\]<>|#!~&$:@]", lambda match: f"&#{ord(match[0])};", line(text))
 
 
 def code_block(text: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}text\n{plain(text)}\n{fence}"
+
+
+def either(words: Iterable[str]) -> str:
+    """`a, b or c`."""
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last

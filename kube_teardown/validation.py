@@ -10,7 +10,7 @@ from kube_teardown.spec import NAME
 
 
 def explain(error: ValidationError, model: type[BaseModel], root: str = "") -> str:
-    """Never quotes a value: it might be a secret in the wrong place."""
+    """The error as one line. It never quotes a value, which might be a secret in the wrong place."""
     problems = error.errors(include_input=False)
     # A misspelt field is also a missing one, and the first of these is the cause.
     problems.sort(key=lambda problem: problem["type"] != "extra_forbidden")

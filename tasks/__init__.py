@@ -1,1 +1,1 @@
-"""The gate, and one file for each step."""
+"""The Prefect tasks."""

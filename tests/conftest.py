@@ -1,22 +1,28 @@
 import os
 import socket
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from kube_teardown import heap
-from kube_teardown.sandbox import Sandbox, binaries, enclosure
-from kube_teardown.sandbox.folder import Folder
-from kube_teardown.sandbox.prefect_server import PrefectServer, is_healthy
-from tests.support import hermetic
+from kube_teardown.sandbox import Sandbox
+from kube_teardown.sandbox.controllers import enclosure
+from kube_teardown.sandbox.host.folder import Folder
+from kube_teardown.sandbox.host.prefect_server import is_healthy
+from kube_teardown.sandbox.planes import binaries
+from tests.support import hermetic, prefect_servers
 from tests.support.command import ForkServer, Teardown
+from tests.support.in_process import InProcess
 from tests.support.waiting import eventually
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
 settings.load_profile("repeatable")
 
+_SERVERS = {"running_sandbox", "prefect_server", "aws_server"}
+"""A test that needs one of these fixtures gets the marker `server`, and `make check` leaves it out."""
 _PREFECT = pytest.StashKey()
 _FORKS = pytest.StashKey()
 _DOWNLOADS = pytest.StashKey()
@@ -35,19 +41,33 @@ class SharedPrefectServer:
 
 def pytest_addoption(parser):
     parser.addoption("--crds", metavar="FOLDER", help="load the real CRDs from this folder in place of ours")
+    parser.addoption("--controllers", metavar="FOLDER", help="the real controllers for the tests marked conformance")
     parser.addoption("--kind", action="store_true", help="run on kind clusters (needs kind and Docker)")
 
 
 def pytest_configure(config):
-    heap.collect_rarely()
-    # Before the proxy settings go, which the download may need.
-    if not config.option.help and not config.option.collectonly:
-        binaries.fetch()
-    # A worker's environment is sealed from its start.
-    config.stash[_DOWNLOADS] = getattr(config, "workerinput", {}).get("downloads") or hermetic.download_settings()
+    config.addinivalue_line("markers", "server: needs a control plane, Prefect or moto; set from the test's fixtures")
+    config.addinivalue_line("markers", "slow: takes half a minute or more, so it runs first")
+    config.addinivalue_line("markers", "conformance: runs a controller that the user supplies; see `make conformance`")
+    # A download needs the user's proxies and authorities. A worker's environment is sealed from its start.
+    config.stash[_DOWNLOADS] = getattr(config, "workerinput", {}).get("downloads") or dict(os.environ)
     home = Folder("home")
     config.add_cleanup(home.remove)
     hermetic.seal(home.path)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SERVERS.intersection(item.fixturenames):
+            item.add_marker("server")
+    # Or one worker would still be at a long test when the others have nothing left to do.
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def pytest_collection_finish(session):
+    if not session.config.option.collectonly and any(item.get_closest_marker("server") for item in session.items):
+        binaries.fetch(env=session.config.stash[_DOWNLOADS])
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -62,8 +82,8 @@ def _prefect(config):
         if shared := getattr(config, "workerinput", {}).get("prefect"):
             config.stash[_PREFECT] = SharedPrefectServer(shared[0], Path(shared[1]))
         else:
-            config.stash[_PREFECT] = server = PrefectServer(ui=False, wait=False).__enter__()
-            config.add_cleanup(server.__exit__)
+            config.add_cleanup((exits := ExitStack()).close)
+            config.stash[_PREFECT] = exits.enter_context(prefect_servers.running(wait=False))
     return config.stash[_PREFECT]
 
 
@@ -74,10 +94,14 @@ def _forks(config):
     return config.stash[_FORKS]
 
 
+def _runs_the_real_command(item):
+    return ("real_teardown" if item.get_closest_marker("without_prefect") else "teardown") in item.fixturenames
+
+
 @pytest.fixture(scope="session")
 def running_sandbox(request):
     config = request.config
-    if any("teardown" in item.fixturenames for item in request.session.items):
+    if any(map(_runs_the_real_command, request.session.items)):
         _forks(config)  # Starts it, and Prefect, while the control planes come up.
     with Sandbox(config.getoption("--crds"), kind=config.getoption("--kind")) as sandbox:
         yield sandbox
@@ -92,6 +116,12 @@ def prefect_server(pytestconfig):
 
 
 @pytest.fixture(scope="session")
+def commands_in(running_sandbox, pytestconfig):
+    """Given a folder, makes a `teardown` for a fixture that outlasts a test. That fixture must call its `end_all`."""
+    return partial(Teardown, _forks(pytestconfig), running_sandbox, _prefect(pytestconfig))
+
+
+@pytest.fixture(scope="session")
 def network_namespaces():
     if obstacle := enclosure.obstacle():
         pytest.skip(obstacle)
@@ -103,6 +133,11 @@ def aws_controllers_program(pytestconfig, network_namespaces):
     if pytestconfig.getoption("--kind"):
         pytest.skip("kind's own volume binder cannot be switched off")
     binaries.fetch(binaries.WITH_AWS, pytestconfig.stash[_DOWNLOADS])
+
+
+@pytest.fixture(scope="session")
+def kind_program(pytestconfig, network_namespaces):
+    binaries.fetch(binaries.KIND, pytestconfig.stash[_DOWNLOADS])
 
 
 @pytest.fixture
@@ -121,11 +156,21 @@ def cluster(sandbox):
 
 
 @pytest.fixture
-def teardown(sandbox, pytestconfig, tmp_path, request):
-    with_prefect = not request.node.get_closest_marker("without_prefect")
-    command = Teardown(_forks(pytestconfig), sandbox, _prefect(pytestconfig), tmp_path, with_prefect)
+def real_teardown(sandbox, pytestconfig, tmp_path):
+    """Runs the command in a process of its own, through Prefect."""
+    command = Teardown(_forks(pytestconfig), sandbox, _prefect(pytestconfig), tmp_path)
     yield command
     command.end_all()
+
+
+@pytest.fixture
+def teardown(sandbox, tmp_path, request):
+    """The same as `real_teardown`, unless the test is marked `without_prefect`."""
+    if request.node.get_closest_marker("without_prefect"):
+        yield (command := InProcess(sandbox, tmp_path))
+        command.end_all()
+    else:
+        yield request.getfixturevalue("real_teardown")
 
 
 @pytest.fixture

@@ -53,12 +53,13 @@ def test_installed_outside_the_checkout_it_tears_a_cluster_down(cluster, teardow
         "install",
         "--no-index",
         "--no-deps",
+        "--no-compile",
         "--no-build-isolation",
         "--ignore-installed",
         requirement,
     )
     shutil.rmtree(checkout)
-    assert (packages / "kube_teardown" / "clusters" / "managedclusters.yaml").is_file()
+    assert (packages / "kube_teardown" / "tasks" / "step.py").is_file()
     cluster.add_load_balancer("shop/web")
 
     result = teardown("delete", cluster.target, "--yes", program=home / "bin" / program, env={"PYTHONPATH": None})

@@ -25,7 +25,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/kube-teardown
-          key: sandbox-${{ runner.os }}-${{ hashFiles('kube_teardown/sandbox/binaries.py') }}
+          key: sandbox-${{ runner.os }}-${{ hashFiles('kube_teardown/sandbox/planes/binaries.py') }}
       - if: matrix.planes == 'processes'
         run: |
           # Or the tests of the real AWS controllers, which need a network namespace, would be skipped.

@@ -10,6 +10,8 @@ rules:
   # To see pauses, the AWS provider's collector and delete hooks before anything is deleted.
   - {apiGroups: [infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [list, watch]}
   - {apiGroups: [runtime.cluster.x-k8s.io], resources: [extensionconfigs], verbs: [list, watch]}
+  # delete-machine leaves the drain to Cluster API if there is a rule.
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedrainrules], verbs: [list, watch]}
   # A cluster-api/ target registers its own record.
   - {apiGroups: [kube-teardown.dev], resources: [managedclusters], verbs: [create]}
   # To say whether a controller is running.

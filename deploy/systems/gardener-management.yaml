@@ -1,4 +1,5 @@
 # For Gardener's machines. Repeat the pair for each shoot's namespace.
+# For the local provider, repeat it also for the namespace in a MachineClass's providerSpec.namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kube-teardown-gardener, namespace: shoot--project--name}

@@ -26,8 +26,8 @@ concurrency = click.option(
     multiple=True,
     help="Take this finalizer off what blocks the teardown. What it guards may leak.",
 )
-@flags.duration("--confirm-timeout", "2m", "How long to wait for a sign from a load balancer with no finalizer.")
-@flags.together(flags.ignore_not_found, flags.aws, flags.allow_exec, flags.output, flags.verbose, flags.connection)
+@flags.duration("--confirm-timeout", "2m", "How long to wait for a load balancer with no finalizer, or a late disk.")
+@flags.together(flags.ignore_not_found, flags.cloud, flags.allow_exec, flags.output, flags.verbose, flags.connection)
 def delete(
     targets: tuple[str, ...],
     selector: str | None,

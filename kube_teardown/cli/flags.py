@@ -24,7 +24,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def _before_the_command(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    """As with kubectl, these may come before the command too."""
+    """Takes the option's value from before the command if it is not given after it, as kubectl does."""
     if value == "":  # An unset shell variable must not fall back to the current context.
         raise click.BadParameter("it is empty")
     return value or (context.parent.params.get(parameter.name or "") if context.parent else None)
@@ -58,8 +58,8 @@ choices = together(
     click.option("--workload-gone", is_flag=True, help="The API server is lost: skip the in-cluster steps."),
     click.option("--defer-vetoes", is_flag=True, help="Begin though a policy, webhook or hook may deny a delete."),
 )
-aws = together(
-    click.option("--aws-region", metavar="REGION", help="For context/ and cluster-api/: clean up in AWS too."),
+cloud = together(
+    click.option("--aws-region", metavar="REGION", help="Clean up in AWS too, if the run makes the record."),
     click.option("--aws-cluster-name", metavar="NAME", help="The cluster's name in its ownership tags."),
     click.option("--aws-vpc", metavar="ID", help="Its VPC. Default: that of its instances."),
     click.option("--aws-account", metavar="ID", help="Refuse credentials for any other account."),

@@ -1,32 +1,33 @@
 """The `teardown` command. Commands import what they need when they run, so that --help is quick."""
 
 import sys
+import threading
 
 import click
 
-from kube_teardown import heap, text
+from kube_teardown import call_threads, heap, text
 from kube_teardown.cli import delete, demo, inspect, machine, records, service
 from kube_teardown.cli.flags import connection
+from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
+from kube_teardown.tables import systems
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def _help() -> str:
+    width = max(len(entry.usage) for entry in systems.with_targets())
+    targets = "\n".join(f"  {entry.usage:<{width}}  {entry.summary}" for entry in systems.with_targets())
+    return (
+        "Delete Kubernetes clusters in the right order, and leave nothing that bills.\n\n"
+        f"\b\nA TARGET is one of\n{targets}\n\n"
+        "\b\nExit codes: 0 done, 1 failed, 2 bad input, 3 blocked, 4 refused."
+    )
+
+
+@click.group(help=_help(), context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="kube-teardown")
 @connection
 def teardown(kubeconfig: str | None, context: str | None) -> None:
-    """Delete Kubernetes clusters in the right order, and leave nothing that bills.
-
-    \b
-    A TARGET is one of
-      kubermatic/NAME             a Kubermatic Cluster
-      managed/NAME                a ManagedCluster; see `register`
-      cluster-api/NAMESPACE/NAME  a Cluster API Cluster
-      kind/NAME                   a kind cluster
-      context/NAME                a context of the kubeconfig; its control plane is left alone
-
-    \b
-    Exit codes: 0 done, 1 failed, 2 bad input, 3 blocked, 4 refused.
-    """
+    """The group of all commands."""
 
 
 for command in (
@@ -46,6 +47,15 @@ for command in (
 
 def main() -> None:
     heap.collect_rarely()
+    try:
+        _run()
+    except SystemExit as end:
+        if call_threads.any_is_busy() and threading.current_thread() is threading.main_thread():
+            leave(int(end.code or 0))
+        raise
+
+
+def _run() -> None:
     try:
         teardown()
     except TeardownError as error:

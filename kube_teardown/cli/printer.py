@@ -10,6 +10,7 @@ from rich.text import Text
 
 from kube_teardown import durations, text
 from kube_teardown.report import Blocker, Report, Resource, StepReport
+from kube_teardown.tables import order
 
 STYLES = {
     **dict.fromkeys(("done", "deleted", "keep"), "green"),
@@ -56,8 +57,8 @@ class Printer:
                 self.report(report)
                 continue
             word = "idle" if report.outcome == "planned" else report.outcome
-            owed = (step.name for step in report.steps[2:] if step.state != "skipped")
-            detail = report.message or (f"at {next(owed, 'verify')}" if word == "in-progress" else "")
+            pending = (s.name for s in report.steps if s.state != "skipped" and s.name in order.with_finalizer())
+            detail = report.message or (f"at {next(pending, order.names()[-1])}" if word == "in-progress" else "")
             self.console.print(Text.assemble(f"{report.target:<{width}}  ", word_in(word, 12), text.line(detail)))
 
     def _print(self, rows: Iterator[Text]) -> None:

@@ -12,9 +12,11 @@ from kube_teardown.cli import flags, prompt
 @flags.connection
 def install(**given: Any) -> None:
     """Apply the ManagedCluster CRD to the management cluster."""
-    from kube_teardown.clusters import lookup, managed
+    from kube_teardown.cli.signals import command_context
+    from kube_teardown.targets import lookup, managed, registration
 
-    change = managed.install(lookup.connect(flags.options_from(given)))
+    with command_context(options := flags.options_from(given)) as ctx:
+        change = registration.install(lookup.connect(options, ctx))
     click.echo(f"{managed.MANAGED_CLUSTERS.resource} {change}")
 
 
@@ -26,12 +28,14 @@ def register(file: BinaryIO, **given: Any) -> None:
 
     FILE is YAML or JSON; - is standard input.
     """
-    from kube_teardown.clusters import lookup, manifests, registration
+    from kube_teardown.cli.signals import command_context
+    from kube_teardown.targets import lookup, manifests, registration
 
     found = manifests.read(file, "standard input" if file.name == "<stdin>" else file.name)
-    api = lookup.connect(flags.options_from(given))
-    for target, change in registration.register(api, found, lambda line: click.echo(f"warning: {line}", err=True)):
-        click.echo(f"{target} {change}")
+    with command_context(options := flags.options_from(given)) as ctx:
+        api = lookup.connect(options, ctx)
+        for target, change in registration.register(api, found, lambda line: click.echo(f"warning: {line}", err=True)):
+            click.echo(f"{target} {change}")
 
 
 @click.command()
@@ -42,12 +46,15 @@ def release(target: str, yes: bool, **given: Any) -> None:
 
     Takes away our finalizers, fence, pause and our own record.
     """
-    from kube_teardown.clusters import lookup
-    from kube_teardown.tasks import release
+    from kube_teardown.cli.signals import command_context, stopping_on_signals
+    from kube_teardown.targets import lookup, release
 
-    options = flags.options_from(given)
-    record = lookup.open_record(target, options)
+    with command_context(options := flags.options_from(given), "teardown release") as ctx:
+        cluster = lookup.open_cluster(target, options, ctx)
+    ctx.check()
     if not yes:
         prompt.require_terminal()
-        prompt.confirm(f"This lets go of {target}: what it still holds will not be cleaned up.", record.target.name)
-    release.release(record, options, lambda line: click.echo(text.line(line)))
+        prompt.confirm(f"This lets go of {target}: what it still holds will not be cleaned up.", cluster.target.name)
+    ctx.restart()
+    with stopping_on_signals(ctx.stop):
+        release.release(cluster, lambda line: click.echo(text.line(line)))

@@ -29,7 +29,7 @@ max_clusters = click.option(
 def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: bool, **given: Any) -> None:
     """Finish the records that are being deleted, and start those past their ttl.
 
-    A Kubermatic cluster is touched only if it has the label kube-teardown.dev/auto=true.
+    A record that is not a ManagedCluster is touched only if it has the label kube-teardown.dev/auto=true.
     """
     from kube_teardown.cli.deletion import Deletion
     from kube_teardown.cli.printer import Printer
@@ -54,24 +54,24 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
     if watch_only:
         _refuse_unused("interval", "timeout", "concurrency", "port", "allow_exec")
 
-    from kube_teardown.clusters import due, lookup
-    from kube_teardown.clusters.cluster import identity
     from kube_teardown.kube import kubeconfig
+    from kube_teardown.run_context import RunContext
+    from kube_teardown.targets import due, lookup
+    from kube_teardown.targets.cluster import identity
 
     # A later `kubectl config use-context` must not turn the service on another cluster.
     options = flags.options_from(
         given | {"context": given["context"] or kubeconfig.current_context(given["kubeconfig"])}
     )
-    api = lookup.connect(options)
+    api = lookup.connect(options, RunContext(output=lambda _, line: _say(line)))
     _say(f"records at {api.transport.host}: {len(due.candidates(api))}")
 
-    from prefect.settings import get_current_settings
-
-    from kube_teardown.flows import environment, service
     from kube_teardown.flows.deployments import deployments
-    from kube_teardown.flows.watcher import Watcher
+    from kube_teardown.flows.hosting import service
+    from kube_teardown.flows.hosting.watcher import Watcher
+    from kube_teardown.flows.runtime import environment
 
-    if watch_only and not get_current_settings().api.url:
+    if watch_only and not service.is_configured():
         raise BadInputError("--watch-only needs PREFECT_API_URL, the server of the workers")
     environment.export(options)
     watcher = Watcher(api, max_clusters, _say)

@@ -1,20 +1,32 @@
-"""One folder for each cloud, named as its field in `CloudSpec`, with `connect` and `NOT_SEARCHED`."""
+"""What all clouds share, and one package for each cloud.
+
+A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
+the rest may go. A cloud's package offers `connect` and `NOT_SEARCHED`, and has a line in `tables/clouds.py`.
+"""
 
 from collections.abc import Mapping
 from importlib import import_module
+from types import ModuleType
 
 from kube_teardown.clouds.protocol import Cloud
+from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec
+from kube_teardown.tables.clouds import CLOUDS
 
 
-def connect(spec: CloudSpec, secret: Mapping[str, str] | None) -> Cloud:
-    """`secret` is the credentials Secret's data, or None where the record names no Secret."""
-    name, settings = next((name, settings) for name, settings in spec if settings)
-    cloud: Cloud = import_module(f"{__name__}.{name}").connect(settings, secret)
+def connect(spec: CloudSpec, secret: Mapping[str, str] | None, ctx: RunContext) -> Cloud:
+    """Makes no call. `secret` is the credentials Secret's data, or None where the record names no Secret."""
+    package, settings = _chosen(spec)
+    cloud: Cloud = package.connect(settings, secret, ctx)
     return cloud
 
 
 def not_searched(spec: CloudSpec) -> str:
-    """What may hold something of the cluster's and is never looked at, for the report's `not_checked`."""
-    name = next(name for name, settings in spec if settings)
-    return str(import_module(f"{__name__}.{name}").NOT_SEARCHED)
+    """Says what may hold something of the cluster's and is never looked at, for the report's `not_checked`."""
+    return str(_chosen(spec)[0].NOT_SEARCHED)
+
+
+def _chosen(spec: CloudSpec) -> tuple[ModuleType, object]:
+    """Returns the package of the cloud that the spec names, and its settings."""
+    name, settings = next((name, settings) for name, settings in spec if settings)
+    return import_module(CLOUDS[name]), settings

@@ -22,15 +22,21 @@ class Evidence:
     machines: frozenset[str] = frozenset()
     """The provider IDs of the machines that `nodes` deletes."""
     nodes_stay: bool = False
-    """The cluster goes on running, so that only Karpenter's instances are ours to end."""
+    """Only Karpenter's instances are ours to end: the cluster goes on running, or `is_hosted`."""
+    is_hosted: bool = False
+    """The control plane's system ends the workers too."""
+    host_is_gone: bool = False
+    """That system has no such cluster, so a worker that lives is another cluster's, or was left behind."""
+    is_unseen: bool = False
+    """The run does not look inside the cluster."""
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
     """Of each kept Service, Ingress and Gateway: its `namespace/name`, and each of its addresses."""
     keep_volumes: bool = False
     doomed_disks: frozenset[str] = frozenset()
-    """The handles of `Delete` volumes, such as `vol-0a1b` or `aws://eu-central-1a/vol-0a1b`."""
+    """The handles of `Delete` volumes, as their drivers spell them: an id, or a path that ends with one."""
     kept_disks: frozenset[str] = frozenset()
-    """Also the names of volumes that kept claims are still waiting for."""
+    """The handles of kept volumes, and the names of volumes that kept claims are still waiting for."""
     released_disks: frozenset[str] = frozenset()
     """Those of `doomed_disks` whose volumes may have been let go by the user, and not by their driver."""
     delete_orphan_disks: bool = False
@@ -39,7 +45,7 @@ class Evidence:
     services: frozenset[str] = frozenset()
     """The addresses of the cluster's Services, if it has just been asked."""
     doomed_load_balancers: frozenset[str] = frozenset()
-    """As `kept_load_balancers`, of those that are deleted."""
+    """The same names and addresses as in `kept_load_balancers`, for those that are deleted."""
     controllers_at_work: bool = False
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
     control_plane_goes: bool = False
@@ -52,7 +58,7 @@ class Cloud(Protocol):
         """Checks the account, and returns the cluster's network; None if nothing shows one. Only reads."""
 
     def find(self, evidence: Evidence) -> list[Finding]:
-        """A fresh inventory, with the checks of `locate`. Only reads."""
+        """Takes a fresh inventory, with the checks of `locate`. Only reads."""
 
     def proven_name(self) -> str | None:
         """The cluster's name, if the last look found it on something that is known to be the cluster's."""
@@ -65,6 +71,9 @@ class Cloud(Protocol):
 
     def doubt(self) -> str | None:
         """What the last look could not establish about where the cluster is, for the report's `not_checked`."""
+
+    def not_permitted(self) -> list[str]:
+        """What the acts so far went without, because an older release's policy denies it. For `not_checked`."""
 
     def describe(self) -> str:
         """One sentence on where the last `find` looked, and for which kinds."""

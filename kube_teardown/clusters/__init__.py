@@ -1,1 +1,1 @@
-"""Records, and the clusters that they stand for."""
+"""Import paths that a release offered. The code is in `targets`."""

@@ -1,18 +1,18 @@
 """From what a step still finds to the report's blockers: one for each root, with its cause and remedy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.record import GATED_STEPS
 from kube_teardown.diagnosis import rules, webhooks
-from kube_teardown.diagnosis.case import Case, Cause, quote
-from kube_teardown.errors import BlockedError, StoppedError, TeardownError
-from kube_teardown.findings import MAKE_SAFE, Finding, due
+from kube_teardown.diagnosis.case import Case, Cause, or_none, quote
+from kube_teardown.errors import BlockedError, TeardownError
+from kube_teardown.findings import MAKE_SAFE, Finding, in_turn
 from kube_teardown.kube.core import Claim, Pod, Volume
-from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError, UnreachableError
+from kube_teardown.kube.errors import AdmissionError, ApiError, CutOffError, ForbiddenError, UnreachableError
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
+from kube_teardown.targets.cluster import Cluster
 
 MOST_EXPLAINED = 20
 MOST_LISTED = 200
@@ -23,11 +23,11 @@ def explain(
     cluster: Cluster,
     found: list[Finding],
     error_of: Callable[[Finding], TeardownError | None] = lambda _: None,
-    reborn: Callable[[Finding], bool] = lambda _: False,
+    is_recreated: Callable[[Finding], bool] = lambda _: False,
     may_try: bool = False,
 ) -> list[Blocker]:
-    """At least one blocker, if anything is outstanding. With `may_try`, dry runs show what a controller meets."""
-    current = due(found)
+    """The blockers of a step that waits: at least one. With `may_try`, dry runs show what a controller meets."""
+    current = in_turn(found)
     claims = [finding.obj for finding in current if isinstance(finding.obj, Claim)]
     uids, names = {claim.uid for claim in claims}, {(claim.namespace, claim.name) for claim in claims}
     roots = [f for f in current if f.problem or error_of(f) or not _hangs_on_a_claim(f, uids, names)]
@@ -35,7 +35,7 @@ def explain(
     with View() as view:
         explained = [
             finding.blocker(
-                *_cause(cluster, finding, _case(finding, view, may_try), error_of(finding), reborn(finding))
+                *_cause(cluster, finding, _case(finding, view, may_try), error_of(finding), is_recreated(finding))
             )
             for finding in roots[:MOST_EXPLAINED]
         ]
@@ -43,12 +43,12 @@ def explain(
 
 
 def standing(cluster: Cluster, found: list[Finding], has_turn: bool, view: View) -> list[Blocker]:
-    """For a look from outside a run: what is known to be stuck, leaving out what nobody has tried to delete."""
-    current = due(found)
+    """The blockers for `plan` and `status`: what is known to be stuck, without what nobody has tried to delete."""
+    current = in_turn(found)
     untried = [f for f in current if f.act and not f.problem and (has_turn or f.api is cluster.connected)]
     blocked = []
     for finding in untried[:MOST_EXPLAINED]:
-        if (case := _case(finding, view)) and (cause := _or_none(partial(webhooks.dead_webhook, case))):
+        if (case := _case(finding, view)) and (cause := or_none(partial(webhooks.dead_webhook, case))):
             blocked.append(finding.blocker(*cause))
     if not has_turn:
         return blocked + [f.blocker(f.problem, f.remedy) for f in found if f.problem and f.outstanding][:MOST_LISTED]
@@ -57,14 +57,16 @@ def standing(cluster: Cluster, found: list[Finding], has_turn: bool, view: View)
 
 
 def as_blocked(cluster: Cluster, error: TeardownError) -> TeardownError:
-    """A workload that does not answer is a blocker with a way out. Other errors stay as they are."""
-    if isinstance(error, UnreachableError) and error.host != cluster.management.transport.host:
+    """Makes a blocker of a workload that does not answer, and of a call that the time-out cut off."""
+    if isinstance(error, UnreachableError) and (
+        isinstance(error, CutOffError) or not cluster.is_management(error.host)
+    ):
         return cluster.lost(error)
     return error
 
 
 def of_error(cluster: Cluster, error: TeardownError) -> Blocker:
-    """For a step that could not even look."""
+    """The blocker of a step that could not even look."""
     if isinstance(error := as_blocked(cluster, error), BlockedError):
         return Blocker.of(error)
     remedy = "Bring that API back: what it holds cannot be taken for gone while it does not answer."
@@ -73,7 +75,7 @@ def of_error(cluster: Cluster, error: TeardownError) -> Blocker:
     elif isinstance(error, AdmissionError):
         remedy = "Bring that webhook's backend back: the objects behind it cannot be read without it."
     asked = f" (asking for {error.path})" if isinstance(error, ApiError) and error.path else ""
-    return Blocker(kind="Cluster", name=str(cluster.record.target), reason=quote(str(error)) + asked, remedy=remedy)
+    return Blocker(kind="Cluster", name=str(cluster.target), reason=quote(str(error)) + asked, remedy=remedy)
 
 
 def _hangs_on_a_claim(finding: Finding, uids: set[str], names: set[tuple[str, str]]) -> bool:
@@ -90,10 +92,12 @@ def _just_deleted(finding: Finding) -> bool:
 
 
 def _case(finding: Finding, view: View, may_try: bool = False) -> Case | None:
-    return Case(finding.api, finding.obj, view, may_try) if finding.api and finding.obj else None
+    return Case(finding.api, finding.obj, view, may_try, finding.secret) if finding.api and finding.obj else None
 
 
-def _cause(cluster: Cluster, finding: Finding, case: Case | None, error: TeardownError | None, reborn: bool) -> Cause:
+def _cause(
+    cluster: Cluster, finding: Finding, case: Case | None, error: TeardownError | None, is_recreated: bool
+) -> Cause:
     if isinstance(error, UnreachableError):
         return Cause(str(error), cluster.lost(error).remedy)
     if not case or finding.problem:
@@ -104,25 +108,18 @@ def _cause(cluster: Cluster, finding: Finding, case: Case | None, error: Teardow
             return webhooks.rejection(case, error)
         if error or finding.stage == MAKE_SAFE:
             return None
-        if reborn:
+        if is_recreated:
             return rules.made_again(case)
-        if case.obj.uid == cluster.record.obj.uid:
-            ours = set(map(cluster.record.finalizer, GATED_STEPS))
+        if cluster.stored and case.obj.uid == cluster.stored.obj.uid:
+            ours = cluster.record.step_finalizers
             others = [name for name in case.obj.finalizers if name not in ours]
-            return rules.held_by(case, others) if others else None
-        return rules.cause_of(case)
+            return rules.held_by(replace(case, secret=cluster.stored.holds_keys), others) if others else None
+        if cause := rules.cause_of(case):
+            return cause
+        reason, remedy = _plain(finding, None)
+        return Cause(reason + case.reported(), remedy)
 
-    return _or_none(ask) or _plain(finding, error)
-
-
-def _or_none(ask: Callable[[], Cause | None]) -> Cause | None:
-    """A diagnosis that fails must not hide the blocker that it was about."""
-    try:
-        return ask()
-    except StoppedError:
-        raise
-    except TeardownError:
-        return None
+    return or_none(ask) or _plain(finding, error)
 
 
 def _plain(finding: Finding, error: TeardownError | None) -> Cause:

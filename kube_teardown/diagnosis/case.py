@@ -2,20 +2,23 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kube_teardown import durations
-from kube_teardown.diagnosis.owners import Owner, is_known_controller
+from kube_teardown.controllers import Controller, runs_a_known_one
+from kube_teardown.diagnosis import conditions
 from kube_teardown.errors import StoppedError, TeardownError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import EVENTS, PODS, SERVICES, Entrance
+from kube_teardown.kube.core import EVENTS, PODS, SERVICES, Exposed
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Object, T
 from kube_teardown.kube.view import View, field_is
 
 LONGEST_QUOTE = 500
+R = TypeVar("R")
 
 
 class Cause(NamedTuple):
@@ -30,6 +33,8 @@ class Case:
     view: View
     may_try: bool = False
     """Whether a dry run may be sent. `plan` and `status` send none."""
+    secret: bool = False
+    """Whether the object holds keys, which what is said of it may repeat."""
 
     def about(self, other: Object) -> "Case":
         return Case(self.api, other, self.view, self.may_try)
@@ -38,7 +43,7 @@ class Case:
     def operations(self) -> tuple[str, ...]:
         """The requests, ours or a controller's, that must still be admitted before the object is gone."""
         obj = self.obj
-        if isinstance(obj, Entrance) and obj.type is SERVICES and obj.spec.type != "LoadBalancer":
+        if isinstance(obj, Exposed) and obj.type is SERVICES and obj.spec.type != "LoadBalancer":
             return ("UPDATE",)
         if obj.terminating:  # A pod's end is its kubelet's delete.
             return ("UPDATE",) if obj.finalizers else ("DELETE",)
@@ -50,23 +55,28 @@ class Case:
     def kubectl(self, verb: str, *flags: str, on: Object | None = None) -> str:
         return self.api.command(on or self.obj, verb, *flags)
 
-    def last_event(self) -> str:
-        """A clause to append, or nothing."""
-        fields = "type=Warning," + field_is("involvedObject.uid", self.obj.uid)
-        try:
-            latest = max(self.look(EVENTS, fields=fields), key=lambda event: event.seen, default=None)
-        except StoppedError:
-            raise
-        except TeardownError:
+    def reported(self) -> str:
+        """What its controller says: the telling conditions and the latest warning event, as clauses to append."""
+        if self.secret:
             return ""
-        return f"; last event: {latest.reason}: {quote(latest.message)}" if latest else ""
+        return "".join(or_none(ask) or "" for ask in (self._conditions, self._last_event))
 
-    def controller(self, owner: Owner) -> Cause:
+    def _conditions(self) -> str:
+        found = conditions.read(self.api, self.obj, self.view)
+        telling = conditions.telling(found, self.obj.metadata.deletion_timestamp)
+        return "".join(f"; condition {quote(conditions.sentence(each))}" for each in telling)
+
+    def _last_event(self) -> str:
+        fields = "type=Warning," + field_is("involvedObject.uid", self.obj.uid)
+        latest = max(self.look(EVENTS, fields=fields), key=lambda event: event.seen, default=None)
+        return f"; last event: {quote(f'{latest.reason}: {latest.message}')}" if latest else ""
+
+    def controller(self, owner: Controller) -> Cause:
         """Whether the controller is running: a clause to append, and what to do if it is not."""
-        if not owner.sign:
+        if not owner.pods:
             return Cause("")
         try:
-            pods = [pod for pod in self.view.list(self.api, PODS, where=is_known_controller) if owner.runs_in(pod)]
+            pods = [pod for pod in self.view.list(self.api, PODS, where=runs_a_known_one) if owner.runs_in(pod)]
         except ForbiddenError:
             return Cause("")
         if ready := next((pod for pod in pods if pod.status.ready and not pod.terminating), None):
@@ -88,6 +98,16 @@ class Case:
         entries = json.loads(self.api.request("GET", path))["metadata"].get("managedFields", ())
         writers = (entry.get("manager") for entry in entries if "f:spec" in entry.get("fieldsV1", ()))
         return next(writers, None) or "an unknown manager"
+
+
+def or_none(ask: Callable[[], R]) -> R | None:
+    """Returns None if the diagnosis fails, so that its failure does not hide the blocker."""
+    try:
+        return ask()
+    except StoppedError:
+        raise
+    except TeardownError:
+        return None
 
 
 def quote(text: str) -> str:

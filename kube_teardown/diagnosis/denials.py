@@ -10,7 +10,7 @@ from kube_teardown.diagnosis.case import Case, Cause, quote
 from kube_teardown.findings import Finding
 from kube_teardown.kube import discovery
 from kube_teardown.kube.core import Volume
-from kube_teardown.kube.errors import AdmissionError, ApiError, withheld
+from kube_teardown.kube.errors import AdmissionError, ApiError, redacted
 
 _PREAMBLE = re.compile(r".*?denied (the )?request:", re.DOTALL)
 _DEPENDENCY = re.compile(
@@ -24,7 +24,7 @@ _ALSO_CALLED = {
 
 
 def refused_request(case: Case) -> Cause | None:
-    """A controller's next request, where a dry run shows that it fails whoever sends it."""
+    """The cause, if a dry run shows that the controller's next request fails whoever sends it."""
     if not (failure := _try(case)):
         return None
     operation, error = failure
@@ -39,7 +39,7 @@ def refused_request(case: Case) -> Cause | None:
 
 
 def in_doubt(case: Case) -> str:
-    """A clause on what a controller's next request must pass, where nothing shows what that answers the controller."""
+    """A clause that names the webhooks and policies which may deny the controller's next request."""
     failure = _try(case)
     if failure:
         return f"; its controller may be denied as a dry run of ours is: {quote(str(_shown(case, failure[1])))}"
@@ -85,7 +85,7 @@ def _can_try(case: Case) -> bool:
 
 
 def _try(case: Case) -> tuple[str, AdmissionError] | None:
-    """Only for what we are done with, and only where something could object."""
+    """Sends the controller's next requests as dry runs, if a webhook or policy sees them. Returns a denial."""
     obj = case.obj
     is_untouched = not obj.terminating and not isinstance(obj, Volume) and case.operations[0] == "DELETE"
     if not case.may_try or (is_untouched and obj.type.name != "Node"):
@@ -106,6 +106,6 @@ def _try(case: Case) -> tuple[str, AdmissionError] | None:
 
 
 def _shown(case: Case, error: AdmissionError) -> AdmissionError:
-    """A server's message may quote the object, and one of a custom kind may hold keys."""
+    """Redacts a denial for a kind that may hold keys, since the server's message may quote the object."""
     is_harmless = case.obj.type.group in ("", "networking.k8s.io") and case.obj.type.name not in ("Secret", "Pod")
-    return error if is_harmless or not error.is_denial else AdmissionError(str(withheld(error, str(case.obj))))
+    return error if is_harmless or not error.is_denial else AdmissionError(str(redacted(error, str(case.obj))))

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import Field
 
-from kube_teardown.clusters import fence
 from kube_teardown.diagnosis.admission import Expression, Reach, Rule
 from kube_teardown.diagnosis.case import Case
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.targets import fence
 
 
 class _Constraints(Reach):
@@ -34,7 +34,7 @@ class Policy(Object):
 
     @property
     def asks_who(self) -> bool:
-        """If so, what it answers us says nothing of what it answers a controller."""
+        """Whether it looks at the sender. If so, its answer to us says nothing of its answer to a controller."""
         return self.mentions("userInfo") or self.mentions("authorizer")
 
 
@@ -63,7 +63,7 @@ BINDINGS: Kind[Binding] = _as(fence.BINDINGS, Binding)
 
 
 def on_the_way(case: Case) -> list[Policy]:
-    """Our fence is not among them: it denies no delete, and no update of a finalizer."""
+    """The policies that see the object's remaining requests. Our fence denies none of these, and is left out."""
     found = {
         policy.uid: policy
         for policy, binding in _all(case)

@@ -4,10 +4,9 @@ import json
 import shlex
 from collections.abc import Callable
 
-from kube_teardown.clusters import notes
+from kube_teardown.controllers import CSI, UNKNOWN, LoadBalancerController, owner_of
 from kube_teardown.diagnosis import denials, webhooks
 from kube_teardown.diagnosis.case import Case, Cause, quote, since
-from kube_teardown.diagnosis.owners import AWS_LOAD_BALANCER, CLOUD_CONTROLLER, CSI, UNKNOWN, owner_of
 from kube_teardown.kube.core import (
     ATTACHMENTS,
     INGRESS_CLASSES,
@@ -17,12 +16,14 @@ from kube_teardown.kube.core import (
     SERVICES,
     SNAPSHOTS,
     Claim,
-    Entrance,
+    Exposed,
     Node,
     Pod,
     Volume,
     uses_claims,
 )
+from kube_teardown.kube.openshift import REGISTRY_FINALIZER, REGISTRY_NAMESPACE, RegistryConfig
+from kube_teardown.targets import signs
 
 
 def claim_in_use(case: Case) -> Cause | None:
@@ -61,7 +62,7 @@ def pod_shutting_down(case: Case) -> Cause | None:
     if not isinstance(pod := case.obj, Pod) or not pod.terminating or pod.finalizers:
         return None
     reason = f"the kubelet on Node {pod.spec.node_name} has not finished stopping it"
-    reason += denials.in_doubt(case) + case.last_event()
+    reason += denials.in_doubt(case) + case.reported()
     return Cause(reason, f"It has its grace period. After that: {case.kubectl('describe')}")
 
 
@@ -92,17 +93,19 @@ def volume_not_reclaimed(case: Case) -> Cause | None:
     finalizer = next((name for name in volume.finalizers if owner_of(name) is CSI), None)
     reason += f"; that is the work of {CSI.name}{controller.reason}" if volume.spec.csi else ""
     remedies = controller.remedy, _retain(case), _way_out(finalizer) if finalizer else ""
-    return Cause(reason + denials.in_doubt(case) + case.last_event(), "\n".join(filter(None, remedies)))
+    return Cause(reason + denials.in_doubt(case) + case.reported(), "\n".join(filter(None, remedies)))
 
 
 def ingress_without_class(case: Case) -> Cause | None:
     ingress = case.obj
-    if not isinstance(ingress, Entrance) or ingress.type is not INGRESSES or not ingress.finalizers:
+    if not isinstance(ingress, Exposed) or ingress.type is not INGRESSES or not ingress.finalizers:
         return None
     if not (name := ingress.spec.ingress_class_name) or case.view.get(case.api, INGRESS_CLASSES, name):
         return None
     finalizer = ingress.finalizers[0]
-    whose = " (for AWS, with the controller ingress.k8s.aws/alb)" if owner_of(finalizer) is AWS_LOAD_BALANCER else ""
+    owner = owner_of(finalizer)
+    known = owner.ingress_controller if isinstance(owner, LoadBalancerController) else ""
+    whose = f", with the controller {known}" if known else ""
     return Cause(
         f"its IngressClass {name} is gone, so its controller ignores it and the finalizer {finalizer} remains",
         f"Create that IngressClass again{whose}.\n{_way_out(finalizer)}",
@@ -110,9 +113,9 @@ def ingress_without_class(case: Case) -> Cause | None:
 
 
 def former_load_balancer(case: Case) -> Cause | None:
-    if not isinstance(service := case.obj, Entrance) or service.type is not SERVICES or service.terminating:
+    if not isinstance(service := case.obj, Exposed) or service.type is not SERVICES or service.terminating:
         return None
-    held = [name for name in service.finalizers if owner_of(name) in (CLOUD_CONTROLLER, AWS_LOAD_BALANCER)]
+    held = [name for name in service.finalizers if isinstance(owner_of(name), LoadBalancerController)]
     return held_by(case, held) if held and service.spec.type != "LoadBalancer" else None
 
 
@@ -122,6 +125,19 @@ def node_left_over(case: Case) -> Cause | None:
     if node.status.ready:
         return Cause("its machine is gone, but it is still Ready", f"Check its instance: {node.spec.provider_id}")
     return Cause("its machine is gone, but nobody has deleted it", f"If it is really off: {case.kubectl('delete')}")
+
+
+def registry_not_removed(case: Case) -> Cause | None:
+    if (
+        not isinstance(case.obj, RegistryConfig)
+        or not case.obj.terminating
+        or REGISTRY_FINALIZER not in case.obj.finalizers
+    ):
+        return None
+    held = held_by(case, sorted(case.obj.finalizers, key=lambda name: name != REGISTRY_FINALIZER))
+    logs = f"{case.api.kubectl} -n {REGISTRY_NAMESPACE} logs deployment/cluster-image-registry-operator"
+    reason = f"{held.reason}; if it fails to remove the storage, it only logs that"
+    return Cause(reason, f"See its log: {logs}\n{_way_out(REGISTRY_FINALIZER)}")
 
 
 def finalizer_remains(case: Case) -> Cause | None:
@@ -137,7 +153,7 @@ def held_by(case: Case, finalizers: list[str]) -> Cause:
     else:
         whose = f"it belongs to {owner.name}{controller.reason}"
     also = f" (and {', '.join(others)})" if others else ""
-    reason = f"finalizer {first} remains{also}; {whose}{denials.in_doubt(case)}{case.last_event()}"
+    reason = f"finalizer {first} remains{also}; {whose}{denials.in_doubt(case)}{case.reported()}"
     return Cause(reason, f"{controller.remedy or 'See: ' + case.kubectl('describe')}\n{_way_out(first)}")
 
 
@@ -156,7 +172,7 @@ def made_again(case: Case) -> Cause:
 
 def _retain(case: Case) -> str:
     """The volume must stay: it is what tells a later run that its disk is kept."""
-    patch = {"metadata": {"annotations": {notes.KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+    patch = {"metadata": {"annotations": {signs.KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
     return f"To keep its disk and go on: {case.kubectl('patch', '-p', json.dumps(patch, separators=(',', ':')))}"
 
 
@@ -178,6 +194,7 @@ RULES: tuple[Callable[[Case], Cause | None], ...] = (
     ingress_without_class,
     former_load_balancer,
     node_left_over,
+    registry_not_removed,
     finalizer_remains,
 )
 

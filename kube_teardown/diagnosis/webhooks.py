@@ -51,7 +51,7 @@ ENDPOINT_SLICES = Kind("EndpointSlice", "discovery.k8s.io", "endpointslices", En
 
 
 def rejection(case: Case, error: AdmissionError) -> Cause:
-    """For a write of ours that a webhook or a policy turned down."""
+    """The cause and remedy for a write of ours that a webhook or a policy turned down."""
     named = re.search(r'webhook "([^"]+)"', str(error))
     for configuration, webhook in _all(case.api, case.view) if named else ():
         if named and webhook.name == named[1]:
@@ -63,7 +63,7 @@ def rejection(case: Case, error: AdmissionError) -> Cause:
 
 
 def dead_webhook(case: Case) -> Cause | None:
-    """One that a write to the object must pass, whoever sends it, and that has nothing behind its Service."""
+    """The cause, if every write to the object must pass a webhook that has nothing behind its Service."""
     for configuration, webhook, operation in on_the_way(case):
         service = webhook.client_config.service
         if service and webhook.failure_policy == "Fail" and not webhook.match_conditions and _is_dead(case, service):
@@ -76,7 +76,7 @@ def dead_webhook(case: Case) -> Cause | None:
 
 
 def on_the_way(case: Case) -> list[tuple[Configuration, _Webhook, str]]:
-    """Each with the request that it sees."""
+    """The webhooks that see the object's remaining requests, each with the first request that it sees."""
     return [
         (configuration, webhook, operation)
         for configuration, webhook in _all(case.api, case.view)

@@ -4,15 +4,16 @@ import threading
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from kube_teardown import machines
-from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.notes import KEPT_OBJECTS, Notes
 from kube_teardown.errors import TeardownError
+from kube_teardown.keeping.contents import Reader
 from kube_teardown.keeping.kept import Kept
 from kube_teardown.keeping.memory import Memory
-from kube_teardown.keeping.scene import Reader
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
+from kube_teardown.machines.lookup import doomed_nodes
+from kube_teardown.targets import formats
+from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.notes import KEPT_OBJECTS, Notes
 
 CLOSE_SECONDS = 1
 
@@ -28,7 +29,7 @@ class Keeper:
         self._follows = False
 
     def follow(self) -> None:
-        """From now on it watches the cluster. Until then it answers from one look, which is all that a plan needs."""
+        """Makes the keeper watch the cluster. Until then it answers from one look, which is all that a plan needs."""
         self._follows = True
 
     def spare(self, reasons: Mapping[str, str]) -> None:
@@ -54,9 +55,10 @@ class Keeper:
             return self._kept
 
     @property
-    def notes(self) -> Notes:
+    def to_note(self) -> Notes:
         """What the record must hold before a safeguard or a delete is sent."""
-        return {KEPT_OBJECTS: self._earlier.at_risk}
+        at_risk = self._earlier.at_risk
+        return {KEPT_OBJECTS: at_risk, **formats.needing(KEPT_OBJECTS)} if at_risk else {}
 
     def close(self) -> None:
         """Gives up on a look that hangs: a run that is cancelled must end, and its watches end with it."""
@@ -68,8 +70,8 @@ class Keeper:
     def _work_out(self) -> Kept:
         cluster, view = self._cluster, self._reader.view
         try:
-            scene = self._reader.read()
-            kept = Kept(cluster, scene, lambda: machines.doomed_nodes(cluster, view), self._spared, self._earlier)
+            contents = self._reader.read()
+            kept = Kept(cluster, contents, lambda: doomed_nodes(cluster, view), self._spared, self._earlier)
         except TeardownError:
             view.clear()  # A watch that has failed stays so.
             raise

@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
 from kube_teardown import findings
-from kube_teardown.clusters import notes
-from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.record import refuse_if_protected, refuse_if_signed
 from kube_teardown.errors import RefusedError
 from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.keeping import memory, storage
+from kube_teardown.keeping.contents import Contents
 from kube_teardown.keeping.memory import Memory
 from kube_teardown.keeping.owners import Owners
 from kube_teardown.keeping.reasons import Closure
-from kube_teardown.keeping.scene import Scene
 from kube_teardown.keeping.storage import Servers
 from kube_teardown.kube.api import Body
 from kube_teardown.kube.core import Claim, Node, Pod, Volume
 from kube_teardown.kube.objects import Object, Reference
+from kube_teardown.machines.lookup import is_of_machines
+from kube_teardown.targets import signs
+from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.signs import refuse_if_protected, refuse_if_signed
 
 RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
 LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
-MACHINE_GROUPS = ("cluster.k8s.io", "karpenter.")
 UNKNOWN_SERVER = "we cannot tell whether its server keeps the data on the cluster's own machines"
 TOO_LATE = "it was being deleted already, so it is too late to keep it"
 
@@ -46,41 +46,41 @@ class Kept:
     def __init__(
         self,
         cluster: Cluster,
-        scene: Scene,
+        contents: Contents,
         doomed_nodes: Callable[[], list[Node]],
         spared: Mapping[str, str],
         earlier: Memory,
     ):
         """Refuses where a sign cannot be obeyed. `spared` has the cloud's reasons, by disk or address."""
-        self._cluster, self.scene, self._doomed_nodes = cluster, scene, cache(doomed_nodes)
-        self.servers = Servers(scene)
-        self.signed = [obj for obj in scene.objects.values() if notes.is_signed(obj)]
+        self._cluster, self.contents, self._doomed_nodes = cluster, contents, cache(doomed_nodes)
+        self.servers = Servers(contents)
+        self.signed = [obj for obj in contents.objects.values() if signs.is_signed(obj)]
         for obj in self.signed:
-            (refuse_if_signed if obj is scene.namespaces.get("kube-system") else refuse_if_protected)(obj)
-        closure = Closure(scene, self.servers)
+            (refuse_if_signed if obj is contents.namespaces.get("kube-system") else refuse_if_protected)(obj)
+        closure = Closure(contents, self.servers)
         choose = partial(
-            closure.chosen, self.signed, cluster.kept_steps, spared, list(memory.recalled(cluster.record, scene))
+            closure.chosen, self.signed, cluster.kept_steps, spared, list(memory.recalled(cluster.record, contents))
         )
         chosen_now = choose(lambda *_: True)
         self.chosen = earlier.chosen | chosen_now
-        snapshots = {snapshot.uid: "snapshots are kept" for snapshot in scene.snapshots}
+        snapshots = {snapshot.uid: "snapshots are kept" for snapshot in contents.snapshots}
         retained = {uid: earlier.retained.get(uid, reason) for uid, reason in closure.retained().items()}
         self._reasons = snapshots | retained | self.chosen
         self.safeguards: dict[str, Safeguard] = {}
         self._make_safe()
         fleeting = chosen_now.keys() - choose(self._will_last).keys()
-        at_risk = (obj for obj in scene.deletable if obj.uid in fleeting and self.keeps(obj))
+        at_risk = (obj for obj in contents.deletable if obj.uid in fleeting and self.keeps(obj))
         self.memory = Memory(self.chosen, retained, earlier.at_risk | memory.marks(cluster.record, at_risk))
 
     def keeps(self, obj: Object) -> bool:
         """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
-        return obj.uid in self._reasons and (isinstance(obj, Volume) or not self.scene.is_going(obj))
+        return obj.uid in self._reasons and (isinstance(obj, Volume) or not self.contents.is_going(obj))
 
     def is_too_late_for(self, obj: Object) -> bool:
         return obj.uid in self.chosen and not self.keeps(obj)
 
     def applied(self, finding: Finding) -> Finding:
-        """A step's finding, once what is kept has had its say."""
+        """Turns a step's finding into `keep` if it is kept, and adds its safeguard."""
         api, obj = finding.api, finding.obj
         if not api or not obj:
             return finding
@@ -106,8 +106,8 @@ class Kept:
                 yield self._guarded(finding)
 
     def _will_last(self, one: Object | None, other: Object) -> bool:
-        """False where a sign leads on through a pod, something that is going, or a reference that we take off."""
-        if isinstance(other, Pod) or self.scene.is_going(other):
+        """Whether a later run could follow this link too. A pod, an object that is going or a cut reference is lost."""
+        if isinstance(other, Pod) or self.contents.is_going(other):
             return False
         return not one or not (self._cuts(one, other) or self._cuts(other, one))
 
@@ -133,20 +133,20 @@ class Kept:
         return f"{reason}; {UNKNOWN_SERVER}" if is_unknown else reason
 
     def _make_safe(self) -> None:
-        scene = self.scene
-        for obj in (scene.objects[uid] for uid in self._reasons if uid in scene.objects):
+        contents = self.contents
+        for obj in (contents.objects[uid] for uid in self._reasons if uid in contents.objects):
             if isinstance(obj, Volume):
                 self._refuse_if_on_a_doomed_machine(obj)
                 if obj.spec.persistent_volume_reclaim_policy != "Retain":
                     self._add(obj, "set to Retain").spec = RETAIN
             if self._must_outlast_its_owners(obj) and (cut := self._owners.to_cut(obj)):
                 self._add(obj, findings.cutting(cut)).cut = cut
-        for request in scene.requests:  # The controllers need these until the first steps are done.
-            is_waiting = request.metadata.owner_references and not (self.keeps(request) or scene.is_going(request))
+        for request in contents.requests:  # The controllers need these until the first steps are done.
+            is_waiting = request.metadata.owner_references and not (self.keeps(request) or contents.is_going(request))
             if is_waiting and (cut := self._owners.to_cut(request, for_good=False)):
                 self._add(request, findings.cutting(cut)).cut = cut
-        for config in scene.configs:
-            claim = scene.claims_by_name.get(config.claim) if config.claim else None
+        for config in contents.configs:
+            claim = contents.claims_by_name.get(config.claim) if config.claim else None
             if claim and self.keeps(claim) and not config.leaves_storage and not self.keeps(config):
                 self._add(config, f"set its storage to Unmanaged, or its operator deletes {claim}").spec = LEAVE_STORAGE
 
@@ -156,20 +156,20 @@ class Kept:
         return safeguard
 
     def _must_outlast_its_owners(self, obj: Object) -> bool:
-        """Of a pod or a workload, a sign keeps the claims: they would stop running with the nodes in any case."""
+        """Whether a kept object's owner references need a look. A pod's do not: its sign keeps only its claims."""
         if not obj.metadata.owner_references or not self.keeps(obj) or obj.type.name == "Pod":
             return False
         return not (isinstance(obj, Claim) and self._is_only_skipped)
 
     @property
     def _is_only_skipped(self) -> bool:
-        """Whether all volumes are kept for lack of a step that deletes them, as where Kubermatic's was not opted in."""
-        return self._cluster.keeps("volumes") and not self._cluster.record.owes("volumes")
+        """Whether all volumes are kept only because the record has no finalizer for their step."""
+        return self._cluster.keeps("volumes") and not self._cluster.record.is_pending("volumes")
 
     def _refuse_if_on_a_doomed_machine(self, volume: Volume) -> None:
         if volume.uid not in self.chosen or self._is_only_skipped:
             return
-        if not volume.spec.claim_ref and not notes.keep_sign(volume):  # Nothing has written to it.
+        if not volume.spec.claim_ref and not signs.keep_sign(volume):  # Nothing has written to it.
             return
         if places := volume.places if storage.may_be_served(volume) or storage.lies_on_nodes(volume) else set():
             nodes = [self._doomed_by_name[place] for place in sorted(places) if place in self._doomed_by_name]
@@ -189,20 +189,22 @@ class Kept:
 
     @cached_property
     def _owners(self) -> Owners:
-        scene = self.scene
-        doomed = {obj.uid for obj in scene.deletable if not self.keeps(obj)}
-        users = {pod.uid for pod in scene.pods if any(claim.uid in doomed for claim in scene.claims_of(pod))}
-        reclaimed = {volume.uid for volume in scene.volumes if not self.keeps(volume)}
+        contents = self.contents
+        doomed = {obj.uid for obj in contents.deletable if not self.keeps(obj)}
+        users = {pod.uid for pod in contents.pods if any(claim.uid in doomed for claim in contents.claims_of(pod))}
+        reclaimed = {volume.uid for volume in contents.volumes if not self.keeps(volume)}
 
         def goes(ref: Reference) -> bool:
-            on_machines = (ref.group, ref.kind) in (("", "Pod"), ("", "Node")) or ref.group.startswith(MACHINE_GROUPS)
+            on_machines = (ref.group, ref.kind) in (("", "Pod"), ("", "Node")) or is_of_machines(
+                ref.group, in_workload=True
+            )
             return ref.uid in users or ref.uid in reclaimed or (on_machines and bool(self._doomed_nodes()))
 
-        return Owners(scene, doomed, goes)
+        return Owners(contents, doomed, goes)
 
 
 def _has_new_sign(seen: Object, current: Object) -> bool:
-    return notes.is_signed(current) and not notes.is_signed(seen)
+    return signs.is_signed(current) and not signs.is_signed(seen)
 
 
 def _joined(*clauses: str) -> str:

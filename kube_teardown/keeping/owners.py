@@ -2,26 +2,29 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from kube_teardown.keeping.scene import Scene
+from kube_teardown.keeping.contents import Contents
 from kube_teardown.kube.objects import Object, Reference
 
 
 class Owners:
-    """An owner that we delete ourselves is deleted with `Orphan`, which takes no further permission.
+    """Decides how a kept object is freed from owners that go. One that we delete ourselves is deleted with `Orphan`.
 
     The reference to one that goes in any other way must come off.
     """
 
-    def __init__(self, scene: Scene, doomed: Collection[str], goes: Callable[[Reference], bool]):
+    def __init__(self, contents: Contents, doomed: Collection[str], goes: Callable[[Reference], bool]):
         """`doomed` has the UIDs that the steps delete. `goes` tells an owner that goes as a consequence."""
-        self._scene, self._doomed, self._goes = scene, doomed, goes
+        self._contents, self._doomed, self._goes = contents, doomed, goes
         self.orphaning: dict[str, Object] = {}
         """By the UID of a doomed owner: something that it would take along, and must not."""
         self.in_doubt: dict[str, Object] = {}
         """By namespace: something kept there whose owners could not be read, and may lead to any doomed object."""
 
     def to_cut(self, kept: Object, for_good: bool = True) -> list[Reference]:
-        """Also notes the owners that must be deleted with `Orphan`. For what only goes later, a doubt is let be."""
+        """The references that must come off. It also notes the owners to delete with `Orphan`.
+
+        `for_good` is false for an object that only goes later. An owner that cannot be read is then ignored.
+        """
         cut: list[Reference] = []
         for ref in kept.metadata.owner_references:
             line = list(self._line(ref, set()))
@@ -30,7 +33,7 @@ class Owners:
             for each in line:
                 if each.uid in self._doomed:
                     self.orphaning.setdefault(each.uid, kept)
-            if for_good and any(each.uid in self._scene.unread for each in line):
+            if for_good and any(each.uid in self._contents.unread for each in line):
                 self.in_doubt[kept.namespace] = kept
         return cut
 
@@ -42,12 +45,12 @@ class Owners:
         if ref.uid not in seen:
             seen.add(ref.uid)
             yield ref
-            if owner := self._scene.objects.get(ref.uid):
+            if owner := self._contents.objects.get(ref.uid):
                 for above in owner.metadata.owner_references:
                     yield from self._line(above, seen)
 
     def _is_beyond_us(self, ref: Reference) -> bool:
-        owner = self._scene.objects.get(ref.uid)
+        owner = self._contents.objects.get(ref.uid)
         if owner and owner.terminating:
             return "orphan" not in owner.finalizers
         # A doomed owner with an owner of its own may be deleted by that one's controller first.

@@ -5,19 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kube_teardown.keeping.scene import Scene
-from kube_teardown.kube.core import Entrance, Pod, Volume
+from kube_teardown import controllers
+from kube_teardown.keeping.contents import Contents
+from kube_teardown.kube.core import Exposed, Pod, Volume
 
-_CLOUD_DRIVER = re.compile(
-    r".*\.(aws\.com|amazonaws\.com|gke\.io|azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"
-)
 _ON_NODES = re.compile(r"driver\.longhorn\.io|.*openebs\.io|topolvm\.(io|cybozu\.com)")
 """Drivers that keep the data on the cluster's own machines."""
 _WORD = re.compile(r"[-.\w]+")
 
 
 def disk_key(volume: Volume) -> str:
-    """Equal for two volumes of one disk, however each spells it: by CSI or in-tree, with a zone or without.
+    """A key that is equal for two volumes of one disk, whether by CSI or in-tree, with a zone or without.
 
     A folder on a machine or a file server counts as a disk. Empty if nothing tells where the data lies.
     """
@@ -29,16 +27,21 @@ def disk_key(volume: Volume) -> str:
         return ""
     disk = volume.disk.lower()
     last = disk.rpartition("/")[2]
-    if last.startswith("vol-") or (disk.startswith("projects/") and "/disks/" in disk):
+    is_an_id = any(each.disk_ids and re.fullmatch(each.disk_ids, last) for each in controllers.disk_drivers())
+    if is_an_id or (disk.startswith("projects/") and "/disks/" in disk):
         return last
     csi = volume.spec.csi
-    return f"{csi.driver} {disk}" if csi and not _CLOUD_DRIVER.fullmatch(csi.driver) else disk
+    return f"{csi.driver} {disk}" if csi and not _is_a_clouds(csi.driver) else disk
+
+
+def _is_a_clouds(driver: str) -> bool:
+    return any(re.fullmatch(each.names, driver) for each in controllers.disk_drivers())
 
 
 def may_be_served(volume: Volume) -> bool:
-    """False for a cloud's own disk, and for a folder on a machine."""
+    """Whether a pod of the cluster may serve the volume. None serves a cloud's disk or a folder on a machine."""
     csi = volume.spec.csi
-    return not _CLOUD_DRIVER.fullmatch(csi.driver) if csi else volume.spec.share is not None
+    return not _is_a_clouds(csi.driver) if csi else volume.spec.share is not None
 
 
 def lies_on_nodes(volume: Volume) -> bool:
@@ -52,18 +55,18 @@ class Servers:
     Only pods that use a claim matter, since no other is deleted before the nodes.
     """
 
-    def __init__(self, scene: Scene):
-        self._scene = scene
+    def __init__(self, contents: Contents):
+        self._contents = contents
         self._by_provisioner: dict[str, list[Pod]] = {}
         self._by_service: dict[str, list[Pod]] = {}
         self._by_namespace: dict[str, list[Pod]] = defaultdict(list)
-        self._by_ip = {pod.status.pod_ip: pod for pod in scene.pods}
-        for pod in scene.pods:
+        self._by_ip = {pod.status.pod_ip: pod for pod in contents.pods}
+        for pod in contents.pods:
             self._by_namespace[pod.namespace].append(pod)
-        self._services = {name: s for s in scene.services for name in _names(s)}
+        self._services = {name: s for s in contents.services for name in _names(s)}
 
-    def services(self, volume: Volume) -> list[Entrance]:
-        """Those that it is mounted through."""
+    def services(self, volume: Volume) -> list[Exposed]:
+        """The Services that the volume is mounted through."""
         return [self._services[word] for word in _addresses(volume) if word in self._services]
 
     def pods(self, volume: Volume) -> list[Pod]:
@@ -76,15 +79,15 @@ class Servers:
                 self._by_service[service.uid] = [pod for pod in near if pod.is_behind(service)]
             found += self._by_service[service.uid]
         if (name := volume.provisioner) and name not in self._by_provisioner:
-            self._by_provisioner[name] = [pod for pod in self._scene.pods if pod.is_given(name)]
+            self._by_provisioner[name] = [pod for pod in self._contents.pods if pod.is_given(name)]
         found += self._by_provisioner.get(name, ())
         if (csi := volume.spec.csi) and csi.driver.endswith(".csi.ceph.com"):  # Rook's cluster id is a namespace.
             found += self._by_namespace[csi.volume_attributes.get("clusterID", "")]
-        claim = self._scene.claim_of(volume)
-        return [pod for pod in found if not claim or claim not in self._scene.claims_of(pod)]
+        claim = self._contents.claim_of(volume)
+        return [pod for pod in found if not claim or claim not in self._contents.claims_of(pod)]
 
 
-def _names(service: Entrance) -> Iterator[str]:
+def _names(service: Exposed) -> Iterator[str]:
     yield from filter(None, (service.spec.cluster_ip, *service.addresses))
     yield f"{service.name}.{service.namespace}"
 

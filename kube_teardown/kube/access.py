@@ -24,7 +24,7 @@ class Need:
 
 
 def missing(needs: Iterable[Need]) -> list[tuple[Need, str]]:
-    """Each need with a verb that is denied. A kind that is not served needs nothing."""
+    """Returns each denied verb with its need. A kind that is not served needs nothing."""
     needs = list(dict.fromkeys(needs))
     everything = {"group": "*", "resource": "*", "verb": "*"}
     limited = {api for api in {need.api for need in needs} if not _allowed(api, everything)}

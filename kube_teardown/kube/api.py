@@ -1,7 +1,9 @@
 """Reads and writes of objects on one API server."""
 
 import builtins
+import copy
 import json
+import math
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +14,11 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
-from kube_teardown.kube.brake import Brake
 from kube_teardown.kube.errors import ApiError, ConflictError, ExpiredError, NotFoundError, UnavailableError
 from kube_teardown.kube.objects import Kind, Model, Object, T
 from kube_teardown.kube.transport import JSON, READ_SECONDS, Params, Stream, Transport
+from kube_teardown.retries import Retry
+from kube_teardown.run_context import RunContext
 
 PAGE_SIZE = 500
 BULKY_PAGE_SIZE = 100
@@ -26,6 +29,7 @@ DISCOVERY_SECONDS = 2
 """For how long an answer of discovery is used again. Many kinds share one, and most of them are not served."""
 APPLY_PATCH = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
+_CONFLICTS = Retry(lambda error: isinstance(error, ConflictError), CONFLICT_ATTEMPTS, math.inf, 0.01, 0.15)
 
 Body = dict[str, Any]
 R = TypeVar("R")
@@ -57,17 +61,23 @@ class Api:
     def __init__(
         self,
         transport: Transport,
-        brake: Brake | None = None,
+        ctx: RunContext | None = None,
         kubectl: str = "kubectl",
         read_seconds: float = READ_SECONDS,
     ):
         self.transport = transport
-        self.brake = brake or Brake()
+        self.ctx = ctx or RunContext()
         self.kubectl = kubectl
-        """How a remedy addresses this server."""
+        """The kubectl command that reaches this server, for remedies."""
         self._read_seconds = read_seconds
         self._versions: dict[tuple[str, str], str] = {}
         self._discovered: dict[str, tuple[float, _Discovery]] = {}
+
+    def under(self, ctx: RunContext, read_seconds: float = READ_SECONDS) -> "Api":
+        """Returns an Api for the same server, with another deadline and stop signal."""
+        other = copy.copy(self)
+        other.ctx, other._read_seconds = ctx, read_seconds
+        return other
 
     def request(self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str) -> bytes:
         return self.transport.request(
@@ -77,7 +87,7 @@ class Api:
             body,
             content_type=headers.get("content_type", JSON),
             accept=headers.get("accept", JSON),
-            brake=self.brake,
+            ctx=self.ctx,
             read_seconds=self._read_seconds,
         )
 
@@ -87,7 +97,7 @@ class Api:
         return f"{self.kubectl} {shlex.join((*scope, verb, obj.type.resource, obj.name, *arguments))}"
 
     def version(self, kind: Kind[Any]) -> str | None:
-        """None if the kind is not served. An API that is registered and does not answer raises."""
+        """Returns the version to use, or None if the kind is not served. Raises if its API does not answer."""
         if not kind.group:
             return "v1"
         if known := self._versions.get((kind.group, kind.plural)):
@@ -107,7 +117,7 @@ class Api:
         until, answer = self._discovered.get(path) or (0, _Discovery())
         if time.monotonic() > until:
             try:
-                answer = self._parse(_Discovery, self.request("GET", path))
+                answer = self.parse(_Discovery, self.request("GET", path))
             except NotFoundError:
                 answer = _Discovery()
             self._discovered[path] = time.monotonic() + DISCOVERY_SECONDS, answer
@@ -149,7 +159,7 @@ class Api:
                 if self.version(kind):
                     raise UnavailableError(f"{kind.resource} is registered, but cannot be listed", 404) from None
                 return
-            page = self._parse(_Page[kind.model], data)  # type: ignore[name-defined]
+            page = self.parse(_Page[kind.model], data)  # type: ignore[name-defined]
             for obj in page.items or []:
                 obj.served_as = kind
             yield page.items or [], page.metadata.resource_version
@@ -190,9 +200,7 @@ class Api:
             "fieldSelector": fields,
         }
         path = self.path(kind, namespace)
-        return self.transport.stream(
-            path, params, accept=_accept(kind), brake=self.brake, read_seconds=WATCH_SECONDS + 10
-        )
+        return self.transport.stream(path, params, accept=_accept(kind), ctx=self.ctx, read_seconds=WATCH_SECONDS + 10)
 
     def create(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
         path = self.path(kind, body["metadata"].get("namespace", ""))
@@ -203,7 +211,7 @@ class Api:
         path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
         params = {"fieldManager": "kube-teardown", "force": "true", **_dry(dry_run)}
         send = partial(self.request, "PATCH", path, params, self._typed(kind, body), content_type=APPLY_PATCH)
-        return self._object(kind, self._despite_conflicts(send, body["metadata"]["name"]))
+        return self._object(kind, self.despite_conflicts(send, body["metadata"]["name"]))
 
     def patch(self, obj: T, body: Body, subresource: str = "", locked: bool = False, dry_run: bool = False) -> T | None:
         """A merge patch, guarded by the UID, and by the resourceVersion if `locked`. None if it is gone."""
@@ -220,7 +228,7 @@ class Api:
                     return None
                 raise
 
-        return send() if locked else self._despite_conflicts(send, obj)
+        return send() if locked else self.despite_conflicts(send, obj)
 
     def edit(self, obj: T, change: Callable[[T], Body | None]) -> T | None:
         """Applies the patch that `change` makes of the object, and starts over on a conflict."""
@@ -236,16 +244,17 @@ class Api:
                 current = self.reread(obj)
                 raise
 
-        return self._despite_conflicts(send, obj)
+        return self.despite_conflicts(send, obj)
 
-    def _despite_conflicts(self, send: Callable[[], R], what: object) -> R:
-        """Even a write that names no resourceVersion gets a conflict from a server that keeps losing the race."""
-        for attempt in range(CONFLICT_ATTEMPTS):
-            try:
-                return send()
-            except ConflictError:
-                self.brake.sleep(0.01 * attempt)
-        raise UnavailableError(f"{what} keeps changing under us", 409)
+    def despite_conflicts(self, send: Callable[[], R], what: object) -> R:
+        """Calls `send` again while it raises ConflictError. `what` names the object if that never ends.
+
+        Even a write that names no resourceVersion gets a conflict from a server that keeps losing the race.
+        """
+        try:
+            return _CONFLICTS.call(self.ctx, self.transport.party, send)
+        except ConflictError:
+            raise UnavailableError(f"{what} keeps changing under us at {self.transport.host}", 409) from None
 
     def remove_finalizer(self, obj: T, finalizer: str) -> T | None:
         def without(current: T) -> Body | None:
@@ -255,12 +264,12 @@ class Api:
         return self.edit(obj, without)
 
     def reread(self, obj: T) -> T | None:
-        """The same object as it is now. None if it is gone, or its name is another's."""
+        """Returns the object as it is now, or None if it is gone or another object has taken its name."""
         current: T | None = self.get(obj.type, obj.name, obj.namespace)
         return current if current and current.uid == obj.uid else None
 
     def delete(self, obj: Object, locked: bool = False, dry_run: bool = False) -> None:
-        """Asks for the deletion of this very object. That it has gone already is no error."""
+        """Deletes the object, guarded by its UID. An object that is already gone is no error."""
         try:
             self._delete(obj, locked, dry_run=dry_run)
         except ConflictError as error:
@@ -268,7 +277,7 @@ class Api:
                 raise UnavailableError(str(error), 409) from None
 
     def delete_unless(self, obj: T, is_spared: Callable[[T], bool], orphan: bool = False) -> None:
-        """Deletes it as it was seen; if it has changed since, asks `is_spared` first. `orphan` leaves what it owns."""
+        """Deletes the object, but asks `is_spared` first if it has changed since. `orphan` leaves what it owns."""
 
         def send() -> None:
             nonlocal obj
@@ -279,7 +288,7 @@ class Api:
                     obj = current
                     raise
 
-        self._despite_conflicts(send, obj)
+        self.despite_conflicts(send, obj)
 
     def _delete(self, obj: Object, locked: bool, orphan: bool = False, dry_run: bool = False) -> None:
         guard = {"uid": obj.uid} | ({"resourceVersion": obj.metadata.resource_version} if locked else {})
@@ -292,24 +301,26 @@ class Api:
     def _typed(self, kind: Kind[Any], body: Body) -> Body:
         return {"apiVersion": self.api_version(kind), "kind": kind.name} | body
 
-    def event(self, kind: Kind[T], line: bytes) -> tuple[str, T]:
-        """One line of a watch: its type and its object."""
+    def event(self, kind: Kind[T], line: bytes) -> tuple[str, str, T | None]:
+        """Returns the type, the resourceVersion and the object of one line of a watch. A bookmark has no object."""
         try:
             event = json.loads(line)
             if event["type"] == "ERROR":
                 raise ExpiredError(event["object"].get("message", ""), event["object"].get("code", 410))
-            obj = kind.model.model_validate(event["object"] if event["type"] != "BOOKMARK" else _bare(event))
+            if event["type"] == "BOOKMARK":
+                return "BOOKMARK", event["object"]["metadata"]["resourceVersion"], None
+            obj = kind.model.model_validate(event["object"])
         except (ValueError, KeyError) as error:
             raise UnavailableError(f"a watch of {kind.resource} sent an unreadable event") from error
         obj.served_as = kind
-        return event["type"], obj
+        return event["type"], obj.metadata.resource_version, obj
 
     def _object(self, kind: Kind[T], data: bytes) -> T:
-        obj = self._parse(kind.model, data)
+        obj = self.parse(kind.model, data)
         obj.served_as = kind
         return obj
 
-    def _parse(self, model: type[M], data: bytes) -> M:
+    def parse(self, model: type[M], data: bytes) -> M:
         try:
             return model.model_validate_json(data)
         except ValidationError as error:
@@ -321,10 +332,6 @@ class Api:
 
 def _dry(dry_run: bool) -> Params:
     return {"dryRun": "All" if dry_run else None}
-
-
-def _bare(event: Body) -> Body:
-    return {"metadata": {"resourceVersion": event["object"]["metadata"]["resourceVersion"]}}
 
 
 def _accept(kind: Kind[Any], suffix: str = "") -> str:

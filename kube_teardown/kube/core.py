@@ -19,7 +19,7 @@ class _LoadBalancerStatus(Model):
     ingress: tuple[_Address, ...] | None = None
 
 
-class _EntranceStatus(Model):
+class _ExposedStatus(Model):
     load_balancer: _LoadBalancerStatus | None = None
     addresses: tuple[_Address, ...] | None = None
 
@@ -29,7 +29,7 @@ class _Host(Model):
     hostname: str = ""
 
 
-class _EntranceSpec(Model):
+class _ExposedSpec(Model):
     type: str = ""
     cluster_ip: str = Field("", alias="clusterIP")
     selector: dict[str, str] | None = None
@@ -39,11 +39,11 @@ class _EntranceSpec(Model):
     listeners: tuple[_Host, ...] = ()
 
 
-class Entrance(Object):
+class Exposed(Object):
     """A Service, an Ingress or a Gateway: whatever can have a load balancer."""
 
-    spec: _EntranceSpec
-    status: _EntranceStatus | None = None
+    spec: _ExposedSpec
+    status: _ExposedStatus | None = None
 
     @property
     def addresses(self) -> list[str]:
@@ -87,7 +87,7 @@ class _Container(Model):
     env: tuple[_Variable, ...] = Field((), repr=False)
 
 
-class _PodSpec(Model):
+class PodSpec(Model):
     node_name: str = ""
     volumes: tuple[_PodVolume, ...] = ()
     containers: tuple[_Container, ...] = ()
@@ -108,13 +108,14 @@ class Status(Model):
 
 class _PodStatus(Status):
     pod_ip: str = Field("", alias="podIP")
+    start_time: datetime | None = None
 
 
 class Pod(Object):
-    spec: _PodSpec
+    spec: PodSpec
     status: _PodStatus = Field(default_factory=_PodStatus)
 
-    def is_behind(self, service: Entrance) -> bool:
+    def is_behind(self, service: Exposed) -> bool:
         selector = service.spec.selector
         return self.namespace == service.namespace and bool(selector and selector.items() <= self.labels.items())
 
@@ -136,7 +137,7 @@ class Pod(Object):
 
 
 class _PodTemplate(Model):
-    spec: _PodSpec = Field(default_factory=_PodSpec)
+    spec: PodSpec = Field(default_factory=PodSpec)
 
 
 class _WorkloadSpec(Model):
@@ -296,9 +297,18 @@ class _NodeSpec(Model):
     unschedulable: bool = False
 
 
+class _NodeAddress(Model):
+    type: str = ""
+    address: str = ""
+
+
+class _NodeStatus(Status):
+    addresses: tuple[_NodeAddress, ...] | None = None
+
+
 class Node(Object):
     spec: _NodeSpec = Field(default_factory=_NodeSpec)
-    status: Status = Field(default_factory=Status)
+    status: _NodeStatus = Field(default_factory=_NodeStatus)
 
 
 class Event(Object):
@@ -344,10 +354,10 @@ CONFIG_MAPS = Kind("ConfigMap", "", "configmaps", Object)
 SECRETS = Kind("Secret", "", "secrets", Secret)
 SECRET_NAMES = Kind("Secret", "", "secrets", Object)
 """Secrets without their data."""
-SERVICES = Kind("Service", "", "services", Entrance)
-INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Entrance)
+SERVICES = Kind("Service", "", "services", Exposed)
+INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Exposed)
 INGRESS_CLASSES = Kind("IngressClass", "networking.k8s.io", "ingressclasses", Object)
-GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Entrance)
+GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Exposed)
 GATEWAY_CLASSES = Kind("GatewayClass", "gateway.networking.k8s.io", "gatewayclasses", Object)
 ROUTES = tuple(
     Kind(f"{protocol}Route", GATEWAYS.group, f"{protocol.lower()}routes", Route)
@@ -369,14 +379,6 @@ ATTACHMENTS = Kind("VolumeAttachment", "storage.k8s.io", "volumeattachments", At
 NODES = Kind("Node", "", "nodes", Node)
 EVENTS = Kind("Event", "", "events", Event)
 CRDS = Kind("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions", Object)
-
-
-CLEAN_UP_FINALIZERS = {"service.kubernetes.io/load-balancer-cleanup", "service.k8s.aws/resources"}
-
-
-def holds_load_balancer(service: Entrance) -> bool:
-    """One whose type was changed still does, until its controller has taken the finalizer off."""
-    return service.spec.type == "LoadBalancer" or not CLEAN_UP_FINALIZERS.isdisjoint(service.finalizers)
 
 
 def uses_claims(pod: Pod) -> bool:

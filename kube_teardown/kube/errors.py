@@ -13,7 +13,13 @@ class ApiError(TeardownError):
         super().__init__(message)
         self.status, self.host = status, host
         self.path = ""
-        """Of the request, since a server's message does not always say what it is about."""
+        """The request's path, since a server's message does not always say what it is about."""
+        self.is_worth_repeating = False
+        """Whether the transport sends the request again."""
+        self.retry_after = 0
+        """How many seconds to leave the server alone, from its `Retry-After` header."""
+        self.summary = ""
+        """The part of the message that is in our own words, and so holds no secret."""
 
 
 class NotFoundError(ApiError):
@@ -37,7 +43,7 @@ class AdmissionError(ApiError):
 
     @property
     def is_denial(self) -> bool:
-        """False where a webhook gave no answer."""
+        """False if a webhook could not be asked."""
         return not any(sign in str(self) for sign in _NO_ANSWER)
 
 
@@ -46,15 +52,22 @@ class UnavailableError(ApiError, TransientError):
 
 
 class BudgetError(ApiError, TransientError):
-    """A disruption budget refuses an eviction. It comes as 429 or 500, but is no reason to hold a thread."""
+    """A disruption budget refuses an eviction. It comes as 429 or 500, but the transport does not retry it."""
 
 
 class UnreachableError(ApiError, TransientError):
-    """No answer, no trust in its certificate, or none in our credentials."""
+    """The server does not answer, its certificate is not valid, or our credentials fail.
+
+    `host` is empty if we got no credentials, and so never asked the server.
+    """
+
+
+class CutOffError(UnreachableError):
+    """The run's deadline passed before the server answered. It may only be slow."""
 
 
 class AbsentError(UnreachableError):
-    """Nothing is at the server's own address. No proxy, certificate or credential had a part in that."""
+    """No connection to the server's own address can be made. This alone is evidence that a cluster is gone."""
 
 
 _BY_STATUS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: ExpiredError}
@@ -82,19 +95,19 @@ def from_answer(status: int, body: bytes) -> ApiError:
     return _BY_STATUS.get(status, ApiError)(message, status)
 
 
-def withheld(error: ApiError, what: str) -> ApiError:
-    """Keeps an error's type and status, and of its message only who said no."""
+def redacted(error: ApiError, what: str) -> ApiError:
+    """Returns the error without the server's message, which may quote a secret. It still names who refused."""
     if isinstance(error, UnreachableError) or not error.status or _WITHHELD in str(error):  # Our own words.
         return error
     who = f" ({match[0]})" if (match := _HARMLESS.search(str(error))) else ""
-    message = f"HTTP {error.status} for {what}{who}; {_WITHHELD}"
+    message = f"{error.summary + ': ' if error.summary else ''}HTTP {error.status} for {what}{who}; {_WITHHELD}"
     # The diagnosis would look for a webhook's words in an AdmissionError.
     return (ApiError if isinstance(error, AdmissionError) else type(error))(message, error.status)
 
 
 @contextmanager
-def withholding(what: str) -> Iterator[None]:
+def redacting(what: str) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        raise withheld(error, what) from None
+        raise redacted(error, what) from None

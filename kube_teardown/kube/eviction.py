@@ -34,7 +34,7 @@ BUDGETS = Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", Budget)
 
 
 def why_it_stays(pod: Pod) -> str:
-    """Empty for a pod that a drain evicts."""
+    """Says why a drain leaves the pod alone. Empty for a pod that it evicts."""
     if "kubernetes.io/config.mirror" in pod.annotations:
         return "it is a mirror pod"
     if any(owner.kind == "DaemonSet" for owner in pod.metadata.owner_references):
@@ -43,13 +43,13 @@ def why_it_stays(pod: Pod) -> str:
 
 
 def blocking(budgets: Iterable[Budget], pod: Pod) -> list[Budget]:
-    """The server refuses to evict a pod that several budgets cover, whatever they allow."""
+    """Returns the budgets that stop the pod's eviction. If several cover it, all do, whatever they allow."""
     covering = [budget for budget in budgets if budget.covers(pod)]
     return covering if len(covering) > 1 else [b for b in covering if b.status.disruptions_allowed < 1]
 
 
 def evict(api: Api, pod: Pod) -> None:
-    """Of this very pod. That it has gone already is no error."""
+    """Evicts the pod, guarded by its UID. A pod that is already gone is no error."""
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",

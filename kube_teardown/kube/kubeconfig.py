@@ -1,4 +1,4 @@
-"""Kubeconfigs: the user's own, which is trusted, and one read from a Secret, which is only data.
+"""Loads kubeconfigs. The user's own is trusted; one from a Secret may not read files or run programs unasked.
 
 The client library's own error messages quote whole entries, keys included, so none of them is passed on.
 """
@@ -6,7 +6,10 @@ The client library's own error messages quote whole entries, keys included, so n
 import base64
 import os
 import re
+import tempfile
+import threading
 from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +17,45 @@ import urllib3
 import yaml
 from kubernetes.client.configuration import Configuration
 from kubernetes.config.incluster_config import load_incluster_config
-from kubernetes.config.kube_config import KubeConfigLoader
+from kubernetes.config.kube_config import FileOrData, KubeConfigLoader
 
 from kube_teardown.errors import BadInputError, RefusedError
-from kube_teardown.kube.errors import UnreachableError
+from kube_teardown.kube.credentials import Source
+from kube_teardown.kube.exec_plugin import ExecPlugin
 from kube_teardown.kube.transport import Server, Transport
+from kube_teardown.run_context import RunContext
 
 _SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # With these, an allowed command could be made to run another.
 _LOADER_VARIABLES = re.compile(r"PATH|HOME|BASH_ENV|ENV|(LD_|DYLD_|PYTHON|NODE_|XDG_).*|.*_(FILE|PYTHON|CONFIG)")
 
+_WRITING_KEYS = threading.Lock()
+"""Two threads would each make a folder, one of which goes at once, or be handed a file that is not yet written."""
+
 Entry = dict[str, Any]
 
 
-def from_files(path: str | None = None, context: str | None = None) -> Transport:
+def from_files(path: str | None = None, context: str | None = None, ctx: RunContext | None = None) -> Transport:
     """Chooses as kubectl does: the path, else KUBECONFIG, else ~/.kube/config, else the pod's account."""
-    return Transport(lambda: _load_files(path, context))
+    return Transport(lambda ctx: _load_files(path, context, ctx), ctx)
 
 
-def from_text(read: Callable[[], str], origin: str, allow_exec: Collection[str] = ()) -> Transport:
-    """For a kubeconfig that someone else wrote. `origin` names it in messages."""
+def from_text(
+    read: Callable[[], str], origin: str, allow_exec: Collection[str] = (), ctx: RunContext | None = None
+) -> Transport:
+    """Loads a kubeconfig that someone else wrote, which `read` returns. `origin` names it in messages."""
 
-    def load() -> Configuration:
+    def load(ctx: RunContext) -> Source:
         cluster, user = _choose([_parse(read(), origin)], None, origin)
         _refuse_side_effects(cluster, user, origin, allow_exec)
-        return _configure(cluster, user, origin)
+        return _source(cluster, user, origin, ctx)
 
-    return Transport(load)
+    return Transport(load, ctx)
 
 
 def server_in(text: str, origin: str) -> Server:
-    """Reads no credentials, and runs no plugin."""
+    """Returns the server that a kubeconfig names, without reading its credentials or running its plugin."""
     cluster, _ = _choose([_parse(text, origin)], None, origin)
     try:
         authority = base64.b64decode(str(cluster.get("certificate-authority-data") or ""))
@@ -55,8 +65,19 @@ def server_in(text: str, origin: str) -> Server:
 
 
 def current_context(path: str | None = None) -> str | None:
-    """None inside a pod that has no kubeconfig."""
+    """Returns the current context's name, or None if there is none, as in a pod that has no kubeconfig."""
     return next(filter(None, (_read(file)["current"] for file in _files(path) if file.exists())), None)
+
+
+@cache
+def _key_folder() -> tempfile.TemporaryDirectory[str]:
+    """Where the client library writes the certificates and keys that stand in a kubeconfig."""
+    return tempfile.TemporaryDirectory(prefix="kube-teardown-")
+
+
+def remove_keys() -> None:
+    """Deletes those files now, for a process that is about to end without running its exit handlers."""
+    _key_folder().cleanup()
 
 
 def _files(path: str | None) -> list[Path]:
@@ -64,12 +85,13 @@ def _files(path: str | None) -> list[Path]:
     return [Path(name).expanduser() for name in listed if name] or [Path.home() / ".kube" / "config"]
 
 
-def _load_files(path: str | None, context: str | None) -> Configuration:
+def _load_files(path: str | None, context: str | None, ctx: RunContext) -> Source:
     wanted = _files(path)
     origin = "kubeconfig " + ", ".join(map(str, wanted))
     present = [file for file in wanted if file.exists()]
     if present:
-        return _configure(*_choose([_read(file) for file in present], context, origin), origin)
+        documents = ctx.call(origin, lambda: [_read(file) for file in present])  # A pipe may never end.
+        return _source(*_choose(documents, context, origin), origin, ctx)
     if path or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise BadInputError(f"{origin} does not exist; name one with --kubeconfig or KUBECONFIG")
     config = Configuration()
@@ -77,7 +99,7 @@ def _load_files(path: str | None, context: str | None) -> Configuration:
         load_incluster_config(config)
     except Exception as error:
         raise BadInputError(f"{origin} does not exist, and the pod has no service account: {error}") from None
-    return config
+    return Source(config)
 
 
 def _read(file: Path) -> Entry:
@@ -96,7 +118,7 @@ def _read(file: Path) -> Entry:
 
 
 def _parse(text: str | bytes, origin: str) -> Entry:
-    """The current context, and each section as a map by name."""
+    """Returns the current context, and each section as a map by name."""
     try:
         document = yaml.safe_load(text) or {}
         sections = {
@@ -111,7 +133,7 @@ def _parse(text: str | bytes, origin: str) -> Entry:
 
 
 def _choose(documents: list[Entry], context: str | None, origin: str) -> tuple[Entry, Entry]:
-    """The first file to set a value wins. The client library lets the last one pick the current context."""
+    """Returns the context's cluster and user. As with kubectl, and unlike the client library, the first file wins."""
 
     def lookup(section: str, name: object) -> Entry | None:
         return next((doc[section][str(name)] for doc in documents if str(name) in doc[section]), None)
@@ -145,6 +167,14 @@ def _refuse_side_effects(cluster: Entry, user: Entry, origin: str, allow_exec: C
             raise RefusedError(f"{origin} would run {command!r} with {risky[0]} set, which it may not")
 
 
+def _source(cluster: Entry, user: Entry, origin: str, ctx: RunContext) -> Source:
+    provider = f"the auth provider of {origin}" if user.get("auth-provider") else ""
+    config = ctx.call(provider or origin, lambda: _configure(cluster, user | {"exec": None}, origin))
+    # A token in the kubeconfig itself is used in place of the plugin.
+    needs_plugin = user.get("exec") and not config.api_key
+    return Source(config, provider, ExecPlugin(user["exec"], cluster, origin) if needs_plugin else None)
+
+
 def _configure(cluster: Entry, user: Entry, origin: str) -> Configuration:
     if user.get("as"):
         raise BadInputError(f"{origin} impersonates a user (`as`), which is not supported")
@@ -155,13 +185,19 @@ def _configure(cluster: Entry, user: Entry, origin: str) -> Configuration:
     }
     config = Configuration()
     try:
-        KubeConfigLoader(document, active_context="it").load_and_set(config)
+        with _WRITING_KEYS:  # Not around the loader, which may wait for an auth provider.
+            folder = _key_folder().name
+            for entry, field in (
+                (cluster, "certificate-authority"),
+                (user, "client-certificate"),
+                (user, "client-key"),
+            ):
+                if data := entry.get(f"{field}-data"):
+                    FileOrData({f"{field}-data": data}, field, temp_file_path=folder).as_file()
+        KubeConfigLoader(document, active_context="it", temp_file_path=folder).load_and_set(config)
     except Exception as error:
         missing = str(error) if str(error).startswith("File does not exist") else type(error).__name__
         raise BadInputError(f"{origin} has certificates or credentials that cannot be used ({missing})") from None
-    if user.get("exec") and not (config.api_key or config.cert_file):
-        # The client library swallows the failure, and would go on as nobody.
-        raise UnreachableError(f"the exec plugin of {origin} gave no credentials")
     if not config.verify_ssl:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     return config

@@ -1,4 +1,4 @@
-"""What every object has, and what says where objects of a kind live."""
+"""The base models of Kubernetes objects, and `Kind`, which says where the API serves them."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -30,7 +30,7 @@ class Reference(Model):
 
 
 class OwnerReference(Reference):
-    """Whole, so that a list of them can be written back."""
+    """An owner reference with all its fields, so that a list of them can be written back."""
 
     controller: bool | None = None
     block_owner_deletion: bool | None = None
@@ -124,5 +124,5 @@ class Kind(Generic[T]):
 
     @property
     def resource(self) -> str:
-        """As kubectl takes it."""
+        """The resource's name as kubectl takes it."""
         return f"{self.plural}.{self.group}" if self.group else self.plural

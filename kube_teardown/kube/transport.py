@@ -1,64 +1,60 @@
-"""One HTTP exchange with an API server: credentials, time-outs and retries.
+"""HTTP exchanges with one API server, with time-outs and retries, under a run's deadline and stop signal.
 
-The client library supplies the credentials and the connection pool. Its model objects are skipped: building
-them costs more than the request.
+The client library's model objects are skipped: building them costs more than the request.
 """
 
 import json
-import random
-import re
 import ssl
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
-from kubernetes.client.configuration import Configuration
-from kubernetes.client.rest import RESTClientObject
 
-from kube_teardown.errors import BadInputError
+from kube_teardown.errors import NoAnswerError
 from kube_teardown.kube import errors
-from kube_teardown.kube.brake import Brake
+from kube_teardown.kube.credentials import Credentials, Login, Source
+from kube_teardown.retries import Retry
+from kube_teardown.run_context import RunContext
 
 JSON = "application/json"
-POOL_SIZE = 64
 CONNECT_SECONDS = 5
 READ_SECONDS = 20
-TOKEN_SECONDS = 5
-"""Asking the client for the token costs a fifth of a request, and it renews one minutes before its end."""
 ATTEMPTS = 10
 RETRY_BUDGET_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
+_REVIEWS = "/apis/authorization.k8s.io/"
 
 Params = Mapping[str, str | int | None]
 
 
 class Server(NamedTuple):
-    """Where a kubeconfig leads, as far as its text shows."""
+    """The server that a kubeconfig names."""
 
     url: str
     authority: bytes = b""
-    """The certificates that it trusts."""
+    """The certificates that the kubeconfig trusts for it."""
 
 
 class Stream:
-    """The lines of a response that stays open. Another thread may close it."""
+    """The lines of a response that stays open. It ends when its run is stopped, or another thread closes it."""
 
-    def __init__(self, response: urllib3.BaseHTTPResponse):
-        self._response = response
+    def __init__(self, response: urllib3.BaseHTTPResponse, ctx: RunContext):
+        self._response, self._ctx = response, ctx
 
     def __iter__(self) -> Iterator[bytes]:
         rest = b""
         try:
-            for chunk in self._response.stream(1 << 16):
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from filter(None, lines)
+            with self._ctx.on_stop(self.close):
+                for chunk in self._response.stream(1 << 16):
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    yield from filter(None, lines)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise errors.UnreachableError(f"the watch was cut: {_cause(error)}") from None
         finally:
@@ -70,31 +66,35 @@ class Stream:
             self._response.shutdown()
 
 
-class Transport:
-    def __init__(self, load: Callable[[], Configuration]):
-        """`load` is called again when the server stops accepting our credentials."""
-        self._load = load
-        self._lock, self._refreshing = threading.Lock(), threading.Lock()
-        self._token: tuple[Configuration | None, float, str] = None, 0, ""
-        self._date = "", 0.0
-        self._use(load())
-        self.host = _host(self._config)
+class _Request(NamedTuple):
+    method: str
+    path: str
+    params: Params
+    data: bytes | None
+    headers: dict[str, str]
+    read_seconds: float
+    is_stream: bool = False
 
-    def _use(self, config: Configuration) -> None:
-        config.connection_pool_maxsize = POOL_SIZE
-        pool: urllib3.PoolManager = RESTClientObject(config).pool_manager
-        if config.host.startswith("https:"):
-            loaded = dict.fromkeys(("ca_certs", "ca_cert_data", "cert_file", "key_file"))
-            pool.connection_pool_kw |= loaded | {"ssl_context": _tls_context(config)}
-        self._config, self._pool = config, pool
+    @property
+    def is_write(self) -> bool:
+        return not (self.method == "GET" or self.params.get("dryRun") or self.path.startswith(_REVIEWS))
+
+
+class Transport:
+    def __init__(self, load: Callable[[RunContext], Source], ctx: RunContext | None = None):
+        """`ctx` bounds the first `load`. Each request has its own, and loads again if its credentials are rejected."""
+        self._credentials = Credentials(load, ctx or RunContext())
+        self._date = "", 0.0
+        self.host = self._credentials.latest.source.host
+        self.party = f"the API server at {self.host}"
 
     @property
     def server(self) -> Server:
-        file = self._config.ssl_ca_cert
+        file = self._credentials.latest.source.config.ssl_ca_cert
         return Server(self.host, Path(file).read_bytes().strip() if file else b"")
 
     def now(self) -> datetime:
-        """The server's time, from its last answer. Its objects' timestamps are by that clock, and ours may be wrong."""
+        """The server's time, from its last answer. Timestamps of objects are by that clock, and ours may be wrong."""
         date, received = self._date
         try:
             return parsedate_to_datetime(date).astimezone(UTC) + timedelta(seconds=time.monotonic() - received)
@@ -102,7 +102,7 @@ class Transport:
             return datetime.now(UTC)
 
     def close(self) -> None:
-        self._pool.clear()
+        self._credentials.latest.pool.clear()
 
     def request(
         self,
@@ -113,13 +113,13 @@ class Transport:
         *,
         content_type: str = JSON,
         accept: str = JSON,
-        brake: Brake | None = None,
+        ctx: RunContext | None = None,
         read_seconds: float = READ_SECONDS,
     ) -> bytes:
-        """The answer's body. Writes are retried too, so each must be guarded or safe to repeat."""
+        """Returns the answer's body. Writes are retried too, so each must be guarded or safe to repeat."""
         headers = {"Accept": accept, "Content-Type": content_type}
         data = None if body is None else json.dumps(body).encode()
-        return self._send(method, path, params, data, headers, brake, read_seconds, stream=False).data
+        return self._send(_Request(method, path, params or {}, data, headers, read_seconds), ctx or RunContext()).data
 
     def stream(
         self,
@@ -127,65 +127,81 @@ class Transport:
         params: Params,
         *,
         accept: str = JSON,
-        brake: Brake | None = None,
+        ctx: RunContext | None = None,
         read_seconds: float,
     ) -> Stream:
-        return Stream(self._send("GET", path, params, None, {"Accept": accept}, brake, read_seconds, stream=True))
+        ctx = ctx or RunContext()
+        request = _Request("GET", path, params, None, {"Accept": accept}, read_seconds, is_stream=True)
+        return Stream(self._send(request, ctx), ctx)
 
-    def _send(
-        self,
-        method: str,
-        path: str,
-        params: Params | None,
-        data: bytes | None,
-        headers: dict[str, str],
-        brake: Brake | None,
-        read_seconds: float,
-        stream: bool,
-    ) -> urllib3.BaseHTTPResponse:
-        brake = brake or Brake()
-        query = urlencode({key: value for key, value in (params or {}).items() if value not in (None, "")})
-        url = f"{self.host}{path}?{query}" if query else self.host + path
-        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=read_seconds)
-        give_up = time.monotonic() + RETRY_BUDGET_SECONDS
+    def _send(self, request: _Request, ctx: RunContext) -> urllib3.BaseHTTPResponse:
         rejections = 0
-        failure: errors.ApiError
-        for attempt in range(ATTEMPTS):
-            brake.check() if method == "GET" else brake.before_write()
-            config = self._config
-            try:
-                response = self._pool.request(
-                    method,
-                    url,
-                    body=data,
-                    headers=headers | self._identity(),
-                    timeout=timeout,
-                    retries=False,
-                    preload_content=not stream,
-                )
-                if response.status < 300:
-                    self._date = response.headers.get("Date", ""), time.monotonic()
-                    return response
-                failure = errors.from_answer(response.status, response.data)
-            except urllib3.exceptions.HTTPError as error:
-                failure = self._unreachable(error)
-                again = not _is_final(error)
-            else:
-                if again := isinstance(failure, errors.UnavailableError):
-                    # Also after the last attempt: our caller must not come back sooner either.
-                    brake.sleep(_retry_after(response))
-                elif response.status == 401:
-                    failure = errors.UnreachableError(f"{self.host} rejects our credentials", 401, self.host)
-                    rejections += 1
-                    again = rejections == 1 and self._refresh(config)
-            if not again or time.monotonic() > give_up:
-                break
-            brake.sleep(min(1.0, 0.05 * 2**attempt) * random.uniform(0.5, 1.0))
-        failure.host, failure.path = self.host, path
-        raise failure
 
-    def _unreachable(self, error: urllib3.exceptions.HTTPError) -> errors.UnreachableError:
-        if proxy := self._pool.proxy:
+        def attempt() -> urllib3.BaseHTTPResponse:
+            nonlocal rejections
+            login = self._credentials.current(ctx)
+            try:
+                return ctx.call(self.party, partial(self._exchange, request, login), request.is_write)
+            except NoAnswerError as error:
+                if error.party != self.party:
+                    raise
+                # Never an AbsentError: a server that we stopped waiting for may be alive.
+                failure: errors.ApiError = errors.CutOffError(str(error))
+            except errors.ApiError as error:
+                failure = error
+            if failure.status == 401:
+                rejections += 1
+                failure.is_worth_repeating = rejections == 1 and self._credentials.replace(login, ctx)
+            failure.host, failure.path = self.host, request.path
+            raise failure
+
+        retry = Retry(
+            when=lambda error: (
+                isinstance(error, errors.ApiError) and error.is_worth_repeating and error.host == self.host
+            ),
+            attempts=ATTEMPTS,
+            seconds=RETRY_BUDGET_SECONDS,
+            asked_pause=lambda error: error.retry_after if isinstance(error, errors.ApiError) else 0,
+        )
+        return retry.call(ctx, self.party, attempt)
+
+    def _exchange(self, request: _Request, login: Login) -> urllib3.BaseHTTPResponse:
+        """Sends the request once, and reads the whole answer unless it is a stream that was granted."""
+        query = urlencode({key: value for key, value in request.params.items() if value not in (None, "")})
+        try:
+            response = login.pool.request(
+                request.method,
+                f"{self.host}{request.path}?{query}" if query else self.host + request.path,
+                body=request.data,
+                headers={"User-Agent": "kube-teardown"} | request.headers | login.headers,
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=request.read_seconds),
+                retries=False,
+                preload_content=not request.is_stream,
+            )
+            if response.status >= 300:
+                raise self._refusal(response)
+        except urllib3.exceptions.HTTPError as error:
+            failure = self._unreachable(error, login.pool)
+            failure.is_worth_repeating = not _is_final(error)
+            raise failure from None
+        self._date = response.headers.get("Date", ""), time.monotonic()
+        return response
+
+    def _refusal(self, response: urllib3.BaseHTTPResponse) -> errors.ApiError:
+        failure = errors.from_answer(response.status, response.data)
+        if response.status == 401:
+            return errors.UnreachableError(f"{self.host} rejects our credentials", 401)
+        if isinstance(failure, errors.UnavailableError):
+            wanted = _retry_after(response)
+            asked = f" and asked us to wait {wanted}s" if wanted else ""
+            answered = f"{self.party} answered {response.status}{asked}"
+            failure = errors.UnavailableError(f"{answered}: {failure}", response.status)
+            failure.summary, failure.is_worth_repeating = answered, True
+            failure.retry_after = min(wanted, LONGEST_RETRY_AFTER_SECONDS)
+        return failure
+
+    def _unreachable(self, error: urllib3.exceptions.HTTPError, pool: urllib3.PoolManager) -> errors.UnreachableError:
+        if proxy := pool.proxy:
             return errors.UnreachableError(
                 f"cannot reach {self.host} through the proxy {proxy.netloc}: {_cause(error)}"
             )
@@ -193,48 +209,10 @@ class Transport:
         absent = isinstance(error, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ConnectTimeoutError)
         return (errors.AbsentError if absent else errors.UnreachableError)(f"cannot reach {self.host}: {_cause(error)}")
 
-    def _identity(self) -> dict[str, str]:
-        with self._lock:
-            config, now = self._config, time.monotonic()
-            if self._token[0] is not config or now > self._token[1]:
-                # The client runs an exec plugin here when its token is about to expire.
-                self._token = config, now + TOKEN_SECONDS, config.get_api_key_with_prefix("BearerToken") or ""
-            token = self._token[2].strip()  # A token file ends with a line break.
-        if not (token.isascii() and token.isprintable()):  # The HTTP library's own error would quote it.
-            raise BadInputError(f"the token for {self.host} has characters that no token has")
-        return {"User-Agent": "kube-teardown"} | ({"Authorization": token} if token else {})
-
-    def _refresh(self, rejected: Configuration) -> bool:
-        """Whether there are credentials to try."""
-        with self._refreshing:
-            # Credentials for another server are another cluster's: we never follow them there.
-            if self._config is rejected and _host(config := self._load()) == self.host:
-                self._use(config)
-            return self._config is not rejected
-
-
-def _host(config: Configuration) -> str:
-    """Without a user and a password, since messages and records name it."""
-    return re.sub(r"(?<=://)[^/]*@", "", config.host, count=1)
-
-
-def _tls_context(config: Configuration) -> ssl.SSLContext:
-    """Verifies as kubectl does. Python 3.13's strict mode rejects the certificates of older EKS and GKE clusters."""
-    try:
-        context = ssl.create_default_context(cafile=config.ssl_ca_cert)
-        if config.cert_file:
-            context.load_cert_chain(config.cert_file, config.key_file)
-    except OSError as error:
-        raise BadInputError(f"the certificates for {_host(config)} cannot be used ({_cause(error)})") from None
-    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not config.verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
     wanted = response.headers.get("Retry-After", "")
-    return min(int(wanted), LONGEST_RETRY_AFTER_SECONDS) if wanted.isdecimal() else 0
+    return int(wanted) if wanted.isdecimal() else 0
 
 
 def _root(error: BaseException) -> BaseException:

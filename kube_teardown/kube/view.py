@@ -1,4 +1,4 @@
-"""List, then watch.
+"""Keeps lists of objects current by watching them.
 
 A View lists each query once, and answers from memory after that. From its first `wait` on, watches keep
 those answers current. So the same `find` serves a plan, which never waits, and a teardown, which does.
@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, Generic, Self
 from weakref import WeakSet
 
+from kube_teardown.call_threads import spawn
 from kube_teardown.errors import TeardownError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ExpiredError, UnavailableError, UnreachableError
@@ -52,7 +53,7 @@ class _Mirror(Generic[T]):
         # Without a position the kind is not served, and there is nothing to watch.
         if self._position and not self._following:
             self._following = True
-            threading.Thread(target=self._follow, name=f"watch {self._kind.plural}", daemon=True).start()
+            spawn(self._follow, f"watch {self._kind.plural}")
 
     def close(self) -> None:
         self._closed.set()
@@ -88,9 +89,9 @@ class _Mirror(Generic[T]):
         except (UnreachableError, UnavailableError):
             pass  # Cut short. The next watch goes on from the last whole event.
 
-    def _apply(self, event: str, obj: T) -> None:
-        self._position = obj.metadata.resource_version
-        if event == "BOOKMARK":
+    def _apply(self, event: str, position: str, obj: T | None) -> None:
+        self._position = position
+        if obj is None:
             return
         if event != "DELETED" and (not self._where or self._where(obj)):
             self._objects[obj.uid] = obj
@@ -142,14 +143,14 @@ class View:
         return changed
 
     def wakes(self, other: "View") -> bool:
-        """From now on, a change here ends the other's `wait` too. False if it did so already."""
+        """Makes a change in this view end the other view's `wait` too. Returns False if that was already so."""
         with self._lock:
             is_new = other not in self._followers
             self._followers.add(other)
         return is_new
 
     def relist(self, kind: Kind[Any]) -> None:
-        """Lists that kind afresh. A watch that the list proves current goes on."""
+        """Lists that kind again. Its watch is restarted only if the new list differs from what it has seen."""
         for key, mirror in list(self._mirrors.items()):
             if key[1] == kind and not (fresh := mirror.again()).agrees_with(mirror):
                 self._mirrors[key] = fresh
@@ -171,5 +172,5 @@ class View:
 
 
 def field_is(field: str, value: str) -> str:
-    """A field selector in which the value stays a value."""
+    """Returns a field selector with the value escaped."""
     return f"{field}=" + value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")

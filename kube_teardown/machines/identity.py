@@ -23,7 +23,7 @@ class Machine:
 
 
 class Identity(NamedTuple):
-    """All three signs are kept, since a Node gets its label and its providerID some time after it registers."""
+    """What tells a Node from another of its name. It has three ids, since a new Node gets two of them late."""
 
     name: str
     node_id: str
@@ -39,7 +39,7 @@ class Identity(NamedTuple):
         return cls(node.name, node.labels.get(NODE_ID, ""), provider_id, node.uid[:_UID_LENGTH])
 
     def is_still(self, node: Node) -> bool:
-        """True for a Node that its kubelet registered again, false for a new machine of that name."""
+        """Whether this is the same machine. It is, if only its kubelet has registered the Node again."""
         now = self.of(node)
         if self.node_id and now.node_id:
             return self.node_id == now.node_id
@@ -54,7 +54,7 @@ def node_key(node: Node) -> str:
 
 
 def _instance(provider_id: str) -> str:
-    """A machine's controller and the kubelet may spell the rest differently: one with the region, one with the zone."""
+    """The last part of a provider ID. A controller and the kubelet may spell the rest differently."""
     return provider_id.rpartition("/")[2].lower()
 
 

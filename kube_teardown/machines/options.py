@@ -2,15 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self, get_args
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from kube_teardown.errors import BadInputError
 from kube_teardown.options import Options
-from kube_teardown.spec import LABEL, NAME, Duration, MachinesSpec
-
-TYPES: tuple[str, ...] = get_args(MachinesSpec.model_fields["type"].annotation)
+from kube_teardown.spec import LABEL, NAME, Duration
+from kube_teardown.tables import systems
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,9 @@ class MachineName:
         type_, _, rest = text.partition("/")
         namespace, slash, name = rest.rpartition("/")
         well_formed = len(rest) <= 317 and re.fullmatch(NAME, name) and (not slash or re.fullmatch(LABEL, namespace))
-        if type_ not in TYPES or not well_formed:
+        if type_ not in (types := systems.machine_types()) or not well_formed:
             raise BadInputError(
-                f"{text[:300]!r} is not a machine; write TYPE/[NAMESPACE/]NAME, where TYPE is one of {', '.join(TYPES)}"
+                f"{text[:300]!r} is not a machine; write TYPE/[NAMESPACE/]NAME, where TYPE is one of {', '.join(types)}"
             )
         return cls(type_, namespace, name)
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kube_teardown.clusters import notes
-from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.notes import Notes
-from kube_teardown.clusters.record import refuse_if_signed
 from kube_teardown.errors import RefusedError
 from kube_teardown.kube.core import NAMESPACES
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.machines.identity import Machine, NodeIndex
+from kube_teardown.targets import notes
+from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.notes import Notes
+from kube_teardown.targets.signs import refuse_if_signed
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,17 @@ def prove(cluster: Cluster, selection: Selection, nodes: NodeIndex) -> Notes:
     kind, name, _ = selection.home
     if selection.elsewhere and not is_vouched_for:
         raise RefusedError(
-            f"{record.obj} selects the machines of {name}, but the cluster's Nodes belong to {selection.elsewhere}; "
+            f"{record} selects the machines of {name}, but the cluster's Nodes belong to {selection.elsewhere}; "
             "check spec.machines"
         )
     if is_vouched_for:
         return proof
     if selection.alive:
-        cause = "none of them is one of its Nodes" if nodes.by_name else "no Node of it is there to vouch for them"
+        cause = (
+            "its Nodes do not show them to be its own" if nodes.by_name else "no Node of it is there to vouch for them"
+        )
         raise RefusedError(
-            f"{record.obj} selects {', '.join(map(str, selection.alive[:3]))}, and {cause}, so they may be another "
+            f"{record} selects {', '.join(map(str, selection.alive[:3]))}, and {cause}, so they may be another "
             f"cluster's; check spec.machines. If they are this cluster's, set spec.machines.uid to the UID of the "
             f"{kind.name} {name} (`teardown install` adds that field to an older CRD)"
         )
@@ -67,5 +69,5 @@ def _check_home(cluster: Cluster, selection: Selection) -> bool:
     if not wanted or not (home := api.get(kind, name, namespace)):
         return False
     if home.uid != wanted:
-        raise RefusedError(f"spec.machines.uid of {cluster.record.obj} is not the UID of {home}, which is left alone")
+        raise RefusedError(f"spec.machines.uid of {cluster.record} is not the UID of {home}, which is left alone")
     return True

@@ -5,35 +5,39 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from kube_teardown import findings
-from kube_teardown.clusters import notes
-from kube_teardown.clusters.cluster import Cluster
-from kube_teardown.clusters.notes import Notes
 from kube_teardown.findings import Finding
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.api import Api, Body
-from kube_teardown.kube.core import NODES
+from kube_teardown.kube.core import NODES, Node, Pod
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
 from kube_teardown.machines.identity import Machine as Machine
 from kube_teardown.machines.identity import NodeIndex
 from kube_teardown.machines.proof import Selection, prove
+from kube_teardown.targets import notes
+from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.notes import Notes
 
 PREPARE, SOURCE, TOP_OWNERS, OWNERS, MACHINES, OWNERS_GOING, TOP_OWNERS_GOING, CLASSES, SECRETS, STAGES = range(10)
 """A system's findings have these stages, below STAGES. SOURCE is for whatever makes the top owners."""
 
 
 class MachineSystem(ABC):
-    """A system must say what its machines are and what a teardown removes. The rest has defaults."""
+    """A system that makes machines. It must give `machines` and `find`; the rest has defaults."""
 
     in_workload: ClassVar[bool]
     """Whether its objects live in the workload cluster."""
     kind: ClassVar[Kind[Any]]
     """That of one machine."""
 
-    def __init__(self, cluster: Cluster):
+    groups: ClassVar[str] = "(?!)"
+    """A pattern for the API groups of its objects. What these own goes with the machines."""
+    is_add_on: ClassVar[bool] = False
+    """Whether any cluster may have it beside another system, so that it is looked for without being named."""
+
+    def __init__(self, cluster: Cluster, remark: Callable[[str], None] = lambda _: None):
         """Must not connect to anything."""
-        self.cluster = cluster
-        self.remark: Callable[[str], None] = lambda _: None
+        self.cluster, self.remark = cluster, remark
 
     @property
     def api(self) -> Api:
@@ -41,7 +45,7 @@ class MachineSystem(ABC):
 
     @property
     def namespace(self) -> str:
-        """Empty where machines are cluster-scoped."""
+        """The namespace of its machines. Empty where they are cluster-scoped."""
         return ""
 
     @property
@@ -65,24 +69,40 @@ class MachineSystem(ABC):
         """What deletes one machine, whose Node is drained."""
         return [findings.delete(self.api, machine.obj, stage=MACHINES)]
 
+    def depends_on_one(self, view: View, machine: Machine) -> Iterable[Finding]:
+        """As `depends_on`, for `delete-machine`."""
+        return ()
+
+    def own_drain(self, view: View, machine: Machine) -> str:
+        """Why `delete-machine` must leave the drain to the system's controller. Refuses if that would not do either."""
+        return ""
+
+    def holding(self, pod: Pod) -> Finding | None:
+        """What `delete-machine` waits for in place of evicting the pod, if the pod bears the system's sign for that."""
+        return None
+
+    def after_machines(self, view: View, nodes: list[Node], is_whole: bool) -> Iterable[Finding]:
+        """What becomes of these Nodes once their machines are gone. `is_whole` is false in `delete-machine`."""
+        return [findings.wait(self.cluster.workload, node, "it goes with its machine") for node in nodes]
+
     def traces(self, view: View, nodes: NodeIndex) -> Iterable[Finding]:
         """What the noted Nodes leave in the workload cluster. It goes after them."""
         return ()
 
     def selection(self, view: View) -> Selection | None:
-        """For a system outside the cluster: what `spec.machines` selects, and what could show that it is ours."""
+        """What `spec.machines` selects, and what could show that it is ours. None for a system inside the cluster."""
         return None
 
-    def refuse_anothers(self, view: View) -> Notes:
-        """One slip in `spec.machines` would select a neighbour's machines. Returns the proof, for the record."""
+    def prove_ownership(self, view: View) -> Notes:
+        """Refuses unless the selected machines are this cluster's. Returns the proof, for the record."""
         selection = self.selection(view)
         return prove(self.cluster, selection, self.nodes(view)) if selection else {}
 
     def guard(self) -> Notes:
-        """For a whole teardown: refuses, or returns what the record must note."""
+        """Refuses a whole teardown, or returns what the record must note."""
         return {}
 
-    def notes(self) -> Notes:
+    def to_note(self) -> Notes:
         """What a later run must know of the last `find`."""
         return {}
 
@@ -92,7 +112,7 @@ class MachineSystem(ABC):
         return next((f"{ref.kind} {ref.name}" for ref in owners), "")
 
     def needs(self) -> Iterator[Need]:
-        """For a whole teardown."""
+        """The permissions for a whole teardown."""
         return self.needs_for_one()
 
     def needs_for_one(self) -> Iterator[Need]:
@@ -100,11 +120,11 @@ class MachineSystem(ABC):
 
     def nodes(self, view: View) -> NodeIndex:
         cluster = self.cluster
-        present = [] if cluster.options.workload_gone else view.list(cluster.workload, NODES)
+        present = view.list(cluster.workload, NODES) if cluster.has_workload else []
         return NodeIndex(present, cluster.record.noted(notes.NODES))
 
     def owners(self, top: Sequence[Object], middle: Sequence[Object] = ()) -> Iterator[Finding]:
-        """An owner holds up what it owns only until it is terminating: its finalizer may be waiting for just that."""
+        """Findings for the machines' owners. One that is terminating comes after them, since it may wait for them."""
         for obj in top:
             yield findings.delete(self.api, obj, stage=TOP_OWNERS_GOING if obj.terminating else TOP_OWNERS)
         for obj in middle:

@@ -1,13 +1,15 @@
 """One cluster in the sandbox: its record, what runs in it, and the stand-ins that serve it."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Protocol
 
 from kube_teardown.errors import TeardownError
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.faults import Faults
+from kube_teardown.sandbox.faults import Faults, Proxy
 from kube_teardown.sandbox.objects import Object, dig, is_ready, key_of
-from kube_teardown.sandbox.plane import kind_of
+from kube_teardown.sandbox.planes.plane import Plane, kind_of
 from kube_teardown.sandbox.records import Record
 from kube_teardown.sandbox.standins import nodes, registry_operator
 from kube_teardown.sandbox.standins.base import StandIn
@@ -15,14 +17,24 @@ from kube_teardown.sandbox.standins.load_balancer import LoadBalancer, address_o
 from kube_teardown.sandbox.standins.site import Site
 from kube_teardown.sandbox.waiting import until
 
-if TYPE_CHECKING:
-    from kube_teardown.sandbox.sandbox import Sandbox
+
+class Surroundings(Protocol):
+    """What a cluster, and the code that is given one, may ask of its sandbox."""
+
+    folder: Path
+    until_reset: ExitStack
+
+    def env(self) -> dict[str, str]: ...
+
+    def put_behind_proxies(self, faults: Faults, *planes: Plane, kind: type[Proxy] = Proxy) -> None: ...
+
+    def restart_controllers(self, plane: Plane, without: Collection[str] = ()) -> None: ...
 
 
 class Cluster:
     """Each `add_` method returns once the stand-ins have done their part, unless `wait` is false."""
 
-    def __init__(self, sandbox: "Sandbox", site: Site, record: Record, own_uid: str | None = None):
+    def __init__(self, sandbox: Surroundings, site: Site, record: Record, own_uid: str | None = None):
         self.sandbox, self.site, self.home = sandbox, site, record
         self.name, self.target = site.name, record.target
         self.management, self.workload, self.cloud = site.management, site.workload, site.cloud
@@ -59,7 +71,7 @@ class Cluster:
         return self.workload.list("Machine")
 
     def populate(self) -> None:
-        """Something for every step. One disk is `Retain`, and is all that a teardown should leave."""
+        """Adds objects for every step. One disk is `Retain`, and is all that a teardown should leave."""
         if (missing := 3 - len(self.machines())) > 0:
             self.add_machines(missing)
         self.add_credentials_request("image-registry", wait=False)
@@ -108,7 +120,7 @@ class Cluster:
     def add_claim(
         self, key: str, *, retain: bool = False, pod: bool = True, stuck: bool = False, wait: bool = True
     ) -> None:
-        """The pod has the claim's name."""
+        """Adds a claim and, unless `pod` is false, a pod of the same name that uses it."""
         self._add(manifests.claim(key, retain), lambda claim: dig(claim, "status", "phase") == "Bound", stuck, wait)
         if pod:
             self.add_pod(key, key.rpartition("/")[2], wait=wait)
@@ -123,7 +135,7 @@ class Cluster:
         self._add(manifests.stateful_set(key, replicas), is_up, False, wait)
 
     def add_registry(self, *, claim: str = "", stuck: bool = False, wait: bool = True) -> None:
-        """Its key, for `unstick`, is `cluster`."""
+        """Adds OpenShift's image registry. Its key for `unstick` is `cluster`."""
         self._add(registry_operator.new_config(claim), lambda config: dig(config, "status", "conditions"), stuck, wait)
 
     def add_credentials_request(self, name: str, *, stuck: bool = False, wait: bool = True) -> None:

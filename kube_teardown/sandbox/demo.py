@@ -13,9 +13,9 @@ from pathlib import Path
 import click
 
 from kube_teardown.errors import TeardownError
-from kube_teardown.sandbox.aws import ClusterCloud
+from kube_teardown.sandbox.clouds.aws import ClusterCloud
 from kube_teardown.sandbox.cluster import Cluster
-from kube_teardown.sandbox.prefect_server import PrefectServer
+from kube_teardown.sandbox.host.prefect_server import PrefectServer
 from kube_teardown.sandbox.sandbox import Sandbox
 
 LATENCY_SECONDS = 1.0

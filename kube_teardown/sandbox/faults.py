@@ -15,8 +15,8 @@ from typing import Any
 
 import urllib3
 
-from kube_teardown.sandbox.plane import Plane
-from kube_teardown.sandbox.processes import LOOPBACK
+from kube_teardown.sandbox.host.processes import LOOPBACK
+from kube_teardown.sandbox.planes.plane import Plane
 
 FAULTS = ("429", "500", "503", "timeout", "drop", "cut-watch", "410", "409", "lost-reply")
 _REASONS = {
@@ -47,13 +47,13 @@ class Faults:
     def __init__(self, rate: float = 0, seed: int = 0):
         self.rate = rate
         self.kinds: Collection[str] = FAULTS
-        """Those that the rate draws from."""
+        """The kinds of fault that are drawn at random."""
         self.retry_after = 1
         self.stall_seconds = 0.2
         self.counts: Counter[str] = Counter()
         self.requests = 0
         self.writes = 0
-        """Those that reached a server, but for dry runs and access reviews."""
+        """The writes that reached a server, except dry runs and access reviews."""
         self._seed = seed
         self._seen: Counter[tuple[str, str, str]] = Counter()
         self._lock = threading.Lock()

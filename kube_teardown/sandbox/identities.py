@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kube_teardown.sandbox.processes import LOOPBACK
+from kube_teardown.sandbox.host.processes import LOOPBACK
 
 SANDBOX = "sandbox"
 TEARDOWN = "teardown"
@@ -30,7 +30,7 @@ def write_tokens(file: Path) -> dict[str, str]:
 
 
 def write_certificates(folder: Path) -> None:
-    """ca.crt, server.crt, server.key and accounts.key. Left to itself, the server spends a second on RSA."""
+    """Writes ca.crt, server.crt, server.key and accounts.key. The server would take a second to make RSA keys."""
     authority, server, accounts = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
     signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
     loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kube_teardown.errors import StoppedError
-from kube_teardown.kube.brake import Brake
 from kube_teardown.kube.errors import ApiError, NotFoundError
 from kube_teardown.kube.transport import Stream, Transport
+from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.objects import Object, key_of, uid_of
 
 Listener = Callable[[Object, bool], None]
@@ -18,9 +18,9 @@ _WATCH_SECONDS = 600
 
 
 class Informer:
-    def __init__(self, transport: Transport, path: str, brake: Brake):
+    def __init__(self, transport: Transport, path: str, ctx: RunContext):
         self.objects: dict[str, Object] = {}
-        self._transport, self._path, self._brake = transport, path, brake
+        self._transport, self._path, self._ctx = transport, path, ctx
         self._lock = threading.RLock()
         self._listeners: list[Listener] = []
         self._stream: Stream | None = None
@@ -29,7 +29,7 @@ class Informer:
         threading.Thread(target=self._run, name=f"watch {path}", daemon=True).start()
 
     def subscribe(self, listener: Listener) -> None:
-        """The listener hears first of what is there already."""
+        """Calls the listener for each object that exists now, and then for each change."""
         with self._lock:
             self._listeners.append(listener)
             for found in self.objects.values():
@@ -47,7 +47,7 @@ class Informer:
             }
 
     def interrupt(self) -> None:
-        """Ends the open watch. Another follows unless the brake is pulled."""
+        """Ends the open watch. Another follows unless the plane is closed."""
         if self._stream:
             self._stream.close()
 
@@ -60,15 +60,15 @@ class Informer:
                     if self._revision:
                         self._watch()
                     else:
-                        self._brake.sleep(0.2)
+                        self._ctx.sleep(0.2)
                 except ApiError as error:
                     if error.status:
                         self._revision = ""
-                    self._brake.sleep(0.2)
+                    self._ctx.sleep(0.2)
 
     def _fetch(self) -> tuple[list[Object], str]:
         try:
-            page = json.loads(self._transport.request("GET", self._path, brake=self._brake, read_seconds=120))
+            page = json.loads(self._transport.request("GET", self._path, ctx=self._ctx, read_seconds=120))
         except NotFoundError:  # The kind is not served at the moment.
             return [], ""
         header = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
@@ -90,7 +90,7 @@ class Informer:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": _WATCH_SECONDS,
         }
-        self._stream = self._transport.stream(self._path, params, brake=self._brake, read_seconds=_WATCH_SECONDS + 30)
+        self._stream = self._transport.stream(self._path, params, ctx=self._ctx, read_seconds=_WATCH_SECONDS + 30)
         for line in self._stream:
             event = json.loads(line)
             if event["type"] == "ERROR":

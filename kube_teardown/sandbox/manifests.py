@@ -60,13 +60,22 @@ def stateful_set(key: str, replicas: int) -> Object:
     return new("apps/v1", "StatefulSet", key, spec=spec)
 
 
-def machine_deployment(name: str, replicas: int) -> Object:
+def machine_spec(provider: str = "aws", **settings: object) -> Object:
+    value = {
+        "cloudProvider": provider,
+        "cloudProviderSpec": settings,
+        "operatingSystem": "ubuntu",
+        "operatingSystemSpec": {},
+    }
+    return {"providerSpec": {"value": value}, "versions": {"kubelet": "1.34.3"}}
+
+
+def machine_deployment(name: str, replicas: int, machine: Object | None = None) -> Object:
     labels = {"pool": name}
-    machine = {"providerSpec": {"value": {"cloudProvider": "aws"}}, "versions": {"kubelet": "1.34.3"}}
     spec = {
         "replicas": replicas,
         "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": machine},
+        "template": {"metadata": {"labels": labels}, "spec": machine or machine_spec()},
     }
     return new(kubermatic_machines.API, "MachineDeployment", f"kube-system/{name}", spec=spec)
 

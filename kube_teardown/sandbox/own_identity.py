@@ -7,7 +7,7 @@ server's URL. All else is shared, and passed on as it is.
 import json
 
 from kube_teardown.sandbox.faults import Exchange, Faults, Proxy
-from kube_teardown.sandbox.plane import Plane
+from kube_teardown.sandbox.planes.plane import Plane
 
 _KUBE_SYSTEM = "/api/v1/namespaces/kube-system"
 

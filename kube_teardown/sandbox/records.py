@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from kube_teardown.sandbox.objects import Object, new
-from kube_teardown.sandbox.plane import Plane
+from kube_teardown.sandbox.planes.plane import Plane
 
 
 class AwsAccount(Protocol):
@@ -49,7 +49,7 @@ class Record:
 
 
 class ContextRecord(Record):
-    """The teardown makes this one itself."""
+    """The record of a `context/` target. The teardown creates it, not the sandbox."""
 
     kind, key = "ConfigMap", "kube-system/kube-teardown"
 

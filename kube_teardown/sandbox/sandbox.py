@@ -12,21 +12,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from kube_teardown.errors import BadInputError
-from kube_teardown.sandbox import binaries, crds, records
-from kube_teardown.sandbox.audit import Request
-from kube_teardown.sandbox.cloud import MemoryCloud
+from kube_teardown.sandbox import records
+from kube_teardown.sandbox.clouds.cloud import MemoryCloud
 from kube_teardown.sandbox.cluster import Cluster
 from kube_teardown.sandbox.faults import Faults, Proxy
-from kube_teardown.sandbox.folder import Folder
-from kube_teardown.sandbox.history import BUILT_IN_KINDS, Change, History
-from kube_teardown.sandbox.kind import KindServers
-from kube_teardown.sandbox.local import LocalServers
+from kube_teardown.sandbox.host.folder import Folder
+from kube_teardown.sandbox.host.processes import LOOPBACK
 from kube_teardown.sandbox.objects import new, uid_of
 from kube_teardown.sandbox.own_identity import IdentityProxy
-from kube_teardown.sandbox.plane import Plane
-from kube_teardown.sandbox.processes import LOOPBACK
-from kube_teardown.sandbox.purge import Purge
-from kube_teardown.sandbox.servers import Servers, kubeconfig_text
+from kube_teardown.sandbox.planes import binaries, crds
+from kube_teardown.sandbox.planes.kind import KindServers
+from kube_teardown.sandbox.planes.local import LocalServers
+from kube_teardown.sandbox.planes.plane import Plane
+from kube_teardown.sandbox.planes.purge import Purge
+from kube_teardown.sandbox.planes.servers import Servers, kubeconfig_text
+from kube_teardown.sandbox.referees.audit import Request
+from kube_teardown.sandbox.referees.history import BUILT_IN_KINDS, Change, History
 from kube_teardown.sandbox.standins import IN_EVERY_WORKLOAD, csi
 from kube_teardown.sandbox.standins.kubermatic_cluster import KubermaticCluster
 from kube_teardown.sandbox.standins.queue import WorkQueue
@@ -34,7 +35,7 @@ from kube_teardown.sandbox.standins.site import DEFAULT_LATENCY, Site
 from kube_teardown.sandbox.waiting import until
 
 if TYPE_CHECKING:
-    from kube_teardown.sandbox.aws import AwsSandbox
+    from kube_teardown.sandbox.clouds.aws import AwsSandbox
 
 MANAGEMENT = "management"
 RecordType = Literal["managed", "kubermatic", "kubermatic-2020", "context"]
@@ -89,9 +90,9 @@ class Sandbox:
 
     @property
     def aws(self) -> "AwsSandbox":
-        """Started at the first call."""
+        """The stand-in for AWS, started at the first call."""
         if self._aws is None:
-            from kube_teardown.sandbox.aws import AwsSandbox
+            from kube_teardown.sandbox.clouds.aws import AwsSandbox
 
             self._aws = self._exits.enter_context(AwsSandbox())
         return self._aws
@@ -165,7 +166,7 @@ class Sandbox:
         """Changes since the last reset, oldest first."""
         changes: list[Change] = []
         for running in self._running.values():
-            running.plane.catch_up()
+            running.plane.catch_up(_written(running.plane))
             changes += running.history.changes
         return sorted(changes, key=lambda c: c.revision if self._servers.shares_revisions else c.time)
 
@@ -175,12 +176,14 @@ class Sandbox:
             plane.front_url = proxy.url
         self.write_kubeconfig()
 
-    def restart_controllers(self, plane: Plane, without: Collection[str] = ()) -> None:
-        """Kubernetes' own. The next reset brings back those that are left out."""
+    def restart_controllers(self, plane: Plane, without: Collection[str] = (), adding: Collection[str] = ()) -> None:
+        """Restarts the plane's kube-controller-manager. The next reset brings back the usual controllers."""
         if not isinstance(self._servers, LocalServers):
+            if not without:  # kind runs the namespace controller from the start.
+                return
             raise BadInputError("no controller can be switched off on kind")
         self._running[plane.name].needs_restart = True
-        self._servers.start_controllers(plane.name, without)
+        self._servers.start_controllers(plane.name, without, adding)
 
     def reset(self) -> None:
         self._stop_clusters()
@@ -221,7 +224,9 @@ class Sandbox:
         self._servers.start_controllers(name)
         for storage_class in csi.storage_classes():
             plane.apply(storage_class)
-        history = History(plane, (*BUILT_IN_KINDS, *(crd.resource.name for crd in custom)))
+        history = History(name)
+        for kind in (*BUILT_IN_KINDS, *(crd.resource.name for crd in custom)):
+            history.follow(plane.resource(kind).kind, plane.informer(kind))
         _await_garbage_collector(plane)
         running = _Running(plane, custom, history, Purge(plane))
         _forget(running)
@@ -245,7 +250,7 @@ class Sandbox:
                 plane.delete("StorageClass", storage_class["metadata"]["name"])
                 plane.apply(storage_class)
         if written or restart:
-            _forget(running)
+            _forget(running, {resource for resource, _ in written})
 
     def _record(
         self, name: str, type: RecordType, workload: Plane, aws: records.AwsAccount | None, alive: bool
@@ -282,14 +287,19 @@ class Sandbox:
         self.kubeconfig.write_text(kubeconfig_text({name: r.plane.context() for name, r in self._running.items()}))
 
 
-def _forget(running: _Running) -> None:
-    running.plane.catch_up()
+def _written(plane: Plane) -> set[str]:
+    return {request.resource for request in plane.audit_log.read() if request.is_write and not request.dry_run}
+
+
+def _forget(running: _Running, written: set[str] | None = None) -> None:
+    """Empties the history and the audit log. `written` is what the purge has taken from that log already."""
+    running.plane.catch_up(None if written is None else written | _written(running.plane))
     running.history.changes.clear()
     running.plane.audit_log.take()
 
 
 def _await_garbage_collector(plane: Plane) -> None:
-    """It is the slowest controller to start, and shows that it has by collecting an orphan."""
+    """Waits until the garbage collector deletes an orphan. It is the slowest controller to start."""
     owner = plane.create(new("v1", "ConfigMap", "default/sandbox-owner"))
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "sandbox-owner", "uid": uid_of(owner)}
     plane.create(new("v1", "ConfigMap", "default/sandbox-orphan", {"ownerReferences": [reference]}))

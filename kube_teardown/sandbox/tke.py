@@ -6,15 +6,13 @@ There is no controller: the teardown does that work.
 
 import json
 import re
-from typing import TYPE_CHECKING
+from ipaddress import ip_address
 
+from kube_teardown.sandbox.cluster import Cluster
 from kube_teardown.sandbox.faults import Exchange, Faults, Proxy
 from kube_teardown.sandbox.objects import Object, is_deleting, new, uid_of
-from kube_teardown.sandbox.plane import Plane
+from kube_teardown.sandbox.planes.plane import Plane
 from kube_teardown.sandbox.standins.nodes import new_node
-
-if TYPE_CHECKING:
-    from kube_teardown.sandbox.cluster import Cluster
 
 API = "platform.tkestack.io/v1"
 MACHINE = "Machine.platform.tkestack.io"
@@ -44,16 +42,18 @@ class _TkeProxy(Proxy):
 
 
 class Tke:
-    def __init__(self, cluster: "Cluster"):
+    def __init__(self, cluster: Cluster):
         """Makes TKE the cluster's machine system."""
         self._cluster, self.faults = cluster, Faults()
         cluster.sandbox.put_behind_proxies(self.faults, cluster.management, kind=_TkeProxy)
         cluster.patch_record({"spec": {"machines": {"type": "tke"}}})
 
-    def add_machine(self, name: str, ip: str, node: str = "", **spec: object) -> Object:
-        """Its Node is named by the address, or else labelled with it."""
-        labels = {"platform.tkestack.io/machine-ip": ip} if node else None
-        self._cluster.workload.create(new_node(node or ip, labels=labels))
+    def add_machine(self, name: str, ip: str, node: str = "", labelled: bool = True, **spec: object) -> Object:
+        """Adds a Machine and its Node. The Node is named `ip`, or is named `node` and may have `ip` in a label."""
+        labels = {"platform.tkestack.io/machine-ip": ip} if node and labelled else None
+        body = new_node(node or ip, labels=labels)
+        body["status"]["addresses"] = [{"type": "InternalIP", "address": str(ip_address(ip))}]
+        self._cluster.workload.create(body)
         spec = {"clusterName": self._cluster.name, "ip": ip, "finalizers": ["machine"], **spec}
         applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps({"spec": spec})}
         metadata = {"finalizers": [_STORED], "annotations": applied}

@@ -1,13 +1,11 @@
+import re
 import subprocess
-from pathlib import Path
 
-import yaml
-
-from kube_teardown.clusters import managed
 from kube_teardown.spec import ClusterSpec
-from tests.clusters.test_manifests import BOTH, CLEAN
+from kube_teardown.targets import crd
 from tests.support.seen import writes
 from tests.support.waiting import eventually
+from tests.targets.test_manifests import BOTH, CLEAN
 
 CRD = "managedclusters.kube-teardown.dev"
 
@@ -60,15 +58,16 @@ def test_one_bad_object_in_a_file_is_one_message_and_nothing_is_applied(sandbox,
     assert (result.exit_code, sandbox.management.list("ManagedCluster")) == (2, [])
 
 
-def test_the_crd_and_the_model_have_the_same_fields():
-    def of_crd(schema):
-        return {name: of_crd(inner) for name, inner in schema.get("properties", {}).items()}
-
-    def of_model(schema, definitions):
+def test_the_crd_has_the_models_fields_and_values():
+    def shape(schema, definitions):
         schema = schema.get("anyOf", [schema])[0]
         schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-        return {name: of_model(inner, definitions) for name, inner in schema.get("properties", {}).items()}
+        fields = {name: shape(inner, definitions) for name, inner in schema.get("properties", {}).items()}
+        return schema["type"], schema.get("enum"), fields
 
-    crd = yaml.safe_load(Path(managed.__file__).with_name("managedclusters.yaml").read_text())
+    spec = crd.definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
     model = ClusterSpec.model_json_schema()
-    assert of_crd(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])["spec"] == of_model(model, model["$defs"])
+    assert shape(spec, {}) == shape(model, model["$defs"])
+    assert "gardener" in spec["properties"]["machines"]["properties"]["type"]["enum"]
+    for ttl, is_valid in (("1h30m", True), ("90s", True), ("1d", False), ("30m1h", False)):
+        assert bool(re.search(spec["properties"]["ttl"]["pattern"], ttl)) == is_valid

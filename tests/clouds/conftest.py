@@ -8,7 +8,8 @@ import pytest
 from kube_teardown.clouds import aws
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import TransientError
-from kube_teardown.sandbox.aws import AwsSandbox
+from kube_teardown.run_context import RunContext
+from kube_teardown.sandbox.clouds.aws import AwsSandbox
 from kube_teardown.spec import AwsSpec
 
 
@@ -30,6 +31,17 @@ def account(aws_server, monkeypatch):
 
 
 @pytest.fixture
+def aws_profile(account, monkeypatch, tmp_path):
+    """Writes the default profile of boto3's usual chain."""
+
+    def write(setting):
+        (tmp_path / "config").write_text(f"[default]\n{setting}\n")
+        monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+
+    return write
+
+
+@pytest.fixture
 def ours(account):
     return account.cloud("ci-1")
 
@@ -38,10 +50,10 @@ def ours(account):
 def connect(ours):
     """Connects with the cluster's own key, and names its VPC unless told otherwise."""
 
-    def connect(secret=None, **settings):
+    def connect(secret=None, ctx=None, **settings):
         spec = AwsSpec(**{"region": ours.region, "cluster_name": "ci-1", "vpc_id": ours.vpc_id} | settings)
         keys = {"accessKeyId": ours.access_key_id, "secretAccessKey": ours.secret_access_key}
-        return aws.connect(spec, keys | (secret or {}))
+        return aws.connect(spec, keys | (secret or {}), ctx or RunContext())
 
     return connect
 

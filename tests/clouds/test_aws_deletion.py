@@ -1,12 +1,14 @@
-import re
+import json
 import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from kube_teardown.clouds.aws import kinds
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import BlockedError, TransientError
+from kube_teardown.sandbox.clouds.aws.calls import AwsError
 
 CNI = {"cluster.k8s.amazonaws.com/name": "ci-1"}
 CONTROLLER = {"elbv2.k8s.aws/cluster": "ci-1"}
@@ -23,6 +25,21 @@ def attach(account, disk, instance):
 def protect(account, balancer, value="true"):
     attributes = [{"Key": "deletion_protection.enabled", "Value": value}]
     account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=balancer, Attributes=attributes)
+
+
+def answer_with(account, operation, code, when=lambda call: True):
+    def check(call):
+        if call.operation == operation and when(call):
+            raise AwsError(code, "As the test asked.")
+
+    account.faults.check = check
+
+
+def declared_actions():
+    """Those that a plan needs, and those that only a deletion needs."""
+    every_kind = kinds.by_name().values()
+    reads = {"sts:GetCallerIdentity", "ec2:DescribeVpcs"}.union(*(kind.read_actions for kind in every_kind))
+    return reads, set().union(*(kind.delete_actions for kind in every_kind))
 
 
 def test_leftovers_go_and_every_decoy_stays(account, ours, connect, clean):
@@ -125,14 +142,6 @@ def test_a_use_that_began_after_the_inventory_is_retried_with_the_clouds_message
         finding.act()
 
 
-def test_every_act_can_be_repeated(ours, connect):
-    leftovers, cloud = ours.leave_leftovers(), connect()
-    for _ in range(5):
-        for finding in 2 * [f for f in find(cloud).values() if f.act]:
-            finding.act()
-    assert leftovers.alive() == {}
-
-
 @pytest.mark.parametrize("kept_by", ["name", "address", "option"])
 def test_a_kept_load_balancer_keeps_what_it_needs(account, ours, connect, clean, kept_by):
     make, tags = ours.network, CONTROLLER | {"ingress.k8s.aws/stack": "shop/web"}
@@ -157,10 +166,10 @@ def test_orphan_disks_go_when_asked_but_never_a_kept_one(ours, connect, clean):
     assert ours.inventory() == [("disk", kept)]
 
 
-def test_beside_a_namesake_only_the_disks_that_the_record_names_go(account, ours, connect, clean):
+def test_beside_a_cluster_with_the_same_name_only_the_disks_that_the_record_names_go(account, ours, connect, clean):
     doomed, unnamed = ours.create("disk", "doomed"), ours.create("disk", "unnamed")
     address = ours.network.address(ours.owned)
-    account.cloud("ci-1").create("instance", "namesake")
+    account.cloud("ci-1").create("instance", "theirs")
     clean(connect(), doomed_disks={doomed}, delete_orphan_disks=True)
     assert account.ids() & {doomed, unnamed, address} == {unnamed, address}
 
@@ -198,21 +207,68 @@ def test_where_the_nodes_stay_only_karpenters_go(account, ours, connect, clean):
     assert node in left[interface].reason
 
 
-def test_a_kubermatic_instance_that_no_machine_named_is_a_blocker(account, ours, connect, clean):
-    named, unnamed = (ours.network.instance({"kubernetes.io/cluster/ci-1": ""}) for _ in range(2))
-    assert clean(connect(), machines={ours.provider_id(named)})[unnamed].problem
+@pytest.mark.parametrize("value", ["", "1"], ids=["kubermatic", "gardener"])
+def test_a_machine_systems_instance_goes_only_if_a_machine_named_it(account, ours, connect, clean, value):
+    tag = {"kubernetes.io/cluster/ci-1": value}
+    named, unnamed, balancer = ours.network.instance(tag), ours.network.instance(tag), ours.network.load_balancer(tag)
+    left = clean(connect(), machines={ours.provider_id(named)})
+    assert (left[unnamed].action, left[balancer].action) == ("keep" if value else "wait", "keep")
+    assert bool(left[unnamed].problem) == (not value)
     assert account.ids() & {named, unnamed} == {unnamed}
 
 
-def test_the_documented_policy_is_exactly_what_a_teardown_calls(account, ours, connect, clean):
-    leftovers = ours.leave_leftovers()
+def test_what_would_not_survive_a_hosted_workers_end_is_a_veto_though_no_node_names_it(account, ours, connect):
+    tag, ec2 = {"kubernetes.io/cluster/ci-1": "1"}, account.client("ec2")
+    plain, guarded, holder = (ours.network.instance(tag | {"kubernetes.io/role/node": "1"}) for _ in range(3))
+    bastion, disk = ours.network.instance(tag), ours.network.disk({"kube-teardown.dev/keep": "true"})
+    for each in (guarded, bastion):
+        ec2.modify_instance_attribute(InstanceId=each, DisableApiTermination={"Value": True})
+    ec2.attach_volume(VolumeId=disk, InstanceId=holder, Device="/dev/sdf")
+    mapping = {"DeviceName": "/dev/sdf", "Ebs": {"DeleteOnTermination": True}}
+    ec2.modify_instance_attribute(InstanceId=holder, BlockDeviceMappings=[mapping])
+
+    found = find(connect(), nodes_stay=True, is_hosted=True)
+
+    assert {id for id, finding in found.items() if finding.veto} == {guarded, holder}
+    assert not any(finding.act for finding in found.values())
+    assert ("goes with the control plane" in found[plain].reason, "not owned" in found[bastion].reason) == (True, True)
+
+
+def test_a_spot_request_is_cancelled_before_its_instance_ends_and_a_neighbours_stays(account, ours, connect, clean):
+    theirs = ours.network.spot_instance({"kubernetes.io/cluster/prod": "owned"})
+    doubtful = ours.network.spot_instance({"kubernetes.io/cluster/ci-1": ""})
+    before = account.ids()
+    for type in ("persistent", "one-time"):
+        ours.network.spot_instance(ours.owned, type)
+
+    remedy = clean(connect())[doubtful[0]].remedy
+
+    assert {id for id in account.ids() if id.startswith(("i-", "sir-"))} == {*theirs, *doubtful} <= before
+    assert f"--spot-instance-request-ids {doubtful[1]} --region {ours.region} && aws ec2 terminate-instances" in remedy
+
+
+def test_the_documented_policy_is_what_the_kinds_declare():
+    manual = (Path(__file__).parents[2] / "docs" / "cloud.md").read_text()
+    look, delete = json.loads(manual.partition("```json")[2].partition("```")[0])["Statement"]
+    assert (set(look["Action"]), set(delete["Action"])) == declared_actions()
+
+
+def test_a_teardown_calls_exactly_what_the_kinds_declare_and_can_repeat_every_act(account, ours, connect):
+    leftovers, cloud = ours.leave_leftovers(), connect()
     ours.network.rule(ours.network.group({}), leftovers["group"], egress=True)
     ours.create("instance", "node")
-    clean(connect(), doomed_disks={ours.create("disk", "data")})
+    ours.network.spot_instance(ours.owned)
+    disk = ours.create("disk", "data")
 
-    manual = (Path(__file__).parents[2] / "docs" / "cloud.md").read_text()
-    documented = set(re.findall(r'"(\w+:[A-Z]\w+)"', manual.partition("```json")[2].partition("```")[0]))
-    assert {call.action for call in account.calls if call.access_key_id == ours.access_key_id} == documented
+    for _ in range(5):
+        if not (ready := [finding for finding in find(cloud, doomed_disks={disk}).values() if finding.act]):
+            break
+        for finding in 2 * ready:
+            finding.act()
+
+    assert (leftovers.alive(), ours.inventory()) == ({}, [])
+    called = {call.action for call in account.calls if call.access_key_id == ours.access_key_id}
+    assert called == set.union(*declared_actions())
 
 
 def test_an_address_that_no_controller_made_is_kept(account, ours, connect, clean):
@@ -259,3 +315,29 @@ def test_the_rules_of_a_network_load_balancer_go_with_it_and_those_of_a_kept_one
     account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=kept, Attributes=[protection])
     clean(connect())
     assert open_ports() == []
+
+
+def test_an_address_that_has_passed_to_another_account_counts_as_released(account, ours, connect):
+    tags = ours.owned | {"kubernetes.io/service-name": "shop/web"}
+    released, held = ours.network.address(tags), ours.network.address(tags)
+    found = find(connect())
+    account.client("ec2").release_address(AllocationId=released)
+    answer_with(account, "ReleaseAddress", "AuthFailure")
+
+    found[released].act()
+
+    with pytest.raises(BlockedError, match="rejected the credentials for ec2:ReleaseAddress"):
+        found[held].act()
+
+
+def test_a_page_that_is_throttled_is_asked_for_again_without_the_pages_before_it(account, ours, connect):
+    disks = {ours.create("disk", name) for name in "abc"}
+    account.page_by(1)
+    throttled = [True]
+    answer_with(
+        account, "DescribeVolumes", "Throttling", lambda c: "NextToken" in c.params and throttled and throttled.pop()
+    )
+
+    assert find(connect()).keys() == disks
+    asked = ["NextToken" in call.params for call in account.calls if call.operation == "DescribeVolumes"]
+    assert asked == [False, True, True, True]

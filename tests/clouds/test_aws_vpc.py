@@ -5,7 +5,7 @@ from kube_teardown.errors import RefusedError
 
 
 @pytest.fixture
-def namesake(account):
+def same_name(account):
     cloud = account.cloud("ci-1")
     cloud.create("instance", "node")
     return cloud
@@ -19,7 +19,7 @@ def test_the_one_vpc_that_shows_the_tag_is_taken_and_described(ours, connect):
     assert all(word in cloud.describe() for word in (ours.vpc_id, ours.account_id, "TargetGroup"))
 
 
-def test_a_tag_in_two_vpcs_is_refused_unless_something_says_which(ours, namesake, connect):
+def test_a_tag_in_two_vpcs_is_refused_unless_something_says_which(ours, same_name, connect):
     node = ours.provider_id(ours.create("instance", "node"))
     with pytest.raises(RefusedError, match="several VPCs"):
         connect(vpc_id=None).find(Evidence())
@@ -28,18 +28,18 @@ def test_a_tag_in_two_vpcs_is_refused_unless_something_says_which(ours, namesake
     assert connect(vpc_id=None).locate(Evidence(machines={node})) == ours.vpc_id
 
 
-def test_a_namesake_is_not_taken_for_a_cluster_that_has_already_gone(ours, namesake, connect):
+def test_a_cluster_with_the_same_name_is_not_taken_for_one_that_has_already_gone(ours, same_name, connect):
     node = ours.create("instance", "node")
     ours.delete("instance", node)
-    with pytest.raises(RefusedError, match="namesake"):
+    with pytest.raises(RefusedError, match="with the same name"):
         connect(vpc_id=None).find(Evidence(nodes={ours.provider_id(node)}))
 
 
-def test_a_vpc_that_the_evidence_contradicts_is_refused(ours, namesake, connect):
+def test_a_vpc_that_the_evidence_contradicts_is_refused(ours, same_name, connect):
     node = ours.provider_id(ours.create("instance", "node"))
     for evidence in (Evidence(network=ours.vpc_id), Evidence(nodes={node})):
         with pytest.raises(RefusedError, match=ours.vpc_id):
-            connect(vpc_id=namesake.vpc_id).find(evidence)
+            connect(vpc_id=same_name.vpc_id).find(evidence)
 
 
 def test_a_vpc_that_does_not_exist_does_not_read_as_nothing_left(ours, connect):

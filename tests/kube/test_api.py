@@ -10,7 +10,9 @@ from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import CONFIG_MAPS, GATEWAYS
 from kube_teardown.kube.errors import UnavailableError, UnreachableError
 from kube_teardown.kube.view import View
+from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.objects import new
+from tests.support.clock import FakeClock
 from tests.support.waiting import eventually
 
 
@@ -58,6 +60,7 @@ def test_a_view_misses_nothing_when_its_watch_fails(sandbox, api, faults, fault)
 
 
 def test_a_view_that_has_lost_its_server_says_so_and_gives_no_stale_answer(api, faults):
+    api.ctx = RunContext(clock=FakeClock())
     with View() as view:
         view.list(api, CONFIG_MAPS, "shop")
         faults.refuse()
@@ -99,14 +102,36 @@ def test_a_write_that_names_no_version_is_sent_again_after_a_conflict(sandbox, a
     assert faults.counts["409"] == 4
 
 
+def test_an_object_that_keeps_changing_is_given_up_on(sandbox, api, faults):
+    add(sandbox, "a")
+    api.ctx = RunContext(clock=FakeClock())
+    faults.script(409, "PATCH", times=math.inf)
+
+    with pytest.raises(UnavailableError, match=f"shop/a keeps changing under us at {api.transport.host}"):
+        api.patch(api.get(CONFIG_MAPS, "a", "shop"), {"data": {"x": "1"}})
+    assert faults.counts["409"] == api_module.CONFLICT_ATTEMPTS
+
+
+def test_a_watch_ends_when_its_run_is_stopped(sandbox, api):
+    with View() as view:
+        view.list(api, CONFIG_MAPS, "shop")
+        add(sandbox, "a")
+        assert view.wait(20)
+
+        api.ctx.stop("cancelled")
+
+        assert view.wait(api_module.WATCH_SECONDS / 2)
+        with pytest.raises(StoppedError):
+            view.list(api, CONFIG_MAPS, "shop")
+
+
 def test_a_throttled_request_waits_as_long_as_it_is_told(api, faults):
-    pauses = []
-    api.brake.sleep = pauses.append
+    api.ctx = RunContext(clock=FakeClock())
     faults.retry_after = 7
     faults.script("429", times=2)
 
     assert api.list(CONFIG_MAPS, "shop") == []
-    assert pauses.count(7) == 2
+    assert api.ctx.clock.pauses == [7, 7]
 
 
 def test_a_server_that_does_not_answer_in_time_is_asked_again(api, faults):
@@ -124,10 +149,10 @@ def test_a_kind_that_is_not_served_is_empty_and_one_that_fails_is_an_error(sandb
     assert api.list(GATEWAYS) == []
 
 
-def test_a_pulled_brake_lets_no_write_through(sandbox, api):
+def test_a_stopped_run_lets_no_write_through(sandbox, api):
     add(sandbox, "a")
     obj = api.get(CONFIG_MAPS, "a", "shop")
-    api.brake.pull("stop")
+    api.ctx.stop("stop")
     with pytest.raises(StoppedError):
         api.delete(obj)
     assert sandbox.workload.get("ConfigMap", "shop/a")

@@ -1,10 +1,16 @@
 import os
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 import yaml
 
 from kube_teardown.errors import BadInputError, RefusedError
 from kube_teardown.kube import kubeconfig
+from kube_teardown.sandbox import identities
+from kube_teardown.sandbox.planes.servers import kubeconfig_text
 
 
 def config(name, user=None, **cluster):
@@ -31,12 +37,13 @@ def test_the_first_file_in_kubeconfig_chooses_the_context_as_with_kubectl(tmp_pa
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_the_users_own_may_name_files_beside_it_and_be_saved_by_windows(tmp_path, encoding):
-    (tmp_path / "config").write_text(config("a", {"tokenFile": "token"}), encoding, newline="\r\n")
+def test_the_users_own_may_name_files_beside_it_and_be_saved_by_windows(tmp_path, stub, encoding):
+    (tmp_path / "config").write_text(config("a", {"tokenFile": "token"}, server=stub.url), encoding, newline="\r\n")
     with pytest.raises(BadInputError, match="cannot be used"):
         kubeconfig.from_files(str(tmp_path / "config"))
     (tmp_path / "token").write_text("hunter2\n")
-    assert kubeconfig.from_files(str(tmp_path / "config"))._identity()["Authorization"] == "Bearer hunter2"
+    kubeconfig.from_files(str(tmp_path / "config")).request("GET", "/")
+    assert stub.tokens == ["Bearer hunter2"]
 
 
 @pytest.mark.parametrize(
@@ -76,3 +83,18 @@ def test_a_token_that_is_no_header_is_not_quoted():
     with pytest.raises(BadInputError) as error:
         transport.request("GET", "/version")
     assert "hunter2" not in str(error.value)
+
+
+def test_kubeconfigs_that_are_loaded_at_once_all_keep_their_authority(tmp_path, monkeypatch):
+    identities.write_certificates(tmp_path)
+    text = kubeconfig_text({"it": ("https://127.0.0.1:1", tmp_path / "ca.crt", "token")})
+
+    def slow_folder():
+        time.sleep(0.05)
+        return tempfile.TemporaryDirectory()
+
+    monkeypatch.setattr(kubeconfig, "_key_folder", cache(slow_folder))
+    with ThreadPoolExecutor(8) as pool:
+        loaded = list(pool.map(lambda _: kubeconfig.from_text(lambda: text, "a Secret"), range(8)))
+
+    assert {each.server.authority for each in loaded} == {(tmp_path / "ca.crt").read_bytes().strip()}

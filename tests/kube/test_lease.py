@@ -1,9 +1,138 @@
-import signal
-import time
+import math
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
-from kube_teardown.sandbox.objects import key_of
-from tests.support.seen import deleted, left, machines_untouched, writes
+import pytest
+
+from kube_teardown.errors import BlockedError, RefusedError, StoppedError
+from kube_teardown.kube import kubeconfig
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import CONFIG_MAPS
+from kube_teardown.kube.lease import Lease, holder
+from kube_teardown.run_context import Clock, RunContext, Waits
+from kube_teardown.sandbox.objects import key_of, new
+from tests.support.seen import deleted, left, machines_untouched
 from tests.support.waiting import eventually
+
+KEY = "kube-system/kube-teardown.test"
+LONG_AGO = "2020-01-01T00:00:00.000000Z"
+
+
+class JumpingClock(Clock):
+    ahead = 0
+
+    def now(self):
+        return super().now() + self.ahead
+
+
+@pytest.fixture
+def faults(sandbox):
+    return sandbox.cluster(record="context").behind_proxy()
+
+
+@pytest.fixture
+def connect(sandbox, faults):
+    """Makes a run's Api and its Lease."""
+    made = []
+
+    def make(purpose="a run", timeout=math.inf, **waits):
+        ctx = RunContext(timeout, waits=Waits(**{"lease": 3, "stopped_call": 10} | waits), clock=JumpingClock())
+        api = Api(kubeconfig.from_files(str(sandbox.kubeconfig), "workload"), ctx)
+        made.append(Lease(api, "kube-teardown.test", purpose))
+        return api, made[-1]
+
+    yield make
+    for lease in made:
+        lease.abandon()
+
+
+def spec(sandbox):
+    return sandbox.workload.get("Lease", KEY)["spec"]
+
+
+def leave_behind(sandbox, seconds):
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    theirs = {"holderIdentity": "a dead run", "leaseDurationSeconds": seconds, "renewTime": now}
+    sandbox.workload.create(new("coordination.k8s.io/v1", "Lease", KEY, spec=theirs))
+
+
+def test_a_lease_is_renewed_keeps_others_away_and_is_released(sandbox, connect):
+    _, first = connect("the first")
+    first.acquire(print)
+    assert spec(sandbox)["leaseDurationSeconds"] == 3
+
+    with pytest.raises(RefusedError, match="the first on"):
+        connect(lease=30)[1].acquire(print)
+    first.release()
+    assert not sandbox.workload.get("Lease", KEY)
+
+
+def test_a_dead_holders_lease_is_waited_out_for_as_long_as_it_states(sandbox, connect):
+    leave_behind(sandbox, 600)
+    assert holder(connect(lease=0.001)[0], "kube-teardown.test") == "a dead run"
+    (api, lease), said = connect("the next"), []
+
+    with ThreadPoolExecutor() as pool:
+        acquiring = pool.submit(lease.acquire, said.append)
+        eventually(lambda: said)
+        eventually(lambda: setattr(api.ctx.clock, "ahead", api.ctx.clock.ahead + 10) or acquiring.done())
+        acquiring.result()
+    assert api.ctx.clock.ahead > 500
+    assert spec(sandbox)["holderIdentity"].startswith("the next")
+
+
+def test_the_wait_for_anothers_lease_ends_with_the_run(sandbox, connect):
+    leave_behind(sandbox, 600)
+    api, lease = connect(timeout=60)
+    with pytest.raises(StoppedError):
+        lease.acquire(lambda _: api.ctx.stop("cancelled"))
+    api, lease = connect(timeout=60)
+    with pytest.raises(BlockedError, match=r"the time-out ended the wait for Lease .* which a dead run holds"):
+        lease.acquire(lambda _: setattr(api.ctx.clock, "ahead", 63))
+    assert spec(sandbox)["holderIdentity"] == "a dead run"
+
+
+def test_a_run_that_was_paused_for_as_long_as_its_lease_lasts_writes_nothing_once_another_has_it(sandbox, connect):
+    api, lease = connect(lease=6)
+    lease.acquire(print)
+    sandbox.workload.patch("Lease", KEY, {"spec": {"holderIdentity": "another run"}})
+    api.ctx.clock.ahead = 6
+
+    with pytest.raises(StoppedError, match="lost the Lease"):
+        api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "a"}})
+    lease.release()
+    assert not sandbox.workload.get("ConfigMap", "default/a")
+    assert spec(sandbox)["holderIdentity"] == "another run"
+
+
+def test_a_lease_is_renewed_and_released_after_its_run_has_ended(sandbox, connect):
+    api, lease = connect(timeout=60)
+    lease.acquire(print)
+    api.ctx.clock.ahead = 1000
+    api.ctx.stop("cancelled")
+
+    before = spec(sandbox)
+    eventually(lambda: spec(sandbox) != before)
+    lease.release()
+    assert not sandbox.workload.get("Lease", KEY)
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_a_server_that_hangs_is_asked_to_release_at_most_once(sandbox, connect, faults, is_known):
+    api, first = connect(lease=600, stopped_call=0.5)
+    second = Lease(api, "kube-teardown.beside", "", first)
+    for lease in (first, second):
+        lease.acquire(print)
+    faults.stall_seconds = 600
+    faults.script("timeout", times=math.inf)
+    if is_known:
+        api.ctx.silent.add(api.transport.party)
+
+    for lease in (second, first):
+        lease.release()
+
+    eventually(lambda: faults.counts["timeout"] == (0 if is_known else 1))
+    assert sandbox.workload.get("Lease", KEY)
 
 
 def start_blocked(cluster, teardown):
@@ -32,6 +161,7 @@ def test_a_live_run_keeps_others_away_and_a_killed_one_is_waited_out(cluster, te
     first.wait()
     (lease,) = leases(cluster)
     assert lease["spec"]["leaseDurationSeconds"] <= 15
+    cluster.management.patch("Lease", key_of(lease), {"spec": {"renewTime": LONG_AGO}})  # Shortens the wait.
     cluster.unstick("shop/web")
     third = teardown("delete", cluster.target, "--yes")
     assert third.exit_code == 0
@@ -41,23 +171,16 @@ def test_a_live_run_keeps_others_away_and_a_killed_one_is_waited_out(cluster, te
     assert not [lease for lease in every if "teardown" in lease["metadata"]["name"]]
 
 
-def test_a_run_that_loses_its_lease_stops_writing(cluster, teardown):
+@pytest.mark.without_prefect
+def test_a_run_that_loses_its_lease_ends(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
     run = start_blocked(cluster, teardown)
-    eventually(lambda: "image-registry: done" in run.output and "volumes: done" in run.output)
     (lease,) = leases(cluster)
 
-    run.kill(signal.SIGSTOP)
-    time.sleep(lease["spec"]["leaseDurationSeconds"])  # As long as another run would wait.
     cluster.management.patch("Lease", key_of(lease), {"spec": {"holderIdentity": "another run"}})
-    cluster.unstick("shop/web")
-    eventually(lambda: not cluster.workload.get("Service", "shop/web"))
-    before = writes(cluster.sandbox, leases=False)
-    run.kill(signal.SIGCONT)
 
     result = run.wait()
     assert result.exit_code == 1
     assert "lost the Lease" in result.report["message"]
-    assert writes(cluster.sandbox, leases=False) == before
     assert machines_untouched(cluster)
     assert leases(cluster)[0]["spec"]["holderIdentity"] == "another run"

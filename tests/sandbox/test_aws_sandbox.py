@@ -5,13 +5,18 @@ import time
 import pytest
 from botocore.exceptions import ClientError
 
-from kube_teardown.sandbox.aws import AwsSandbox
+from kube_teardown.sandbox.clouds.aws import AwsSandbox
 
 
 @pytest.fixture(scope="module")
-def server():
+def aws_server():
     with AwsSandbox() as server:
         yield server
+
+
+@pytest.fixture
+def server(aws_server):
+    return aws_server
 
 
 @pytest.fixture

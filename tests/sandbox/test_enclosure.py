@@ -2,11 +2,12 @@ import fcntl
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
-from kube_teardown.sandbox.enclosure import enclosed
-from kube_teardown.sandbox.processes import LOOPBACK, Process
+from kube_teardown.sandbox.controllers.enclosure import enclosed
+from kube_teardown.sandbox.host.processes import LOOPBACK, Port, Process
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("network_namespaces")
@@ -38,6 +39,22 @@ def test_a_port_that_was_named_leads_out_and_back(server):
 def test_no_other_port_does(server):
     result = subprocess.run(calling(server, "", let_out=False), capture_output=True, text=True, check=False)
     assert "ConnectionRefusedError" in result.stderr
+
+
+def test_a_port_that_it_serves_leads_in(tmp_path):
+    port = Port()
+    script = f"import socket; server = socket.create_server(('127.0.0.1', {port.number}))\n"
+    script += "while line := server.accept()[0]: line.sendall(b'in'); line.close()"
+    process = Process(enclosed([sys.executable, "-c", script], served=[port.number]), tmp_path / "log")
+
+    def answers():
+        with suppress(OSError), socket.create_connection((LOOPBACK, port.number)) as line:
+            return line.recv(2) == b"in"
+
+    process.wait_until(answers, 60)
+    assert answers()
+    process.stop()
+    port.release()
 
 
 def test_an_enclosed_program_ends_with_its_process(server, tmp_path):

@@ -27,6 +27,7 @@ def descendants(pid, table):
     return children | {pid: args for child in children for pid, args in descendants(child, table).items()}
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
 def test_nothing_outlives_a_sandbox_that_is_ended_by(number, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

@@ -1,6 +1,7 @@
 """The sandbox is the oracle of the other tests, so a wrong order must really leak in it."""
 
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -122,22 +123,28 @@ def test_a_deleted_registry_and_machine_are_made_again(cluster):
     eventually(lambda: in_the_cloud(cluster) == ["bucket", "instance"] and not {*before} & {*cluster.cloud.inventory()})
 
 
-def test_a_budget_holds_a_machine_until_its_node_skips_eviction(cluster):
+@pytest.mark.parametrize("until", ["its node skips eviction", "the controller gives up"])
+def test_a_budget_holds_a_machine(cluster, until):
     cluster.add_pod("shop/app")
+    cluster.add_node("base")
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "app"}}}
     cluster.workload.create(new("policy/v1", "PodDisruptionBudget", "shop/app", spec=budget))
     delete(cluster, "MachineDeployment")
     eventually(lambda: any(r.subresource == "eviction" and r.code == 429 for r in cluster.sandbox.audit()))
     [machine] = cluster.machines()
 
-    skip = {"metadata": {"annotations": {"kubermatic.io/skip-eviction": "true"}}}
-    cluster.workload.patch("Node", dig(machine, "status", "nodeRef", "name"), skip)
+    if until == "the controller gives up":
+        cluster.stand_ins["machines"].evicts_for = timedelta(0)
+    else:
+        skip = {"metadata": {"annotations": {"kubermatic.io/skip-eviction": ""}}}
+        cluster.workload.patch("Node", dig(machine, "status", "nodeRef", "name"), skip)
     eventually(lambda: not cluster.machines())
 
 
-def test_kubermatic_finishes_only_when_unpaused_and_the_nodes_are_gone(sandbox):
+def test_kubermatic_finishes_only_when_unpaused_and_the_nodes_and_others_finalizers_are_gone(sandbox):
     cluster = sandbox.cluster("a1b2", "kubermatic", kubermatic_controller=True)
-    cluster.patch_record({"spec": {"pause": True}})
+    finalizers = [*cluster.record()["metadata"]["finalizers"], "example.com/hold"]
+    cluster.patch_record({"metadata": {"finalizers": finalizers}, "spec": {"pause": True}})
     cluster.delete_record()
     left = [name for name in cluster.record()["metadata"]["finalizers"] if not name.endswith("delete-nodes")]
     cluster.patch_record({"metadata": {"finalizers": left}})
@@ -145,6 +152,11 @@ def test_kubermatic_finishes_only_when_unpaused_and_the_nodes_are_gone(sandbox):
     assert cluster.record()["metadata"]["finalizers"] == left
 
     cluster.patch_record({"spec": {"pause": False}})
+    time.sleep(LONGER_THAN_ANY_LATENCY)
+    assert sandbox.management.list("Secret", "cluster-a1b2")
+
+    ours = [name for name in left if not name.endswith(("hold", "cleanup-aws"))]
+    cluster.patch_record({"metadata": {"finalizers": ours}})
     eventually(lambda: not cluster.record())
     assert not sandbox.management.list("Secret", "cluster-a1b2")
     assert not cluster.credentials()

@@ -1,3 +1,4 @@
+import os
 import signal
 from functools import partial
 
@@ -6,7 +7,7 @@ import pytest
 from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, disk_of, finalizers, left, writes
-from tests.support.setups import on_aws
+from tests.support.setups import age_leases, on_aws, paste
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
@@ -15,10 +16,11 @@ pytestmark = pytest.mark.without_prefect
 def leak_the_disk_of(cluster, claim):
     """As when a volume is deleted before its claim: the driver lets the volume go, and leaves the disk."""
     disk, workload = disk_of(cluster, claim), cluster.workload
-    cluster.stick(claim)
+    cluster.pause("csi")  # Or it would put its finalizer back.
     volume = workload.get("PersistentVolumeClaim", claim)["spec"]["volumeName"]
     workload.patch("PersistentVolume", volume, {"metadata": {"finalizers": ["kubernetes.io/pv-protection"]}})
     workload.delete("PersistentVolume", volume)
+    cluster.resume("csi")
     return disk
 
 
@@ -61,17 +63,19 @@ def is_our_write(cluster, call):
     return call.access_key_id == cluster.cloud.access_key_id and not call.operation.startswith(("Describe", "Get"))
 
 
-def test_a_run_killed_after_volumes_still_spares_the_retained_disk(sandbox, teardown):
+def test_a_run_killed_after_volumes_still_spares_the_retained_disk(sandbox, teardown, real_teardown):
     cluster = on_aws(sandbox)
     cluster.add_claim("shop/ledger", retain=True)
     cluster.add_load_balancer("shop/web", stuck=True)
     retained, orphan = disk_of(cluster, "shop/ledger"), cluster.cloud.create("disk", "nobody's")
-    run = teardown.start("delete", cluster.target, "--yes")
+    run = real_teardown.start("delete", cluster.target, "--yes")
     eventually(lambda: "nodes" in finalizers(cluster) and "volumes" not in finalizers(cluster), 60)
     run.kill(signal.SIGKILL)
     cluster.workload.delete("PersistentVolume", cluster.workload.list("PersistentVolume")[0]["metadata"]["name"])
     cluster.unstick("shop/web")
     assert orphan in left(cluster)
+    run.wait()
+    age_leases(sandbox)
 
     result = teardown("delete", cluster.target, "--yes", "--delete-orphan-disks")
 
@@ -82,11 +86,11 @@ def test_while_aws_fails_the_credentials_stay(sandbox, teardown):
     cluster = on_aws(sandbox)
     leftovers = cluster.cloud.leave_leftovers()
     sandbox.aws.faults.denied.add("ec2:DescribeVolumes")
-    blocked(teardown, cluster, "ec2:DescribeVolumes", steps_ahead=3)
+    blocked(teardown, cluster, "ec2:DescribeVolumes")
     sandbox.aws.faults.denied.clear()
     sandbox.aws.faults.down = True
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "1s")
+    result = teardown.start("delete", cluster.target, "--yes").time_out_at("ServiceUnavailable")
 
     assert (result.exit_code, result.step("cloud")["state"]) == (3, "blocked")
     assert finalizers(cluster) == ["cloud", "control-plane", "credentials"]
@@ -101,7 +105,7 @@ def test_credentials_that_were_deleted_first_are_never_replaced_by_others(sandbo
     key, secret = sandbox.aws.keys.issue()
     ambient = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
 
-    result = blocked(lambda *args: teardown(*args, env=ambient), cluster, "the cloud credentials are gone")
+    result = blocked(teardown, cluster, "the cloud credentials are gone", env=ambient)
 
     assert (result.blockers, result.step("cloud")["state"]) == (["Secret clusters/ci-1-aws"], "blocked")
     assert not [call for call in sandbox.aws.calls if call.access_key_id == key]
@@ -142,15 +146,43 @@ def test_when_the_workload_is_lost_for_good_the_cloud_step_does_its_work(sandbox
     assert [item for item in result.report["not_checked"] if item.startswith("--workload-gone")]
 
 
-def test_a_thousand_owned_resources_across_pages_all_go(sandbox, teardown):
+def test_a_thousand_owned_resources_across_pages_all_go(sandbox, teardown, monkeypatch):
+    """That many in `make soak`. Otherwise fewer, with pages and batches that are smaller to match."""
     cluster = sandbox.cluster("ci-1", aws=True)
     make, owned = cluster.cloud.network, cluster.cloud.owned
     group = partial(make.group, prefix="k8s-elb-")
     counts = {make.disk: 880, make.interface: 60, group: 20, make.target_group: 20, make.load_balancer: 20}
+    page = 18
+    if not os.environ.get("SOAK"):
+        # One call reads the tags of twenty load balancers or target groups.
+        counts, page = {make.disk: 12, make.interface: 5, group: 5, make.target_group: 21, make.load_balancer: 5}, 4
+        monkeypatch.setattr("kube_teardown.gate.attempts.BATCH", 10)
     made = {create(owned) for create, count in counts.items() for _ in range(count)}
-    sandbox.aws.page_by(18)
+    sandbox.aws.page_by(page)
 
     result = teardown("delete", cluster.target, "--yes", "--delete-orphan-disks")
 
-    assert (result.exit_code, len(made), made & sandbox.aws.ids()) == (0, 1000, set())
-    assert len(result.step("cloud")["resources"]) == 1000
+    assert (result.exit_code, len(made), made & sandbox.aws.ids()) == (0, sum(counts.values()), set())
+    assert len(result.step("cloud")["resources"]) == len(made)
+
+
+def test_a_spot_request_that_may_not_be_cancelled_is_noted_before_its_instance_ends(sandbox, teardown):
+    cluster = on_aws(sandbox)
+    instance, request = cluster.cloud.network.spot_instance(cluster.cloud.owned)
+    sandbox.aws.faults.denied.add("ec2:CancelSpotInstanceRequests")
+    records = []
+    sandbox.aws.faults.after_call.append(
+        lambda call: instance in call.listed("InstanceId") and records.append(str(cluster.record()))
+    )
+
+    result = teardown("delete", cluster.target, "--yes")
+
+    (line,) = (line for line in result.report["not_checked"] if request in line)
+    assert (result.exit_code, sandbox.aws.ids() & {instance, request}) == (0, {request})
+    assert "not allowed to ec2:CancelSpotInstanceRequests" in line
+    assert request in records[0]
+    (again,) = sandbox.aws.client("ec2").describe_spot_instance_requests()["SpotInstanceRequests"]
+    assert again["InstanceId"] in sandbox.aws.ids()
+    sandbox.aws.faults.denied.clear()
+    paste(sandbox, line, "End that after: ")
+    assert request not in sandbox.aws.ids()

@@ -2,15 +2,20 @@
 
 import pytest
 
+from kube_teardown.gate.attempts import WORKERS
 from kube_teardown.spec import AwsSpec
-from kube_teardown.tasks.attempts import WORKERS
-from kube_teardown.tasks.run import Teardown
-from kube_teardown.tasks.step import ORDER
-from tests.support.blocking import timed_out
-from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
+from tests.support.direct import (
+    blocked_at,
+    in_background,
+    in_the_sandboxs_aws,
+    new_run,
+    options_for,
+    perform_all,
+    run_directly,
+)
 from tests.support.machines import tear_down, vouch_for, with_cluster_api, with_gardener
 from tests.support.seen import left, rows, writes
-from tests.support.setups import set_aws
+from tests.support.setups import set_aws, tag_to_keep
 
 ROLE = "arn:aws:iam::123456789012:role/teardown"
 
@@ -32,7 +37,7 @@ def test_a_rerun_checks_the_region_if_the_first_run_could_not(sandbox):
     cluster.add_load_balancer("shop/web", stuck=True)
     set_aws(cluster, vpcId=None, region="us-west-1")
     sandbox.aws.faults.denied.add("*")
-    assert run_directly(cluster, timeout="1s").exit_code == 3
+    assert blocked_at(cluster, "AccessDenied").exit_code == 3
     sandbox.aws.faults.denied.clear()
 
     assert "are not in us-west-1" in run_directly(cluster).message
@@ -49,6 +54,16 @@ def test_a_vpc_that_nothing_confirms_is_reported_as_not_checked(sandbox, tagged,
 
     assert (report.exit_code, left(cluster)) == (0, [])
     assert [line for line in report.not_checked if words in line]
+
+
+@pytest.mark.without_prefect
+def test_gardeners_machines_alone_need_no_shoot_for_the_cloud_step(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    with_gardener(cluster).add_pool("small", 1)
+    cluster.cloud.create("load-balancer", "shop/web")
+
+    assert teardown("plan", cluster.target).exit_code == 0
+    assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
 
 
 def test_with_the_workload_gone_the_machines_still_show_the_vpc(sandbox):
@@ -83,6 +98,27 @@ def test_cluster_api_keeps_its_control_plane_through_the_cloud_step(sandbox, mon
     assert "it runs the control plane" in rows(report, "wait")[f"Instance {control_plane}"]
 
 
+def protect(sandbox, instance):
+    sandbox.aws.client("ec2").modify_instance_attribute(InstanceId=instance, DisableApiTermination={"Value": True})
+
+
+@pytest.mark.parametrize(("sign", "words"), [(tag_to_keep, "but goes with"), (protect, "deletion protection")])
+def test_a_sign_that_comes_late_on_a_control_planes_instance_blocks_cloud(sandbox, monkeypatch, sign, words):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    system, cloud = with_cluster_api(cluster), cluster.cloud
+    (instance,) = left(cluster)
+    system.add_deployment(1)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", cloud.access_key_id)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", cloud.secret_access_key)
+    run = new_run(system.target, options_for(sandbox, aws=AwsSpec(region=cloud.region, cluster_name="ci-1")))
+
+    signing = in_background(run, lambda names: names == ["nodes"] and sign(sandbox, instance))
+    with in_the_sandboxs_aws(sandbox), signing as started:
+        report = started.time_out_at(words)
+
+    assert (report.step("cloud").state, left(cluster)) == ("blocked", [instance])
+
+
 def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_for_the_cloud(sandbox):
     cluster = sandbox.cluster("ci-1", "kubermatic", aws=True)
     key, secret = sandbox.aws.keys.issue()
@@ -91,7 +127,7 @@ def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_
     cluster.patch_record({"metadata": {"finalizers": only}, "spec": {"cloud": {"aws": settings}}})
     leftovers = cluster.cloud.leave_leftovers()
 
-    refused = timed_out(lambda t: run_directly(cluster, timeout=t), lambda r: r.step("cloud").blockers, 3)
+    refused = blocked_at(cluster, "sts:AssumeRole")
     assert (refused.exit_code, refused.step("nodes").state) == (3, "done")
     assert "sts:AssumeRole" in refused.message
     assert cluster.record()["metadata"]["finalizers"] == only
@@ -109,10 +145,9 @@ def test_a_run_that_is_stopped_begins_no_more_deletes_in_the_cloud(sandbox):
         cluster.cloud.create("disk", "orphan")
     options = options_for(sandbox, delete_orphan_disks=True)
 
-    with in_the_sandboxs_aws(sandbox), Teardown(cluster.target, options) as run:
-        sandbox.aws.faults.after_call.append(lambda call: call.operation == "DeleteVolume" and run.brake.pull("stop"))
-        for name in (name for row in ORDER for name in row if not run.errors):
-            run.perform(name, print)
+    with in_the_sandboxs_aws(sandbox), new_run(cluster.target, options) as run:
+        sandbox.aws.faults.after_call.append(lambda call: call.operation == "DeleteVolume" and run.ctx.stop("stop"))
+        perform_all(run)
 
     assert str(run.errors["cloud"]) == "stop"
     assert 2 * WORKERS <= len(left(cluster)) < 3 * WORKERS

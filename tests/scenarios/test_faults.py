@@ -1,8 +1,7 @@
-"""Crashes and failing requests. `make soak` runs every case; `make test`, a seeded sample."""
+"""Crashes and failing requests. `make soak` runs every case; `make test`, a few."""
 
 import itertools
 import os
-import random
 import signal
 
 import pytest
@@ -10,14 +9,17 @@ import pytest
 from kube_teardown.sandbox.objects import is_deleting, uid_of
 from tests.support.order import assert_order
 from tests.support.seen import disk_of, left, machines_untouched
+from tests.support.setups import age_leases
 from tests.support.waiting import eventually
 
-MOST_WRITES = 56
-"""More than a teardown of the populated cluster makes. The last case proves that."""
+pytestmark = pytest.mark.without_prefect
+
+FEWEST_WRITES, MOST_WRITES = 44, 56
+"""A teardown of the populated cluster makes at least the first, and fewer than the second. The cases prove both."""
 
 
 def cases(everything, sample):
-    return everything if os.environ.get("SOAK") else sorted(random.Random(7).sample(everything, sample))
+    return everything if os.environ.get("SOAK") else sample
 
 
 def populated(sandbox, record="managed", **options):
@@ -26,8 +28,8 @@ def populated(sandbox, record="managed", **options):
     return cluster, disk_of(cluster, "shop/ledger")
 
 
-@pytest.mark.parametrize("write", cases(range(1, MOST_WRITES + 1), 3))
-def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, record_property, write):
+@pytest.mark.parametrize("write", cases(range(1, MOST_WRITES + 1), [21, FEWEST_WRITES, MOST_WRITES]))
+def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, real_teardown, record_property, write):
     cluster, retained = populated(sandbox, aws=True)
     leftovers, count = cluster.cloud.leave_leftovers(), itertools.count(1)
     faults = cluster.behind_proxy()
@@ -41,12 +43,13 @@ def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, re
     # The Lease's renewals come by the clock, and would make the count differ from run to run.
     faults.on_write(lambda n, method, path: (method == "PATCH" and "/leases/" in path) or wrote())
     sandbox.aws.faults.after_call.append(lambda call: call.operation.startswith(("Describe", "Get")) or wrote())
-    run = teardown.start(*command)
+    run = real_teardown.start(*command)
     killed = run.wait().exit_code == -signal.SIGKILL
     record_property("killed", killed)
-    assert killed or next(count) <= write
+    assert killed or FEWEST_WRITES < next(count) <= write
     assert not killed or write < MOST_WRITES
     faults.heal()
+    age_leases(sandbox)
     sandbox.aws.faults.after_call.clear()
 
     assert teardown(*command).exit_code == 0
@@ -55,7 +58,7 @@ def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, re
     assert_order(cluster)
 
 
-@pytest.mark.parametrize("seed", cases(range(20), 2))
+@pytest.mark.parametrize("seed", cases(range(20), [4, 11]))
 def test_a_teardown_comes_through_three_failing_requests_in_ten(sandbox, teardown, record_property, seed):
     cluster, retained = populated(sandbox, ("managed", "kubermatic-2020")[seed % 2])
     faults = cluster.behind_proxy(rate=0.3, seed=seed)
@@ -69,9 +72,9 @@ def test_a_teardown_comes_through_three_failing_requests_in_ten(sandbox, teardow
     assert_order(cluster)
 
 
-def test_a_new_cluster_that_takes_the_name_during_a_run_is_untouched(cluster, teardown):
+def test_a_new_cluster_that_takes_the_name_during_a_run_is_untouched(cluster, real_teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
-    run = teardown.start("delete", cluster.target, "--yes")
+    run = real_teardown.start("delete", cluster.target, "--yes")
     eventually(lambda: is_deleting(cluster.workload.get("Service", "shop/web")), 60)
     run.kill(signal.SIGSTOP)
     cluster.patch_record({"metadata": {"finalizers": None}})

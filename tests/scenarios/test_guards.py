@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from kube_teardown.sandbox.objects import is_deleting, new
+from tests.support.blocking import blocked
 from tests.support.seen import annotate, blocker, machines_untouched, writes
 from tests.support.waiting import eventually
 
@@ -69,8 +70,8 @@ def test_a_wrong_option_is_bad_input(sandbox, teardown, flags, words):
     assert not writes(sandbox)
 
 
-def test_with_no_terminal_and_no_yes_nothing_is_deleted(cluster, teardown):
-    assert_stopped(cluster.sandbox, teardown("delete", cluster.target, stdin="a1b2\n"), 4, "--yes")
+def test_with_no_terminal_and_no_yes_nothing_is_deleted(cluster, real_teardown):
+    assert_stopped(cluster.sandbox, real_teardown("delete", cluster.target, stdin="a1b2\n"), 4, "--yes")
 
 
 def test_an_unreachable_management_cluster_is_one_message(sandbox, teardown, tmp_path, closed_port):
@@ -112,8 +113,8 @@ def test_a_broken_kubeconfig_is_not_quoted(cluster, teardown):
     assert "hunter2" not in result.output
 
 
-def test_an_unreachable_prefect_server_is_one_message(cluster, teardown, closed_port):
-    result = teardown("delete", cluster.target, "--yes", env={"PREFECT_API_URL": f"{closed_port}/api"})
+def test_an_unreachable_prefect_server_is_one_message(cluster, real_teardown, closed_port):
+    result = real_teardown("delete", cluster.target, "--yes", env={"PREFECT_API_URL": f"{closed_port}/api"})
     assert_stopped(cluster.sandbox, result, 1, "Prefect server")
 
 
@@ -144,7 +145,7 @@ def test_the_management_cluster_is_never_the_workload(cluster, teardown):
 
 def test_a_record_that_has_pinned_another_workload_is_refused(cluster, teardown):
     cluster.add_load_balancer("shop/web", stuck=True)
-    assert teardown("delete", cluster.target, "--yes", "--timeout", "1s").exit_code == 3
+    blocked(teardown, cluster, "AccessDenied")
     store_kubeconfig(cluster, cluster.sandbox.neighbour.kubeconfig())
     count = len(writes(cluster.sandbox))
 
@@ -156,7 +157,7 @@ def test_a_record_that_has_pinned_another_workload_is_refused(cluster, teardown)
 
 
 def test_a_record_in_a_newer_format_is_refused(cluster, teardown):
-    annotate(cluster.management, "ManagedCluster", "a1b2", format="2")
+    annotate(cluster.management, "ManagedCluster", "a1b2", format="99")
     assert_stopped(cluster.sandbox, teardown("delete", cluster.target, "--yes"), 4, "newer kube-teardown")
 
 

@@ -5,11 +5,11 @@ import pytest
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_deleting, new
 from kube_teardown.sandbox.standins import cluster_api, registry_operator
-from tests.support.direct import run_directly, running
+from tests.support.direct import blocked_at, run_directly, running
 from tests.support.machines import plan, tear_down, with_cluster_api
 from tests.support.records import deleted_by_hand
 from tests.support.seen import annotate, deleted, disk_of, dry_runs, left, rows, says, stays, writes
-from tests.support.setups import CLAIM, VOLUME, add_bound_volume, mark, on_aws, own, volume_of
+from tests.support.setups import CLAIM, VOLUME, add_bound_volume, mark, on_aws, own, tag_to_keep, volume_of
 from tests.support.waiting import eventually
 
 WEB = "Service", "shop/web"
@@ -446,7 +446,7 @@ def test_a_safeguard_that_keeps_failing_holds_the_teardown_back(cluster, monkeyp
     def tried():
         return any(request.resource == "secrets" for request in dry_runs(cluster.sandbox))
 
-    report = run_directly(cluster, timeout="3s")
+    report = blocked_at(cluster, "to spare what is kept")
 
     assert (report.exit_code, "to spare what is kept" in report.message) == (3, True)
     assert not is_deleting(cluster.record())
@@ -483,7 +483,7 @@ def test_the_clouds_own_signs_keep_what_a_controller_would_delete(sandbox):
     cluster.add_claim("shop/data", pod=False)
     cluster.add_load_balancer("shop/web")
     disk, (balancer,) = disk_of(cluster, "shop/data"), left(cluster, "load-balancer")
-    sandbox.aws.client("ec2").create_tags(Resources=[disk], Tags=[{"Key": "kube-teardown.dev/keep", "Value": "true"}])
+    tag_to_keep(sandbox, disk)
     theirs = cluster.cloud.network.target_group({"elbv2.k8s.aws/cluster": "prod"})
     forward = [{"Type": "forward", "TargetGroupArn": theirs}]
     sandbox.aws.client("elbv2").create_listener(

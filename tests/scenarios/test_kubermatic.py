@@ -2,10 +2,9 @@ import pytest
 
 from tests.support.blocking import blocked
 from tests.support.direct import run_directly
-from tests.support.machines import SECRET, is_refused_with_the_secret, quote_the_object_on
+from tests.support.machines import SECRET, quote_the_object_on
 from tests.support.order import assert_order
 from tests.support.seen import blocker, deleted, finalizers, left, writes
-from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
 
@@ -24,7 +23,7 @@ def test_a_live_controller_is_paused_until_the_cloud_is_clean_and_then_finishes(
     cluster.add_load_balancer("shop/web")
     cluster.add_stateful_set("shop/db")
 
-    result = teardown.installed("delete", cluster.target, "--yes")
+    result = teardown("delete", cluster.target, "--yes")
 
     assert (result.exit_code, left(cluster), cluster.record(), cluster.credentials()) == (0, [], None, None)
     assert_order(cluster)
@@ -47,7 +46,7 @@ def test_kubermatics_own_finalizers_are_waited_for_and_named(sandbox, teardown):
     assert "kubermatic.k8c.io/cleanup-aws remains; it belongs to Kubermatic's controller" in blocker(result)
     assert not cluster.record()["spec"].get("pause")
     assert cluster.credentials()
-    assert teardown("delete", cluster.target, "--yes", "--timeout", "1s").exit_code == 3
+    blocked(teardown, cluster, "cleanup-aws")
     assert not cluster.record()["spec"].get("pause")
 
 
@@ -142,11 +141,9 @@ def test_release_lifts_our_pause_and_leaves_the_cluster_to_kubermatic(sandbox, t
 def test_a_servers_error_does_not_repeat_keys_that_stand_in_the_spec(sandbox):
     cluster, management = sandbox.cluster("a1b2", "kubermatic"), sandbox.management
     cluster.patch_record({"spec": {"cloud": {"hetzner": {"credentialsReference": None, "token": SECRET}}}})
-    quote_the_object_on(management, "kubermatic.k8c.io", "clusters", "DELETE", "oldObject.spec.cloud.hetzner.token")
-    path = management.path(NEW, "a1b2")
-    eventually(lambda: is_refused_with_the_secret(lambda: management.request("DELETE", path, {"dryRun": "All"})))
+    quote_the_object_on(management, NEW, "a1b2", "DELETE", "oldObject.spec.cloud.hetzner.token")
 
     report = run_directly(cluster)
 
-    assert "ValidatingAdmissionPolicy 'quoting'" in report.message
+    assert "ValidatingAdmissionPolicy 'guard-clusters'" in report.message
     assert SECRET not in report.model_dump_json()

@@ -2,11 +2,11 @@
 
 import pytest
 
-from kube_teardown.clusters.record import WORKLOAD_STEPS
 from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.run_context import Waits
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_deleting, key_of, new
-from tests.support.blocking import timed_out
+from kube_teardown.tables import order
 from tests.support.direct import run_directly, running, stopped_at
 from tests.support.machines import plan
 from tests.support.order import assert_before, assert_order
@@ -54,7 +54,7 @@ def test_an_emptied_cluster_gets_its_fence_back_and_its_latecomers_named_by_a_ru
     cluster.add_load_balancer("shop/web", stuck=True)
     stopped_at(cluster, CLEAN_UP)
     cluster.unstick("shop/web")
-    for step in WORKLOAD_STEPS:
+    for step in order.needing_workload():
         assert run_directly(cluster, step=step).exit_code == 0
     cluster.workload.delete(*FENCE)
     eventually(lambda: is_admitted(cluster.workload, manifests.service("shop/late")))
@@ -116,7 +116,7 @@ def test_kept_and_gone_are_what_the_last_look_saw(cluster):
 
     assert (report.exit_code, list(rows(report, "keep"))) == (0, ["Service shop/changed"])
     assert says(report.step("load-balancers").notes, "gone at the last look: Service shop/kept")
-    assert says(report.not_checked, "Nodes that no machine names", "of-no-machine")
+    assert says(report.not_checked, "Nodes that no worker machine names", "of-no-machine")
 
 
 def test_a_row_has_its_group_its_uid_and_what_is_behind_it(sandbox):
@@ -153,9 +153,10 @@ def test_a_load_balancer_that_cloud_deletes_after_remove_finalizer_is_no_alarm(s
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.workload.delete("Service", "shop/web")
 
-    report = timed_out(
-        lambda t: run_directly(cluster, remove_finalizers=[CLEAN_UP], timeout=t), lambda r: not r.exit_code, 15
-    )
+    # With a user's waits, the finalizer comes off after a third of the time-out, or else after 30 s.
+    with running(cluster, Waits(), remove_finalizers=[CLEAN_UP], timeout="2s") as run:
+        run.ctx.deadline += 25
+        report = run.wait()
 
     assert (report.exit_code, left(cluster)) == (0, [])
     assert "may be left" not in report.model_dump_json()

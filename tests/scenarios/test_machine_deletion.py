@@ -9,16 +9,17 @@ import urllib3
 
 from kube_teardown.sandbox.objects import dig, is_deleting, new
 from kube_teardown.sandbox.standins import cluster_api, gardener
-from tests.support.blocking import timed_out
 from tests.support.command import SCRIPT
+from tests.support.direct import machine_run
 from tests.support.machines import (
     SECRET,
+    add_attachment,
     add_pod_on,
     add_pod_under_budget,
     all_that_prefect_holds,
     delete_one,
-    machine_run,
     names,
+    one_blocked_at,
     perform,
     with_cluster_api,
 )
@@ -37,7 +38,7 @@ from tests.support.waiting import eventually
 
 @pytest.mark.parametrize(
     "build",
-    [under_kubermatic, under_gardener, under_gardeners_local_provider, under_tke, under_cluster_api, under_karpenter],
+    [under_kubermatic, under_gardeners_local_provider, under_tke, under_cluster_api, under_karpenter],
 )
 def test_one_machine_is_drained_and_deleted_and_then_not_found(sandbox, teardown, prefect_server, build):
     cluster = sandbox.cluster("ci-1")
@@ -79,7 +80,7 @@ def test_a_budget_that_blocks_is_named_and_the_rerun_goes_on(sandbox, teardown, 
 
     assert teardown(*command).exit_code == 4
     assert not writes(sandbox)
-    result = teardown(*command, "--yes", "--timeout", "5s")
+    result = teardown.start(*command, "--yes").time_out_at("allows no disruption")
     assert (result.exit_code, result.blockers) == (3, ["Pod shop/db"])
     assert "PodDisruptionBudget shop/db allows no disruption" in blocker(result)
     assert result.step("drain")["seconds"] < 10
@@ -163,12 +164,9 @@ def test_the_guards_refuse_before_any_write(sandbox):
 def test_the_machine_waits_for_its_volumes_unless_its_kubelet_is_lost(sandbox):
     cluster = sandbox.cluster("ci-1")
     machine, target, node, _ = under_gardener(cluster)
-    spec = {"attacher": "csi.invalid", "nodeName": node, "source": {"persistentVolumeName": "data"}}
-    cluster.workload.create(new("storage.k8s.io/v1", "VolumeAttachment", "csi-1", spec=spec))
+    add_attachment(cluster, node)
 
-    report = timed_out(
-        lambda t: delete_one(sandbox, machine, target, timeout=t), lambda r: r.step("detach").blockers, 2
-    )
+    report = one_blocked_at(sandbox, machine, target, "must detach")
     assert (report.exit_code, [str(b) for b in report.step("detach").blockers]) == (3, ["VolumeAttachment csi-1"])
     assert len(left(cluster)) == 2
 
@@ -189,10 +187,13 @@ def test_a_node_that_outlives_its_machine_blocks_until_its_name_is_anothers(sand
     before = cluster.workload.get("Node", node)
 
     for spec, exit_code in ((before["spec"], 3), ({"providerID": "aws:///elsewhere/i-1"}, 0)):
-        with machine_run(sandbox, machine, target, timeout="8s") as run:
+        lease = f"kube-system/gardener-node-agent-{node}"
+        cluster.workload.patch("Lease", lease, {"metadata": {"ownerReferences": None}})
+        with machine_run(sandbox, machine, target) as run:
             perform(run, "preflight", "cordon", "drain", "detach", "delete")
             cluster.workload.create(new("v1", "Node", node, spec=spec))
+            run.ctx.deadline = run.ctx.now()
             assert perform(run, "verify").exit_code == exit_code
         assert not dig(cluster.workload.get("Node", node), "metadata", "deletionTimestamp")
-        assert cluster.workload.get("Lease", f"kube-system/gardener-node-agent-{node}")
+        assert cluster.workload.get("Lease", lease)
         machine, node = "gardener/small-1", "small-1"

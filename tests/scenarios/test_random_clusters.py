@@ -6,25 +6,25 @@ from pathlib import Path
 
 import pytest
 
+from kube_teardown.gate import last_look
 from kube_teardown.keeping import storage
 from kube_teardown.keeping.kept import Kept
 from kube_teardown.keeping.owners import Owners
 from kube_teardown.sandbox.objects import uid_of
-from kube_teardown.tasks import last_look
 from tests.support.random_clusters.features import features_of
 from tests.support.random_clusters.recipe import Recipe, draw
-from tests.support.random_clusters.story import Story
+from tests.support.random_clusters.story import Reporter
 from tests.support.referee import verdict
 
 SEEDS = range(200)
-SAMPLE = (74, 88, 114, 126, 180)
+SAMPLE = (10, 30, 88, 107, 175)
 
 
 @pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)
 def test_what_is_kept_or_foreign_stays_and_the_rest_goes_as_reported(sandbox, seed):
     recipe = draw(seed)
     try:
-        Story(sandbox, recipe).play()
+        Reporter(sandbox, recipe).play()
     except Exception as error:
         error.add_note(f"seed {seed}: {recipe!r}")
         raise
@@ -67,7 +67,7 @@ def play_the_case_that_needs_every_safeguard(sandbox):
             ("PersistentVolumeClaim shop/app-scratch", "keep", "labels", "true"),
         ],
     )
-    story = Story(sandbox, recipe)
+    story = Reporter(sandbox, recipe)
 
     def delete_the_snapshot(run):
         story.referee.excuse(uid_of(sandbox.workload.get("VolumeSnapshot", "shop/nightly")))
@@ -91,6 +91,9 @@ def test_with_every_safeguard_on_the_referee_finds_no_foul(sandbox):
     ],
 )
 def test_the_referee_sees_a_safeguard_that_is_switched_off(sandbox, monkeypatch, holder, name, broken, foul):
+    # A run that sees the Service terminating would take the Ingress's reference off, and save it by that road.
+    is_beyond_us = Owners._is_beyond_us
+    monkeypatch.setattr(Owners, "_is_beyond_us", lambda self, ref: ref.kind != "Service" and is_beyond_us(self, ref))
     monkeypatch.setattr(holder, name, broken)
 
     with pytest.raises(verdict.Foul, match=foul):
@@ -102,4 +105,4 @@ def test_to_keep_everything_is_a_foul(sandbox, monkeypatch):
     monkeypatch.setattr(Kept, "_reason", lambda *_: "to be safe")
 
     with pytest.raises(verdict.Foul, match="left Service shop/web, which nothing keeps"):
-        Story(sandbox, Recipe(record="context", parts={"Service shop/web": {}})).play()
+        Reporter(sandbox, Recipe(record="context", parts={"Service shop/web": {}})).play()

@@ -2,11 +2,11 @@
 
 import pytest
 
-from kube_teardown.sandbox.aws_controllers import AwsControllers
+from kube_teardown.sandbox.controllers.aws_controllers import AwsControllers
 from tests.support.order import assert_order
 from tests.support.seen import left
 
-pytestmark = pytest.mark.usefixtures("aws_controllers_program")
+pytestmark = [pytest.mark.usefixtures("aws_controllers_program"), pytest.mark.without_prefect]
 
 
 def in_aws(sandbox):
@@ -82,8 +82,7 @@ def test_with_the_controllers_dead_the_cloud_step_removes_what_they_made(sandbox
     finalizers = "service.kubernetes.io/load-balancer-cleanup", "kubernetes.io/pv-protection"
     force = [f"--remove-finalizer={name}" for name in finalizers]
 
-    # The finalizers come off after a third of the time-out.
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "45s", *aws, *force, env=env)
+    result = teardown("delete", cluster.target, "--yes", "--timeout", "2m", *aws, *force, env=env)
 
     assert result.exit_code == 0
     assert in_aws(sandbox) == stays

@@ -37,7 +37,7 @@ def test_a_policy_against_deleting_the_cluster_is_met_before_anything_goes(sandb
     before = left(cluster)
     deny(sandbox.management, *CLUSTER, "ask the platform team")
 
-    report = tear_down(sandbox, target, timeout="10s")
+    report = tear_down(sandbox, target)
 
     assert (report.exit_code, writes(sandbox), left(cluster)) == (4, [], before)
     assert "ask the platform team" in report.message
@@ -56,7 +56,7 @@ def test_the_sample_reaches_each_namespace_and_the_one_object_that_differs(clust
     allowed = "oldObject.metadata.namespace != 'team' && !has(oldObject.metadata.labels)"
     deny(cluster.workload, "Service", "shop/z", "no", allowed=allowed)
 
-    report = run_directly(cluster, timeout="5s")
+    report = run_directly(cluster)
 
     assert sorted(map(str, report.step("preflight").blockers)) == ["Service shop/z", "Service team/web"]
     assert len([r for r in dry_runs(cluster.sandbox) if r.resource == "services"]) < 14
@@ -130,7 +130,7 @@ def test_what_is_protected_in_aws_is_refused_until_each_remedy_is_carried_out(sa
     mapping = {"DeviceName": "/dev/sdf", "Ebs": {"DeleteOnTermination": True}}
     ec2.modify_instance_attribute(InstanceId=second, BlockDeviceMappings=[mapping])
 
-    report = run_directly(cluster, timeout="10s")
+    report = run_directly(cluster)
 
     blockers = {blocker.name: blocker for blocker in report.step("preflight").blockers}
     assert (report.exit_code, writes(sandbox), set(blockers)) == (4, [], {balancer, first, second})

@@ -5,9 +5,8 @@ import re
 from pathlib import Path
 
 from kube_teardown.sandbox.objects import dig, new
-from tests.support.blocking import timed_out
 from tests.support.direct import run_directly, running, stopped_at
-from tests.support.machines import add_pod_under_budget, delete_one, with_cluster_api
+from tests.support.machines import add_pod_under_budget, one_blocked_at, with_karpenter
 from tests.support.seen import disk_of, left, rows
 from tests.support.setups import VOLUME, on_aws, paste, volume_of
 from tests.support.single_machines import under_kubermatic
@@ -27,10 +26,25 @@ CARRIED_OUT_BY = {
     "explained": "test_a_pause_on_anything",
     "collector": "test_the_aws_providers_collector",
     "_with_its_protection": "test_a_service_with_deletion_protection",
-    "_eviction": "test_a_machine_that_is_kept_after_all",
-    "_check_protection": "test_what_is_protected_in_aws",
-    "_guard_end": "test_what_is_protected_in_aws",
-    "_either_way": "test_a_load_balancer_under_another_name test_an_instance_that_no_machine_named",
+    "_attached_volume": "test_what_the_controller_only_logs",
+    "_external_instance": "test_what_the_controller_only_logs",
+    "_failed_deletion": "test_what_the_cloud_answers",
+    "_way_back": "test_a_machine_that_is_kept_after_all",
+    "_deletion": "test_karpenter_goes_first",
+    "_if_refused": "test_a_pool_that_an_unknown_provider",
+    "find": "test_a_machine_keeps_its_finalizer",
+    "refuse_if_asleep": "test_a_hibernated_shoot",
+    "_with_progress": "test_each_rerun_goes_on",
+    "registry_not_removed": "test_a_failed_removal_is_explained_though_neither_",
+    "cancel": "test_a_spot_request_that_may_not_be_cancelled",
+    **dict.fromkeys(("find_one", "holding"), "test_one_machine_waits_for_do_not_disrupt"),
+    **dict.fromkeys(
+        ("way_in", "_of_kept", "_of_snapshot_contents", "_of_operators"), "test_what_gardener_would_destroy"
+    ),
+    "unprotect_command": "test_what_is_protected_in_aws",
+    "keep_disk_command": "test_what_is_protected_in_aws",
+    "delete_command": "test_a_load_balancer_under_another_name test_an_instance_that_no_machine_named",
+    "tag_command": "test_a_load_balancer_under_another_name test_an_instance_that_no_machine_named",
 }
 
 
@@ -41,7 +55,8 @@ def functions(*folders):
 
 
 def test_no_remedy_prints_a_command_that_no_test_pastes():
-    product = functions("tasks", *(f"kube_teardown/{name}" for name in ("diagnosis", "keeping", "machines", "clouds")))
+    folders = ("steps", "systems", "gate", "diagnosis", "keeping", "machines", "clouds")
+    product = functions(*(f"kube_teardown/{name}" for name in folders))
     printing = {name for name, source in product if re.search(r"\.kubectl\b|\.command\(|aws_command\(", source)}
     pasting = [name for name, source in functions("tests") if "paste(" in source]
 
@@ -85,12 +100,11 @@ def test_a_running_controllers_log_is_asked_for(cluster):
     assert asked == [("kube-system", "cloud-controller-manager")]
 
 
-def test_a_node_that_nobody_deletes_can_be_deleted_as_advised(sandbox):
-    cluster = sandbox.cluster("ci-1")
-    (system := with_cluster_api(cluster)).add_deployment(1)
-    cluster.set_node_ready("ci-1-md-0", False)
+def test_a_node_that_nobody_deletes_can_be_deleted_as_advised(sandbox, cluster):
+    (host,) = (system := with_karpenter(cluster)).add_pool("spot", 1)
+    cluster.set_node_ready(host.node, False)
+    cluster.workload.patch("Node", host.node, {"metadata": {"finalizers": None}})
     system.nodes_of = lambda holder: []
-    cluster.target = system.target
 
     with running(cluster) as run:
         paste(sandbox, run.blocker("nobody has deleted it").remedy, "If it is really off: ")
@@ -100,9 +114,7 @@ def test_a_node_that_nobody_deletes_can_be_deleted_as_advised(sandbox):
 def test_a_machine_that_is_kept_after_all_can_be_uncordoned(cluster):
     machine, target, node, _ = under_kubermatic(cluster)
     add_pod_under_budget(cluster, node)
-    report = timed_out(
-        lambda t: delete_one(cluster.sandbox, machine, target, timeout=t), lambda r: "disruption" in r.message, 3
-    )
+    report = one_blocked_at(cluster.sandbox, machine, target, "disruption")
     (blocker,) = report.step("drain").blockers
     assert dig(cluster.workload.get("Node", node), "spec", "unschedulable")
 

@@ -5,11 +5,11 @@ import math
 import pytest
 import yaml
 
-from kube_teardown.clusters import lookup
 from kube_teardown.errors import BadInputError, NoSuchTargetError
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins import cluster_api, gardener
 from kube_teardown.sandbox.tke import MACHINE, Tke
+from kube_teardown.targets import lookup
 from tests.support.direct import options_for, run_directly
 from tests.support.machines import delete_one, plan, with_cluster_api, with_gardener
 from tests.support.records import FINALIZERS
@@ -90,6 +90,7 @@ def test_a_record_that_was_deleted_without_our_finalizers_is_no_finished_teardow
     assert "load-balancers: the record was deleted without their finalizers" in run_directly(partly).not_checked
 
 
+@pytest.mark.without_prefect
 def test_a_released_record_that_others_hold_is_no_finished_teardown_even_if_malformed(cluster, teardown):
     begun = {"finalizers": [*FINALIZERS, "example.com/hold"], "annotations": {"kube-teardown.dev/format": "1"}}
     cluster.patch_record({"metadata": begun, "spec": {"ttl": "0s"}})
@@ -103,9 +104,9 @@ def test_a_released_record_that_others_hold_is_no_finished_teardown_even_if_malf
 @pytest.mark.parametrize("target", ["managed/a1b2", "kubermatic/a1b2", "cluster-api/fleet/a1b2"])
 def test_the_wrong_context_is_not_forgiven_as_not_found(sandbox, target):
     with pytest.raises(NoSuchTargetError):
-        lookup.open_record(target, options_for(sandbox))
+        lookup.open_cluster(target, options_for(sandbox))
     with pytest.raises(BadInputError, match="check --context") as error:
-        lookup.open_record(target, options_for(sandbox, context="workload"))
+        lookup.open_cluster(target, options_for(sandbox, context="workload"))
     assert error.type is BadInputError
 
 
@@ -130,6 +131,7 @@ def test_a_failing_management_cluster_does_not_show_that_the_workload_is_gone(cl
     assert not writes(cluster.sandbox)
 
 
+@pytest.mark.without_prefect
 def test_a_choice_to_keep_outlives_a_finished_teardown_until_release(sandbox, teardown):
     cluster = sandbox.cluster("ci-1", "context")
     cluster.add_node("base")
@@ -149,11 +151,11 @@ def test_a_confirmation_holds_for_the_cluster_that_was_shown_though_it_had_no_re
     management, target = sandbox.management, "cluster-api/fleet/ci-1"
     body = new(cluster_api.API, "Cluster", "fleet/ci-1", spec={"paused": False})
     management.create(body)
-    confirmed = options_for(sandbox, uid=lookup.open_record(target, options_for(sandbox)).subject.uid)
-    assert lookup.open_record(target, confirmed)
+    confirmed = options_for(sandbox, uid=lookup.open_cluster(target, options_for(sandbox)).uid)
+    assert lookup.open_cluster(target, confirmed)
 
     management.delete(cluster_api.CLUSTER, "fleet/ci-1")
     management.create(body)
 
     with pytest.raises(NoSuchTargetError, match="now another cluster"):
-        lookup.open_record(target, confirmed)
+        lookup.open_cluster(target, confirmed)

@@ -1,5 +1,4 @@
 import itertools
-import math
 import threading
 from contextlib import contextmanager
 
@@ -12,7 +11,7 @@ from tests.support.blocking import blocked
 from tests.support.machines import plan
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, deleted, left, machines_untouched
-from tests.support.setups import paste
+from tests.support.setups import paste, without_admission_policies
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
@@ -40,11 +39,6 @@ def repeatedly(write):
     finally:
         stop.set()
         thread.join()
-
-
-def without_admission_policies(cluster):
-    """As on a server before 1.30."""
-    cluster.behind_proxy().script(404, "GET", r"^/apis/admissionregistration\.k8s\.io$", times=math.inf)
 
 
 @contextmanager
@@ -83,7 +77,7 @@ def test_the_fence_holds_against_gitops_and_against_a_change_of_type(cluster, te
 def test_with_no_fence_the_manager_that_makes_a_service_again_is_named(cluster, teardown):
     without_admission_policies(cluster)
     with gitops(cluster, manifests.service("shop/web")):
-        result = blocked(teardown, cluster, "sandbox keeps making it again", steps_ahead=5)
+        result = blocked(teardown, cluster, "sandbox keeps making it again")
 
     assert "no ValidatingAdmissionPolicy" in result.step("fence")["notes"][0]
     assert machines_untouched(cluster)
@@ -97,12 +91,13 @@ def test_with_no_fence_a_stateful_set_that_makes_its_claim_again_is_named(cluste
 
     # Left to itself, its controller may not look again for a while.
     with repeatedly(lambda: annotate(cluster.workload, "StatefulSet", "shop/db", beat=str(next(beats)))):
-        result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again", steps_ahead=5)
+        result = blocked(teardown, cluster, "StatefulSet shop/db keeps making it again")
 
     assert any("no fence stood" in line for line in result.report["not_checked"])
     with past_the_proxies(cluster):
         paste(cluster.sandbox, result.step("volumes")["blockers"][0]["remedy"], "and run again: ")
-    assert (teardown("delete", cluster.target, "--yes").exit_code, left(cluster)) == (0, [])
+    # A claim that was deleted while Pending may never get its disk, which is otherwise awaited for 30 s.
+    assert (teardown("delete", cluster.target, "--yes", "--confirm-timeout", "2s").exit_code, left(cluster)) == (0, [])
 
 
 def test_with_no_fence_the_registry_is_emptied_and_not_deleted(cluster, teardown):
@@ -210,9 +205,11 @@ def test_a_finalizer_whose_controller_was_uninstalled_comes_off_only_by_name(clu
 
     first = blocked(teardown, cluster, "AWS Load Balancer Controller, which has no pod here: if it was uninstalled")
     assert f"--remove-finalizer {ours}" in first.stdout
-    second = blocked(teardown, cluster, theirs, "--remove-finalizer", ours, steps_ahead=2)
-    assert second.blockers == ["Service shop/api"]
-    last = teardown("delete", cluster.target, "--yes", "--remove-finalizer", theirs, "--timeout", "45s")
+    run = teardown.start("delete", cluster.target, "--yes", "--remove-finalizer", ours)
+    eventually(lambda: not cluster.workload.get("Service", "shop/web"), 60)
+    second = run.time_out_at(theirs)
+    assert (second.exit_code, second.blockers, theirs in blocker(second)) == (3, ["Service shop/api"], True)
+    last = teardown("delete", cluster.target, "--yes", "--remove-finalizer", theirs)
 
     assert last.exit_code == 0
     recorded = [item for item in last.report["not_checked"] if item.startswith("--remove-finalizer")]
@@ -224,9 +221,11 @@ def test_a_finalizer_whose_controller_was_uninstalled_comes_off_only_by_name(clu
 
 
 def test_a_namespace_that_is_terminating_is_blocked_only_by_what_holds_it(cluster, teardown):
+    cluster.sandbox.restart_controllers(cluster.workload, adding=["namespace"])
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.add_claim("shop/data")
     cluster.workload.delete("Namespace", "shop")
+    eventually(lambda: dig(cluster.workload.get("Service", "shop/web"), "metadata", "deletionTimestamp"), 90)
 
     assert "Service shop/web" in blocked(teardown, cluster, "load-balancer-cleanup remains").blockers
 

@@ -78,9 +78,7 @@ def test_a_delete_that_a_policy_denies_is_named_with_its_message_and_not_hammere
 
     refused = teardown("delete", cluster.target, "--yes")
     assert (refused.exit_code, "ask the payments team" in blocker(refused)) == (4, True)
-    blocked(
-        teardown, cluster, "ask the payments team", blocker(refused).partition("run again with: ")[2], steps_ahead=2
-    )
+    blocked(teardown, cluster, "ask the payments team", blocker(refused).partition("run again with: ")[2])
 
     assert len(deleted(cluster.sandbox, "services")) <= 5
 

@@ -110,7 +110,7 @@ def test_volumes_that_will_not_go_are_named_with_the_drivers_message(cluster, te
     assert "it is Failed: rpc error: quota" in reasons[volumes["failed"]]
     remedies = {entry["name"]: entry["remedy"] for entry in result.step("volumes")["blockers"]}
     assert "volume is busy" in paste(cluster.sandbox, remedies[volumes["attached"]], "see: ")
-    assert "VolumeFailedDelete: AccessDenied" in blocked(teardown, cluster, "it is Released").stdout
+    blocked(teardown, cluster, ("it is Released", "VolumeFailedDelete: AccessDenied"))
 
 
 def test_a_disk_that_arrives_after_its_pending_claim_is_gone_is_waited_for(cluster, teardown):
@@ -182,7 +182,7 @@ def test_a_released_volume_can_be_given_up_on_with_its_disk_named(cluster, teard
     disk = disk_of(cluster, "shop/data")
     flags = shlex.split(blocker(blocked(teardown, cluster, "it is Released")).partition("run again with: ")[2])
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "30s", *flags)
+    result = teardown("delete", cluster.target, "--yes", *flags)
 
     assert (result.exit_code, left(cluster)) == (0, [disk])
     assert [item for item in result.report["not_checked"] if f"its disk ({disk}) may be left" in item]

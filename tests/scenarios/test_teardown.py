@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from kube_teardown.sandbox.objects import is_deleting, new
+from kube_teardown.sandbox.objects import dig, is_deleting, new
 from tests.support.blocking import blocked
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, deleted, disk_of, finalizers, left, machines_untouched, writes
@@ -19,7 +19,7 @@ def test_a_populated_cluster_goes_in_order_and_its_neighbour_is_unchanged(sandbo
     theirs = {key: value for key, value in sandbox.management.snapshot().items() if "ci-12" in key[2]}
     before = neighbour.workload.snapshot(), left(neighbour)
 
-    result = teardown.installed("delete", cluster.target, "--yes")
+    result = (teardown.installed if record == "managed" else teardown)("delete", cluster.target, "--yes")
 
     assert (result.exit_code, result.report["outcome"]) == (0, "deleted")
     assert left(cluster) == sorted([retained, *(instances if record == "context" else [])])
@@ -29,7 +29,9 @@ def test_a_populated_cluster_goes_in_order_and_its_neighbour_is_unchanged(sandbo
     assert (neighbour.workload.snapshot(), left(neighbour)) == before
     assert len(theirs) == 3
     assert theirs.items() <= sandbox.management.snapshot().items()
-    assert all(r.body["preconditions"]["uid"] for r in writes(sandbox) if r.verb == "delete" and r.body)
+    deletes = [r for r in writes(sandbox) if r.verb.startswith("delete")]
+    assert {"services", "leases"} | ({"secrets"} if record == "managed" else set()) <= {r.resource for r in deletes}
+    assert [r.uri for r in deletes if not dig(r.body, "preconditions", "uid")] == []
 
 
 @pytest.mark.without_prefect
@@ -92,6 +94,7 @@ def test_one_step_runs_alone_and_only_in_a_teardown_that_has_begun(cluster, tear
     assert left(cluster, "load-balancer")
 
 
+@pytest.mark.without_prefect
 @pytest.mark.parametrize("record", ["managed", "kubermatic", "context"])
 def test_plan_and_status_list_the_work_and_send_no_write(sandbox, teardown, record):
     cluster = sandbox.cluster("a1b2", record)
@@ -107,13 +110,18 @@ def test_plan_and_status_list_the_work_and_send_no_write(sandbox, teardown, reco
     assert {r.verb for r in sandbox.audit("teardown")} <= {"get", "list"}
 
 
+@pytest.mark.without_prefect
 @pytest.mark.parametrize("record", ["managed", "kubermatic"])
-def test_a_choice_to_keep_volumes_outlives_an_interrupted_run(sandbox, teardown, record):
+def test_a_choice_to_keep_volumes_outlives_an_interrupted_run(sandbox, teardown, real_teardown, record):
     cluster = sandbox.cluster("a1b2", record)
-    cluster.populate()
+    cluster.add_machines(1)
+    cluster.add_claim("shop/uploads", wait=False)
+    cluster.add_claim("shop/ledger", retain=True, wait=False)
+    cluster.add_stateful_set("shop/db", replicas=1, wait=False)
+    cluster.settle()
     disks = left(cluster, "disk")
     faults = cluster.behind_proxy()
-    run = teardown.start("delete", cluster.target, "--yes", "--keep-volumes")
+    run = real_teardown.start("delete", cluster.target, "--yes", "--keep-volumes")
     faults.on_write(lambda n, method, path: method == "DELETE" and "clusters/" in path and run.kill(signal.SIGINT))
     interrupted = run.wait()
     assert (interrupted.exit_code, interrupted.report["outcome"]) == (1, "failed")

@@ -7,11 +7,11 @@ from uuid import uuid4
 import pytest
 from prefect.client.schemas.objects import FlowRun
 
-from kube_teardown.clusters import lookup
-from kube_teardown.clusters.due import Unattended
 from kube_teardown.errors import RefusedError
-from kube_teardown.flows.admission import Admission
-from kube_teardown.flows.watcher import Watcher
+from kube_teardown.flows.hosting.watcher import Watcher
+from kube_teardown.flows.runtime.admission import Admission
+from kube_teardown.targets import lookup
+from kube_teardown.targets.due import Unattended
 from tests.support.direct import options_for
 from tests.support.machines import with_cluster_api
 from tests.support.records import deleted_by_hand
@@ -23,7 +23,7 @@ EVENT, SWEEP = Unattended(by="event"), Unattended(by="sweep")
 def admit(sandbox, target, unattended=None, attempt=1, waited=timedelta(0), **chosen):
     run = FlowRun(flow_id=uuid4(), run_count=attempt, expected_start_time=datetime.now(UTC) - waited)
     options = options_for(sandbox, **chosen)
-    Admission(run, unattended).admit(lookup.open_record(target, options), options)
+    Admission(run, unattended).admit(lookup.open_cluster(target, options))
 
 
 @pytest.mark.parametrize("target", ["managed/ci-1", "cluster-api/fleet/ci-1", "context/workload"])
@@ -60,10 +60,10 @@ def test_neither_an_event_nor_the_watch_acts_while_our_crd_is_being_deleted(sand
             admit(sandbox, target, EVENT)
 
     emitted, api = [], lookup.connect(options_for(sandbox))
-    monkeypatch.setattr("kube_teardown.flows.events.emit_event", lambda event, *_, **__: emitted.append(event))
+    monkeypatch.setattr("kube_teardown.flows.runtime.events.emit_event", lambda event, *_, **__: emitted.append(event))
     (watching := threading.Thread(target=Watcher(api, 10, print).run)).start()
     try:
         assert eventually(lambda: emitted) == ["kube-teardown.sweep.refused"]
     finally:
-        api.brake.pull("the test is over")
+        api.ctx.stop("the test is over")
         watching.join()

@@ -2,10 +2,10 @@ from functools import partial
 
 import pytest
 
+from kube_teardown.run_context import Waits
 from kube_teardown.sandbox.objects import key_of
 from tests.support import rbac, single_machines
-from tests.support.blocking import timed_out
-from tests.support.direct import run_directly, stopped_at
+from tests.support.direct import running, stopped_at
 from tests.support.machines import add_pod_on, delete_one, names, tear_down
 from tests.support.order import assert_order
 from tests.support.seen import disk_of, left
@@ -23,10 +23,8 @@ def test_a_whole_teardown_needs_only_the_rbac_in_deploy(sandbox, teardown, tmp_p
         stuck = ("shop/web", "shop/storefront", "shop/uploads", "cluster")
         for key in stuck:
             cluster.stick(key)
-        blocked = timed_out(
-            lambda t: teardown("delete", cluster.target, "--yes", "--timeout", t, env=env),
-            lambda r: len(r.blockers) == len(stuck),
-        )
+        named = ("for Service shop/web", "for Ingress shop/storefront", "VolumeFailedDelete", "for Config cluster")
+        blocked = teardown.start("delete", cluster.target, "--yes", env=env).time_out_at(*named)
         assert (blocked.exit_code, len(blocked.blockers)) == (3, len(stuck))
         for key in stuck:
             cluster.unstick(key)
@@ -56,14 +54,16 @@ def test_each_machine_system_needs_only_its_rbac_in_deploy(sandbox, tmp_path, bu
     kubeconfig = str(rbac.confine(cluster, tmp_path, system)["KUBECONFIG"])
 
     for run in (partial(delete_one, sandbox, machine), partial(tear_down, sandbox)):
-        report = run(target, kubeconfig=kubeconfig)
+        # A diagnosis would also ask for the management cluster's webhooks, which these roles leave out.
+        report = run(target, kubeconfig=kubeconfig, waits=Waits(before_diagnosis=10))
         assert report.exit_code == 0, report.message
 
-    assert set(names(cluster.workload, "Node")) <= {"base"}
+    assert set(names(cluster.workload, "Node")) <= {"base", "ci-1-cp"}
     assert not rbac.denied(sandbox)
     assert not sandbox.audit("teardown")
 
 
+@pytest.mark.without_prefect
 def test_every_missing_permission_is_named_before_the_first_write(cluster, teardown, tmp_path):
     env = rbac.confine(cluster, tmp_path)
     for plane, file, resource in (
@@ -98,7 +98,9 @@ def test_what_the_rbac_leaves_out_is_said_and_costs_no_diagnosis(sandbox, tmp_pa
     env = rbac.confine(cluster, tmp_path, folder_of_roles=rbac.RELEASED)  # These may not patch a Service.
     kubeconfig, finalizer = str(env["KUBECONFIG"]), "service.kubernetes.io/load-balancer-cleanup"
 
-    forced = run_directly(cluster, kubeconfig=kubeconfig, timeout="15s", remove_finalizers=[finalizer])
+    with running(cluster, kubeconfig=kubeconfig, remove_finalizers=[finalizer]) as run:
+        run.until(lambda: run.report.step("load-balancers").notes)
+        forced = run.time_out_at("AccessDenied")
     (note,) = forced.step("load-balancers").notes
     assert ("could not take" in note, "cannot patch" in note, forced.exit_code) == (True, True, 3)
     assert "message is withheld" in note

@@ -2,15 +2,16 @@ import sys
 import time
 from datetime import datetime, timedelta
 
-from kube_teardown.clusters import lookup
-from kube_teardown.flows.fleet import Fleet
+from kube_teardown.flows.calling.fleet import Fleet
 from kube_teardown.options import Options
 from kube_teardown.sandbox.objects import finalizers_of
-from kube_teardown.tasks.step import ORDER
-from kube_teardown.tasks.sweep import Sweep
+from kube_teardown.tables import order
+from kube_teardown.targets import lookup
+from kube_teardown.targets.sweep import Sweep
 from tests.support.direct import options_for
 from tests.support.records import FINALIZERS, at_credentials, deleted_by_hand, expired, has_begun, is_alive
 from tests.support.seen import annotate, writes
+from tests.support.waiting import eventually
 
 AUTO = {"metadata": {"labels": {"kube-teardown.dev/auto": "true"}}}
 
@@ -68,7 +69,9 @@ def test_a_blocked_cluster_holds_up_no_other_of_a_fleet(sandbox, teardown):
         cluster.patch_record({"metadata": {"labels": {"team": "ci"}}})
     at_credentials(stuck)
 
-    result = teardown("delete", "--selector", "team=ci", "--yes", "--timeout", "30s")
+    run = teardown.start("delete", "--selector", "team=ci", "--yes")
+    eventually(lambda: all(f"{cluster.target} verify: done" in run.output for cluster in others), 90)
+    result = run.time_out_at("example.com/hold")
 
     assert result.exit_code == 3
     assert outcomes(result) == {stuck.target: "blocked"} | {cluster.target: "deleted" for cluster in others}
@@ -77,7 +80,7 @@ def test_a_blocked_cluster_holds_up_no_other_of_a_fleet(sandbox, teardown):
 
     stuck.patch_record({"metadata": {"finalizers": FINALIZERS[-1:]}})
     named = teardown("delete", "managed/absent", stuck.target, "--yes")
-    assert (named.exit_code, outcomes(named)) == (2, {"managed/absent": "failed", stuck.target: "deleted"})
+    assert (named.exit_code, outcomes(named)) == (2, {"managed/absent": "failed", stuck.target: "deleted"}), named
 
 
 def test_a_cluster_whose_turn_never_came_still_lists_its_steps():
@@ -86,7 +89,7 @@ def test_a_cluster_whose_turn_never_came_still_lists_its_steps():
     (report,) = fleet.delete({"managed/a": Options()})
 
     assert (report.exit_code, report.message) == (1, "interrupted")
-    assert [step.name for step in report.steps] == [name for row in ORDER for name in row]
+    assert [step.name for step in report.steps] == [name for row in order.turns() for name in row]
 
 
 def test_a_ttl_goes_by_the_servers_clock(sandbox, monkeypatch):

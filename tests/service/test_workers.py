@@ -1,5 +1,8 @@
 """The only test that makes deployments on the shared server."""
 
+import shlex
+import sys
+
 import pytest
 
 from kube_teardown.flows.deployments import deployments
@@ -35,6 +38,7 @@ def assert_equal_to_those_of_serve(prefect):
             assert all(field.get("description") for field in model.get("properties", {}).values()), model["title"]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp_path):
     cluster = sandbox.cluster("for-a-worker")
@@ -46,6 +50,10 @@ def test_a_worker_runs_what_prefect_yaml_deploys(sandbox, teardown, prefect, tmp
     assert teardown(*deploy, program=PREFECT).exit_code == 0
     assert_equal_to_those_of_serve(prefect)
     prefect.post(f"/deployments/{prefect.deployment('sweep')['id']}/pause_deployment", None)
+    # By default a worker starts three interpreters for a run. The runs of delete-cluster keep that default.
+    command = shlex.join([sys.executable, "-m", "prefect.engine"])
+    for name in ("sweep", "delete-machine"):
+        prefect.patch(f"/deployments/{prefect.deployment(name)['id']}", {"job_variables": {"command": command}})
     watcher = teardown.start("serve", "--watch-only", env=env)
     worker = ("worker", "start", "--pool", "kube-teardown", "--type", "process")
     teardown.start(*worker, program=PREFECT, env=env | {"PREFECT_WORKER_QUERY_SECONDS": "1"})

@@ -1,25 +1,15 @@
-"""Running into a blocker, however loaded the machine is."""
+"""Running the command into a blocker."""
 
 
-def timed_out(run, has_got_there, seconds=5, longer=(15, 45)):
-    """The result of `run(timeout)`, which is called again with a longer time-out if it ended too early."""
-    for each in (seconds, *longer):
-        if has_got_there(result := run(f"{each}s")):
-            break
-    return result
+def blocked(teardown, cluster, words, *flags, **options):
+    """The result of a run that times out as soon as a blocker shows these words.
 
-
-def blocked(teardown, cluster, words, *flags, steps_ahead=0):
-    """The result of a run that ends at its time-out with these words in a blocker."""
-
-    def run(timeout):
-        result = teardown("delete", cluster.target, "--yes", "--timeout", timeout, *flags)
-        assert (result.exit_code, result.report["outcome"]) == (3, "blocked")
-        return result
-
-    def has_words(result):
-        return any(words in blocker["reason"] for step in result.report["steps"] for blocker in step["blockers"])
-
-    result = timed_out(run, has_words, 4 + steps_ahead, (10, 30))
-    assert has_words(result), f"no blocker says {words!r}: {result}"
+    The blocker must show by itself, long before the time-out that the command was given.
+    `words` may be a tuple, to wait for several blockers.
+    """
+    words = (words,) if isinstance(words, str) else words
+    result = teardown.start("delete", cluster.target, "--yes", *flags, **options).time_out_at(*words)
+    assert (result.exit_code, result.report["outcome"]) == (3, "blocked")
+    reasons = [blocker["reason"] for step in result.report["steps"] for blocker in step["blockers"]]
+    assert all(any(each in reason for reason in reasons) for each in words), f"no blocker says {words}: {result}"
     return result

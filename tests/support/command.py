@@ -12,9 +12,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.waiting import eventually
+
 SCRIPT = Path(sys.executable).with_name("teardown")
 _REPORTING = {"plan", "delete", "status", "sweep", "delete-machine"}
 _RUNNING_FLOWS = {"delete", "sweep", "delete-machine", "serve"}
+_READ_AGAIN = ("PREFECT_API_URL", "PREFECT_HOME", "PREFECT_SERVER_")
+"""The settings that a forked process can change. Prefect may act on any other as it is imported."""
 
 
 @dataclass(repr=False)
@@ -80,6 +84,18 @@ class Run:
         assert "Traceback" not in result.output, result
         return result
 
+    def time_out_at(self, *words):
+        """The result, with the time-out brought forward to when blockers with these words show. Not if `installed`."""
+
+        def have_shown():
+            blockers = "\n".join(line for line in self.output.splitlines() if ": waiting" in line)
+            return all(each in blockers for each in words)
+
+        eventually(lambda: have_shown() or not self.running, 90)
+        assert self.running, self.wait()
+        self.kill(signal.SIGUSR1)
+        return self.wait()
+
     def end(self):
         """Also ends what it started, such as Prefect's temporary server."""
         self.kill()
@@ -117,8 +133,7 @@ class ForkServer:
 class Teardown:
     """In `env`, None unsets a variable."""
 
-    def __init__(self, forks, sandbox, prefect, folder, with_prefect=True):
-        self._with_prefect = with_prefect
+    def __init__(self, forks, sandbox, prefect, folder):
         self._forks, self._sandbox, self._prefect, self._folder = forks, sandbox, prefect, folder
         self._runs = []
 
@@ -129,15 +144,15 @@ class Teardown:
         return self(*args, program=program, **options)
 
     def start(self, *args, stdin=None, env=None, json=True, program=None):
-        args = [str(arg) for arg in args]
-        if json and _REPORTING & set(args) and not {"-o", "--output", "--help"} & set(args):
-            args += ["-o", "json"]
+        args = arguments(args, json)
         merged = os.environ | self._sandbox.env() | _prefect_settings(self._forks.env) | (env or {})
         merged = {name: str(value) for name, value in merged.items() if value is not None}
         if _RUNNING_FLOWS & set(args) and merged.get("PREFECT_API_URL") == self._prefect.api_url:
             self._prefect.wait_until_ready()
-        # Prefect reads its settings when it is imported, so others need a new interpreter.
-        if _prefect_settings(merged) != _prefect_settings(self._forks.env):
+        changed = {name for name, _ in _prefect_settings(merged).items() ^ _prefect_settings(self._forks.env).items()}
+        # A temporary server starts while Prefect is imported, which a forked process would not show.
+        starts_temporary_server = "PREFECT_API_URL" not in merged and "serve" not in args
+        if starts_temporary_server or not all(name.startswith(_READ_AGAIN) for name in changed):
             program = program or SCRIPT
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._folder))
         (folder / "stdin").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin or b"")
@@ -149,7 +164,6 @@ class Teardown:
             folder=str(folder),
             cwd=str(self._folder),
             program=program and str(program),
-            with_prefect=self._with_prefect,
         )
         self._runs.append(run := Run(pid, folder))
         return run
@@ -157,6 +171,13 @@ class Teardown:
     def end_all(self):
         for run in self._runs:
             run.end()
+
+
+def arguments(args, json):
+    args = [str(arg) for arg in args]
+    if json and _REPORTING & set(args) and not {"-o", "--output", "--help"} & set(args):
+        args += ["-o", "json"]
+    return args
 
 
 def _prefect_settings(env):

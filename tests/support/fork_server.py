@@ -7,6 +7,7 @@ import contextlib
 import gc
 import importlib
 import json
+import math
 import os
 import select
 import signal
@@ -19,13 +20,13 @@ _PRELOADED = (
     "prefect.task_engine",
     "prefect.artifacts",
     "prefect.main",
+    "prefect.runner",
     "fastapi.encoders",
     "kube_teardown.cli.main",
     "kube_teardown.cli.machine_deletion",
     "kube_teardown.clouds.aws",
     "kube_teardown.flows.delete_machine",
-    "kube_teardown.flows.fleet",
-    "tests.support.without_prefect",
+    "kube_teardown.flows.calling.fleet",
 )
 
 
@@ -51,7 +52,7 @@ def serve():
 
 
 def _read_line():
-    """Unbuffered, because the children inherit sys.stdin. Only one request is ever under way."""
+    """Reads a request unbuffered, because the children inherit sys.stdin. Only one request is ever under way."""
     line = b""
     while not line.endswith(b"\n") and (chunk := os.read(0, 1 << 16)):
         line += chunk
@@ -77,16 +78,25 @@ def become(request):
     os.chdir(request["cwd"])
     if program := request["program"]:
         os.execve(program, [program, *request["args"]], request["env"])
+    changed = {name for name, _ in os.environ.items() ^ request["env"].items()}
     os.environ.clear()
     os.environ.update(request["env"])
-    if not request["with_prefect"]:
-        sys.modules["tests.support.without_prefect"].install()
+    if any(name.startswith("PREFECT_") for name in changed):
+        importlib.import_module("prefect.context").refresh_global_settings_context()
+    signal.signal(signal.SIGUSR1, _time_out)
     sys.argv = ["teardown", *request["args"]]
     importlib.import_module("kube_teardown.cli.main").main()
 
 
+def _time_out(*_):
+    """Brings the deadline of this process's runs forward, so that a test need not wait for it."""
+    run_context = sys.modules["kube_teardown.run_context"].RunContext
+    for ctx in (each for each in gc.get_objects() if type(each) is run_context and each.deadline < math.inf):
+        ctx.deadline = ctx.now()
+
+
 def build_models(base):
-    """Those whose schema is put off until its first use, which would be in every child."""
+    """Builds the pydantic schemas that are put off until their first use. Every child would build them again."""
     for model in base.__subclasses__():
         if model.__module__.startswith(("kube_teardown", "prefect.client", "prefect.events")):
             model.model_rebuild(raise_errors=False)

@@ -1,18 +1,17 @@
 """Keeps the tests away from the user's clusters, cloud accounts, Prefect profiles and proxies."""
 
 import os
+import runpy
+from pathlib import Path
 
-from kube_teardown.sandbox import binaries
+from kube_teardown.sandbox import identities
+from kube_teardown.sandbox.planes import binaries
 
 _FOREIGN = ("AWS_", "PREFECT_", "KUBERNETES_", "XDG_", "BOTO_")
 _TERMINAL = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES")
+_STARTUP = Path(__file__).with_name("startup")
 NOWHERE = "http://127.0.0.1:9"
 """Where a test ends up that forgot to point boto3 at the sandbox."""
-
-
-def download_settings():
-    """What `seal` takes away and a download may need: the proxies, and the home that holds a mirror's login."""
-    return {name: value for name, value in os.environ.items() if name == "HOME" or _is_proxy(name)}
 
 
 def _is_proxy(name):
@@ -27,6 +26,8 @@ def seal(home):
     for name in list(os.environ):
         if name.startswith(_FOREIGN) or name in _TERMINAL or _is_proxy(name):
             del os.environ[name]
+    identities.write_certificates(home)
+    runpy.run_path(_STARTUP / "sitecustomize.py")
     os.environ.update(
         HOME=str(home),
         KUBECONFIG=str(home / "no-kubeconfig"),
@@ -37,5 +38,8 @@ def seal(home):
         PREFECT_HOME=str(home / "prefect"),
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         DO_NOT_TRACK="1",
+        # An authority that signs for no server. Each of Prefect's clients would take 0.1 s to load the usual ones.
+        SSL_CERT_FILE=str(home / "ca.crt"),
+        PYTHONPATH=os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(_STARTUP)))),
         GOMAXPROCS="1",  # With many servers on few cores, more threads only spin.
     )

@@ -1,21 +1,27 @@
 """Clusters under each machine system, and the product's steps on them in this process."""
 
 import json
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import urllib3
 
-from kube_teardown.clusters import lookup
-from kube_teardown.machines.options import MachineOptions
+from kube_teardown.gate import plan as looks
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.objects import dig, is_ready, new, uid_of
+from kube_teardown.sandbox.objects import dig, is_deleting, is_ready, key_of, new, uid_of
 from kube_teardown.sandbox.standins.cluster_api import ClusterApi
 from kube_teardown.sandbox.standins.gardener import Gardener
 from kube_teardown.sandbox.standins.karpenter import Karpenter
-from kube_teardown.tasks import survey
-from kube_teardown.tasks.machine_run import MachineRun
-from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
+from kube_teardown.targets import lookup
+from tests.support.direct import (
+    context_for,
+    in_background,
+    in_the_sandboxs_aws,
+    machine_run,
+    options_for,
+    perform_all,
+    run_directly,
+)
+from tests.support.setups import deny
 from tests.support.waiting import eventually
 
 SECRET = "c2VjcmV0LWh1bnRlcjI="
@@ -59,6 +65,12 @@ def add_pod_under_budget(cluster, node, key="shop/db"):
     eventually(lambda: dig(cluster.workload.get("PodDisruptionBudget", key), "status", "currentHealthy"))
 
 
+def add_attachment(cluster, node):
+    """A volume that never detaches."""
+    spec = {"attacher": "csi.invalid", "nodeName": node, "source": {"persistentVolumeName": "data"}}
+    cluster.workload.create(new("storage.k8s.io/v1", "VolumeAttachment", "csi-1", spec=spec))
+
+
 def names(plane, kind, namespace=""):
     return sorted(found["metadata"]["name"] for found in plane.list(kind, namespace))
 
@@ -69,39 +81,47 @@ def snapshot_of(plane, word):
     return found
 
 
+def identities(plane, word):
+    """The UID of each such object, and whether it is being deleted. A real controller keeps writing to the rest."""
+    kinds = (resource for resource in plane.stored_resources() if resource.kind != "Event")
+    listed = (each for kind in kinds for each in plane.list_metadata(kind))
+    found = {uid_of(each): (key_of(each), is_deleting(each)) for each in listed if word in key_of(each)}
+    assert found
+    return found
+
+
 def by_target(sandbox, target):
     """Stands for a cluster where only its target matters."""
     return SimpleNamespace(sandbox=sandbox, target=target)
 
 
 def tear_down(sandbox, target, **chosen):
-    return run_directly(by_target(sandbox, target), **{"timeout": "40s"} | chosen)
+    return run_directly(by_target(sandbox, target), **chosen)
 
 
 def plan(sandbox, target, **chosen):
     options = options_for(sandbox, **chosen)
     with in_the_sandboxs_aws(sandbox):
-        return survey.plan(lookup.open_record(target, options), options)
-
-
-@contextmanager
-def machine_run(sandbox, machine, target, **chosen):
-    options = MachineOptions(**{"kubeconfig": str(sandbox.kubeconfig), "timeout": "40s"} | chosen)
-    with MachineRun(machine, target, options) as run:
-        yield run
+        return looks.plan(lookup.open_cluster(target, options, context_for(options)))
 
 
 def perform(run, *steps):
     """Returns the report, if these steps end the run."""
-    for name in steps or [step.name for step in run.report.steps]:
+    for name in steps:
         if not run.errors:
-            run.perform(name, print)
-    return run.conclude() if not steps or "verify" in steps else None
+            run.perform(name)
+    return run.conclude() if "verify" in steps else None
 
 
 def delete_one(sandbox, machine, target, **chosen):
     with machine_run(sandbox, machine, target, **chosen) as run:
-        return perform(run)
+        return perform_all(run)
+
+
+def one_blocked_at(sandbox, machine, target, words):
+    """The report of a machine's run that times out as soon as a blocker shows these words."""
+    with in_background(machine_run(sandbox, machine, target)) as run:
+        return run.time_out_at(words)
 
 
 def all_that_prefect_holds(server):
@@ -119,21 +139,7 @@ def all_that_prefect_holds(server):
     return json.dumps([answer.json() for answer in answers])
 
 
-def quote_the_object_on(plane, group, resource, operation, expression):
+def quote_the_object_on(plane, kind, key, operation, expression):
     """An admission policy that refuses, with a secret in its message. Returns what takes it away."""
-    rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [resource], "operations": [operation]}
     validation = {"expression": "false", "messageExpression": f"'bad value ' + {expression}"}
-    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
-    api = "admissionregistration.k8s.io/v1"
-    plane.create(new(api, "ValidatingAdmissionPolicy", "quoting", spec=policy))
-    binding = {"policyName": "quoting", "validationActions": ["Deny"]}
-    plane.create(new(api, "ValidatingAdmissionPolicyBinding", "quoting", spec=binding))
-    return lambda: plane.delete("ValidatingAdmissionPolicyBinding", "quoting")
-
-
-def is_refused_with_the_secret(request):
-    try:
-        request()
-    except Exception as error:
-        return SECRET in str(error)
-    return False
+    return deny(plane, kind, key, SECRET, operation, policy={"validations": [validation]})

@@ -46,7 +46,8 @@ def assert_before(sandbox, first, then, until="gone"):
     later = [
         index for index, (change, is_deletion) in enumerate(changes) if is_deletion and change.subject.startswith(then)
     ]
-    assert earlier, f"no {first} went"
+    for each in [first] if isinstance(first, str) else first:
+        assert any(changes[index][0].subject.startswith(each) for index in earlier), f"no {each} went"
     assert later, f"no {then} was deleted"
     assert max(earlier) < min(later), f"{changes[min(later)][0].subject} went before {changes[max(earlier)][0].subject}"
 

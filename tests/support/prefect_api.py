@@ -12,7 +12,7 @@ _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 def soon(probe, timeout=120):
     """Like `eventually`, at a pace that leaves a server time for its work."""
-    return eventually(probe, timeout, pause=0.3)
+    return eventually(probe, timeout, pause=0.5)
 
 
 class PrefectApi:
@@ -25,6 +25,12 @@ class PrefectApi:
 
     def post(self, path, body):
         return self._ask("POST", path, body)
+
+    def patch(self, path, body):
+        return self._ask("PATCH", path, body)
+
+    def delete(self, path):
+        return self._ask("DELETE", path)
 
     def _ask(self, method, path, body=None):
         # 503 is SQLite being busy, which Prefect's own client retries too.

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from kube_teardown.sandbox.objects import new
-from kube_teardown.sandbox.servers import kubeconfig_text
+from kube_teardown.sandbox.planes.servers import kubeconfig_text
 from kube_teardown.sandbox.standins import cluster_api
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +42,7 @@ def confine(cluster, folder, *systems, folder_of_roles=ROOT / "deploy"):
         management.apply(new("v1", "Secret", key, stringData=data))
     contexts = {management.name: management.context(IN_MANAGEMENT), workload.name: workload.context(IN_WORKLOAD)}
     (folder / "confined").write_text(kubeconfig_text(contexts))
-    return {"KUBECONFIG": folder / "confined"}
+    return {"KUBECONFIG": str(folder / "confined")}
 
 
 def denied(sandbox):

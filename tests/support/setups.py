@@ -1,5 +1,6 @@
 """What users and their operators do to a cluster before it is torn down."""
 
+import math
 import os
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.objects import dig, new, reference_to
+from kube_teardown.sandbox.objects import dig, key_of, new, reference_to
 from kube_teardown.sandbox.standins.csi import DRIVER, FINALIZER, PROVISIONED_BY
 from tests.support.waiting import eventually
 
@@ -23,6 +24,15 @@ def on_aws(sandbox, record="managed", name="ci-1", **options):
 
 def set_aws(cluster, **settings):
     cluster.patch_record({"spec": {"cloud": {"aws": settings}}})
+
+
+def tag_to_keep(sandbox, resource):
+    """Tags an instance, a disk or a load balancer that is not a classic one, in AWS."""
+    tags = [{"Key": "kube-teardown.dev/keep", "Value": "true"}]
+    if resource.startswith("arn:"):
+        sandbox.aws.client("elbv2").add_tags(ResourceArns=[resource], Tags=tags)
+    else:
+        sandbox.aws.client("ec2").create_tags(Resources=[resource], Tags=tags)
 
 
 def own(plane, child, owner):
@@ -87,6 +97,19 @@ def deny(plane, kind, key, message, operation="DELETE", allowed="false", policy=
 
     eventually(bites)
     return lift
+
+
+def without_admission_policies(cluster):
+    """As on a server before 1.30."""
+    cluster.behind_proxy().script(404, "GET", r"^/apis/admissionregistration\.k8s\.io$", times=math.inf)
+
+
+def age_leases(sandbox):
+    """As if the run that was killed had been dead for long. The next run then watches its Leases only briefly."""
+    for plane in (sandbox.management, sandbox.workload):
+        for key in map(key_of, plane.list("Lease", "kube-system")):
+            if "kube-teardown" in key:
+                plane.patch("Lease", key, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
 
 
 def paste(sandbox, remedy, after, check=True):

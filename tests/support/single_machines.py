@@ -11,13 +11,17 @@ def under_kubermatic(cluster):
     return name, cluster.target, machine["status"]["nodeRef"]["name"], "MachineSet pool-1"
 
 
-def under_gardener(cluster, provider="AWS"):
-    with_gardener(cluster).add_pool("small", 2, provider, SECRET)
+def under_gardener(cluster):
+    with_gardener(cluster).add_pool("small", 2, SECRET)
     return "gardener/small-0", cluster.target, "small-0", "MachineDeployment shoot--ci--ci-1/small"
 
 
 def under_gardeners_local_provider(cluster):
-    return under_gardener(cluster, "local")
+    """Its provider is down, so the work is ours."""
+    shoot = with_gardener(cluster)
+    shoot.ignored.add("small")
+    host, _ = shoot.add_local_pool("small", 2, secret=SECRET)
+    return f"gardener/{host.machine}", cluster.target, host.node, "MachineDeployment shoot--ci--ci-1/small"
 
 
 def under_tke(cluster):

@@ -1,9 +1,15 @@
-"""AWS. `kinds` says what there is, `ownership` whose it is, and `order` when it may go."""
+"""AWS: `kinds` lists and deletes each kind of resource, and `ownership` says whose a resource is.
+
+Importing this package does not load boto3.
+"""
 
 from collections.abc import Mapping
 
+from kube_teardown.clouds.aws.controllers import CONTROLLERS as CONTROLLERS
+from kube_teardown.clouds.aws.controllers import DISK_DRIVERS as DISK_DRIVERS
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.errors import BadInputError
+from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
 
 NOT_SEARCHED = (
@@ -12,7 +18,7 @@ NOT_SEARCHED = (
 )
 
 
-def connect(settings: AwsSpec, secret: Mapping[str, str] | None) -> Cloud:
+def connect(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunContext | None = None) -> Cloud:
     """Makes no call. With `secret` None, the credentials come from boto3's usual chain."""
     try:
         import boto3  # noqa: F401
@@ -20,7 +26,7 @@ def connect(settings: AwsSpec, secret: Mapping[str, str] | None) -> Cloud:
         raise BadInputError(
             "This cluster is on AWS, and boto3 is not installed. Run: pip install 'kube-teardown[aws]'"
         ) from None
-    from kube_teardown.clouds.aws.client import Client
     from kube_teardown.clouds.aws.cloud import Aws
+    from kube_teardown.clouds.aws.credentials import client_for
 
-    return Aws(settings, Client(settings, secret))
+    return Aws(settings, client_for(settings, secret, ctx or RunContext()))

@@ -1,126 +1,119 @@
-"""The one place that speaks to AWS: credentials, time-outs, retries and paging. Safe under threads."""
+"""The one place that calls AWS's services. Every call is paged, retried and ended by the run's deadline."""
 
-import random
-import re
 import threading
-import time
-from collections.abc import Iterator, Mapping
-from itertools import count
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any, TypeVar
 
-import boto3
 from botocore.config import Config
+from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.loaders import create_loader
+from botocore.paginate import Paginator
 from botocore.parsers import ResponseParserError
+from botocore.session import Session
 
-from kube_teardown.clouds.aws.failures import ThrottledError, UnreachableError, translate
-from kube_teardown.errors import BadInputError, BlockedError, TeardownError
-from kube_teardown.spec import AwsSpec
+from kube_teardown.clouds.aws.failures import translate
+from kube_teardown.clouds.aws.kind import Json
+from kube_teardown.clouds.errors import OutageError, ThrottledError
+from kube_teardown.errors import BadInputError, NoAnswerError
+from kube_teardown.retries import Retry
+from kube_teardown.run_context import RunContext
 
-Json = dict[str, Any]
+R = TypeVar("R")
 
-# botocore's retries count attempts, not time, so a silent endpoint would cost a time-out for each.
+# botocore's own retries are off: they count attempts rather than time, and sleep past the deadline.
 CONFIG = Config(connect_timeout=4, read_timeout=10, retries={"total_max_attempts": 1}, max_pool_connections=32)
-SECONDS_TO_RETRY: dict[type[TeardownError], float] = {ThrottledError: 10.0, UnreachableError: 2.0}
-IAM_PREFIXES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
-SECRET_KEYS = {
-    "accessKeyId": "aws_access_key_id",
-    "secretAccessKey": "aws_secret_access_key",
-    "sessionToken": "aws_session_token",
-}
+WHILE_THROTTLED = Retry(lambda error: isinstance(error, ThrottledError), attempts=100, seconds=10, longest_pause=2)
+WHILE_FAILING = Retry(lambda error: isinstance(error, OutageError), attempts=100, seconds=2, longest_pause=0.5)
+PAGE_SIZES = {"ec2": {"MaxResults": 500}, "elb": {"PageSize": 400}, "elbv2": {"PageSize": 400}}
+"""Any other service gets its own default."""
+READS = ("describe_", "list_", "get_", "head_", "assume_role")
+"""Any other operation counts as a write."""
+
+_shared_loader = cache(create_loader)
 
 
 class Client:
-    def __init__(self, settings: AwsSpec, secret: Mapping[str, str] | None):
-        self._region, self._role_arn = settings.region, settings.role_arn
-        self._own_keys = {} if secret is None else _keys_in(secret)
-        self._external_id = (secret or {}).get("externalId", "").strip()
-        self._keys = self._own_keys
-        self._renew_at = 0.0
-        self._failed_renewal: tuple[float, TeardownError] | None = None
-        self._session: Any = None
-        self._clients: dict[str, Any] = {}
+    """Calls any service in one region, with the keys that `keys` gives at that moment. Safe under threads."""
+
+    def __init__(self, region: str, keys: Callable[[], ReadOnlyCredentials], ctx: RunContext):
+        self._region, self._keys, self._ctx = region, keys, ctx
+        self._session = new_session(region)
+        self._clients: dict[str, tuple[ReadOnlyCredentials, Any]] = {}
         self._lock = threading.Lock()
 
     def call(self, service: str, operation: str, **params: Any) -> Json:
-        """`operation` as boto3 spells it. Raises only TeardownErrors."""
-        asked_at = time.monotonic()
-        with self._lock:
-            if self._role_arn and time.time() >= self._renew_at:
-                self._renew(asked_at)
-            if service not in self._clients:
-                self._clients[service] = self._create(service, self._keys)
-            client = self._clients[service]
-        return _send(client, service, operation, params)
+        client = self._client(service)
+        action = f"{client.meta.service_model.signing_name}:{client.meta.method_to_api_mapping[operation]}"
+
+        def send() -> Json:
+            try:
+                answer: Json = getattr(client, operation)(**params)
+            except (BotoCoreError, ClientError, ResponseParserError) as error:
+                raise translate(error, action) from None
+            return answer
+
+        return exchange(self._ctx, self._party(service), send, is_write=not operation.startswith(READS))
 
     def pages(self, service: str, operation: str, key: str, **params: Any) -> Iterator[Json]:
-        """The items under `key`, from every page."""
-        if service == "ec2":
-            asked, answered, size = "NextToken", "NextToken", {"MaxResults": 500}
-        else:
-            asked, answered, size = "Marker", "NextMarker", {"PageSize": 400}
-        while True:
-            page = self.call(service, operation, **params, **size)
-            yield from page.get(key, ())
-            if not page.get(answered):
-                return
-            params[asked] = page[answered]
-
-    def _renew(self, asked_at: float) -> None:
-        """Threads that queued behind a failed attempt share its error, or each would add a time-out."""
-        if self._failed_renewal and self._failed_renewal[0] > asked_at:
-            raise self._failed_renewal[1]
+        meta = self._client(service).meta
+        name = meta.method_to_api_mapping[operation]
         try:
-            self._assume_role()
-        except TeardownError as error:
-            self._failed_renewal = time.monotonic(), error
-            raise
+            # Not the client's `get_paginator`: each page must go through `call`, to be retried on its own.
+            paginator: Any = Paginator(
+                partial(self.call, service, operation),  # type: ignore[arg-type]  # The stubs say str.
+                self._session.get_paginator_model(service).get_paginator(name),
+                meta.service_model.operation_model(name),
+            )
+            for page in paginator.paginate(**PAGE_SIZES.get(service, {}) | params):
+                yield from page.get(key, ())
+        except BotoCoreError as error:
+            raise translate(error, f"{meta.service_model.signing_name}:{name}") from None
 
-    def _assume_role(self) -> None:
-        params = {"RoleArn": self._role_arn, "RoleSessionName": "kube-teardown"}
-        if self._external_id:
-            params["ExternalId"] = self._external_id
-        session = _send(self._create("sts", self._own_keys), "sts", "assume_role", params)["Credentials"]
-        self._keys = {
-            "aws_access_key_id": session["AccessKeyId"],
-            "aws_secret_access_key": session["SecretAccessKey"],
-            "aws_session_token": session["SessionToken"],
-        }
-        self._renew_at = (time.time() + session["Expiration"].timestamp()) / 2
-        self._clients.clear()
+    def _party(self, service: str) -> str:
+        return f"AWS ({service} in {self._region})"
 
-    def _create(self, service: str, keys: Mapping[str, str]) -> Any:
+    def _client(self, service: str) -> Any:
+        keys = self._keys()
+        with self._lock:
+            if service not in self._clients or self._clients[service][0] != keys:
+                # With some of the user's settings, botocore asks the network while it makes a client.
+                self._clients[service] = (
+                    keys,
+                    self._ctx.call(self._party(service), partial(self._create, service, keys)),
+                )
+            return self._clients[service][1]
+
+    def _create(self, service: str, keys: ReadOnlyCredentials) -> Any:
         try:
-            self._session = self._session or boto3.Session(region_name=self._region)
-            return self._session.client(service, config=CONFIG, **keys)
+            return self._session.create_client(
+                service,
+                config=CONFIG,
+                aws_access_key_id=keys.access_key,
+                aws_secret_access_key=keys.secret_key,
+                aws_session_token=keys.token,
+            )
         except (BotoCoreError, ClientError) as error:
             raise translate(error, f"{service} in {self._region}") from None
         except ValueError:
             raise BadInputError(f"boto3's settings for {service} are not valid; check AWS_ENDPOINT_URL.") from None
 
 
-def _keys_in(secret: Mapping[str, str]) -> dict[str, str]:
-    # A Secret made with `echo | base64` ends in a newline.
-    values = {key: secret.get(key, "").strip() for key in SECRET_KEYS}
-    for key, value in values.items():
-        if (value or key != "sessionToken") and not re.fullmatch(r"[!-~]+", value):
-            raise BlockedError(
-                f"The credentials Secret has no usable {key}, and no other credentials are tried.",
-                "Put the cluster's accessKeyId and secretAccessKey into the Secret.",
-            )
-    return {SECRET_KEYS[key]: value for key, value in values.items() if value}
+def new_session(region: str) -> Session:
+    """Returns a botocore session. All sessions share the services' models, which are slow to load and large."""
+    session = Session()
+    session.set_config_variable("region", region)
+    session.lazy_register_component("data_loader", lambda: _shared_loader(session.get_config_variable("data_path")))
+    return session
 
 
-def _send(client: Any, service: str, operation: str, params: Json) -> Json:
-    action = f"{IAM_PREFIXES.get(service, service)}:{client.meta.method_to_api_mapping[operation]}"
-    started, attempts = time.monotonic(), count()
-    while True:
-        try:
-            answer: Json = getattr(client, operation)(**params)
-            return answer
-        except (BotoCoreError, ClientError, ResponseParserError) as error:
-            failure = translate(error, action)
-        pause = random.uniform(0.5, 1) * min(0.05 * 2 ** next(attempts), 2)
-        if time.monotonic() - started + pause > SECONDS_TO_RETRY.get(type(failure), 0):
-            raise failure
-        time.sleep(pause)
+def exchange(ctx: RunContext, party: str, send: Callable[[], R], is_write: bool = False) -> R:
+    """Runs `send` within the run's deadline, and again for a while if AWS throttles or fails."""
+    attempt = partial(ctx.call, party, send, is_write=is_write)
+    try:
+        return WHILE_THROTTLED.call(ctx, party, partial(WHILE_FAILING.call, ctx, party, attempt))
+    except ThrottledError:
+        if ctx.is_late:
+            raise NoAnswerError(f"{party}, which is throttling") from None
+        raise

@@ -1,76 +1,62 @@
 """Lists what may concern the cluster in the whole region, and whatever holds on to that."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
-from kube_teardown.clouds.aws.client import Client
-from kube_teardown.clouds.aws.kinds import KINDS
-from kube_teardown.clouds.aws.ownership import clusters_named, tag_keys
-from kube_teardown.clouds.aws.resources import NLB_RULE, Kind, Resource
+from kube_teardown.clouds.aws import kinds, tags
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, filters_for
+from kube_teardown.clouds.aws.ownership import clusters_named
+from kube_teardown.clouds.aws.resources import AwsResource, Inventory
+from kube_teardown.clouds.policy import KEEP_TAGS
 
-Inventory = dict[str, Resource]
-Query = tuple[Kind, str, list[str]]
-
-VALUES_PER_FILTER = 200
-ID_FILTERS = {
-    "i-": (Kind.INSTANCE, "instance-id"),
-    "vol-": (Kind.VOLUME, "volume-id"),
-    "eni-": (Kind.INTERFACE, "network-interface-id"),
-    "sg-": (Kind.GROUP, "group-id"),
-}
+Query = Callable[[], Iterable[AwsResource]]
 
 
-def take(client: Client, name: str, noted: Collection[str]) -> Inventory:
-    """`noted` are the ids that the record names, which may carry no tag. What has just gone is still in it."""
-    found = _ask(client, [(kind, "tag-key", tag_keys(name)) for kind in KINDS if kind != Kind.RULE])
-    found |= _ask(client, _by_id(set(noted) - found.keys()))
+def take(aws: Calls, name: str, noted: Collection[str]) -> Inventory:
+    """`noted` are the ids that the record names, which may carry no tag. What has just gone is still in the result."""
+    every_kind = kinds.by_name().values()
+    found = _ask(partial(kind.find, aws, _by_tag(kind, name)) for kind in every_kind)
+    found |= _ask(_by_id(aws, set(noted) - found.keys()))
     concerned = [r for r in found.values() if name in clusters_named(r) or r.id in noted]
-    groups = {r.id for r in concerned if r.kind == Kind.GROUP}
-    if groups or any(":loadbalancer/net/" in r.id for r in concerned):
-        users = _ask(client, [*_split(Kind.INTERFACE, "group-id", groups), (Kind.RULE, "", [])])
-        users = {
-            id: user for id, user in users.items() if groups.intersection(user.uses) or user.name.startswith(NLB_RULE)
-        }
-        found |= users
-        concerned += users.values()
+    users = _ask(partial(kind.find_users, aws, concerned) for kind in every_kind)
+    found |= users
+    concerned += users.values()
     # An address is attached to an interface, and that to an instance.
     for _ in range(2):
         holders = {id for r in concerned for id in r.attached_to}
-        found |= _ask(client, _by_id(holders - found.keys()))
+        found |= _ask(_by_id(aws, holders - found.keys()))
         concerned = [found[id] for id in holders if id in found]
-    arns = {id.partition(":loadbalancer/")[2]: id for id in found if ":loadbalancer/" in id}
-    for group in [r for r in found.values() if r.kind == Kind.TARGET_GROUP]:
-        for balancer in (found[id] for id in group.attached_to if id in found):
-            if others := clusters_named(group) - clusters_named(balancer) - {name}:
-                found[balancer.id] = replace(balancer, shared_with=min(others))
-    return {id: _placed(resource, found, arns) for id, resource in found.items()}
+    for kind in every_kind:
+        found |= {resource.id: resource for resource in kind.link(found, name)}
+    return {id: _in_its_holders_vpc(resource, found) for id, resource in found.items()}
 
 
-def _placed(resource: Resource, found: Inventory, arns: dict[str, str]) -> Resource:
-    if not resource.attached_to:
+def _in_its_holders_vpc(resource: AwsResource, found: Inventory) -> AwsResource:
+    if resource.vpc or not resource.attached_to:
         return resource
-    holders = tuple(arns.get(id, id) for id in resource.attached_to)
-    vpcs = (found[id].vpc for id in holders if id in found)
-    return replace(resource, attached_to=holders, vpc=resource.vpc or next(vpcs, None))
+    return replace(resource, vpc=next((found[id].vpc for id in resource.attached_to if id in found), None))
 
 
-def _by_id(ids: set[str]) -> Iterator[Query]:
-    """As filters: a list of ids fails as a whole when one of them is gone."""
-    for prefix, (kind, name) in ID_FILTERS.items():
-        yield from _split(kind, name, {id for id in ids if id.startswith(prefix)})
+def _by_tag(kind: AwsKind, name: str) -> Filters:
+    """Returns a filter for the tag keys under which a resource can name the cluster or ask to be kept."""
+    keys = [f"{tags.CLUSTER}{name}*", *(prefix + name for prefix in tags.NAME_IN_KEY), *tags.NAME_IN_VALUE]
+    keys += ["karpenter.sh/discovery", *KEEP_TAGS]
+    if kind.name_tag and kind.name_tag not in keys:
+        keys.append(kind.name_tag)
+    return [{"Name": "tag-key", "Values": keys}]
 
 
-def _split(kind: Kind, name: str, values: set[str]) -> Iterator[Query]:
-    ordered = sorted(values)
-    for start in range(0, len(ordered), VALUES_PER_FILTER):
-        yield kind, name, ordered[start : start + VALUES_PER_FILTER]
+def _by_id(aws: Calls, ids: set[str]) -> Iterator[Query]:
+    """Asks with filters, since a call with a list of ids fails as a whole when one of them is gone."""
+    for kind in kinds.by_name().values():
+        if by := kind.id_filter:
+            for filters in filters_for(by.name, (id for id in ids if id.startswith(by.prefix))):
+                yield partial(kind.find, aws, filters)
 
 
-def _ask(client: Client, queries: Iterable[Query]) -> Inventory:
-    def run(query: Query) -> list[Resource]:
-        kind, name, values = query
-        return list(KINDS[kind].find(client, [{"Name": name, "Values": values}]))
-
+def _ask(queries: Iterable[Query]) -> Inventory:
     with ThreadPoolExecutor(8) as pool:
-        return {resource.id: resource for resources in pool.map(run, queries) for resource in resources}
+        answers = pool.map(lambda query: list(query()), queries)
+        return {resource.id: resource for resources in answers for resource in resources}

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from kube_teardown.clouds.aws.inventory import Inventory
-from kube_teardown.clouds.aws.ownership import BALANCER_CONTROLLER, CLUSTER, clusters_named
-from kube_teardown.clouds.aws.resources import Kind, Resource, ids_in
+from kube_teardown.clouds.aws import kinds
+from kube_teardown.clouds.aws.ownership import clusters_named
+from kube_teardown.clouds.aws.resources import AwsResource, Inventory, ids_in
+from kube_teardown.clouds.aws.tags import BALANCER_CONTROLLER, CLUSTER
 from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.clouds.resources import Role
 from kube_teardown.errors import RefusedError
 from kube_teardown.spec import AwsSpec
 
@@ -13,7 +15,7 @@ CHECK_THE_NAME = "Check clusterName, or --aws-cluster-name."
 
 
 def is_proven(name: str, evidence: Evidence, found: Inventory) -> bool:
-    """False where nothing shows the name. Refuses where the evidence shows another."""
+    """Returns False where nothing shows the name. Refuses where the evidence shows another name."""
     if evidence.proven_name:
         if evidence.proven_name != name:
             raise RefusedError(
@@ -22,7 +24,7 @@ def is_proven(name: str, evidence: Evidence, found: Inventory) -> bool:
         return True
     instances = [found[id] for id in sorted(ids_in(evidence.nodes | evidence.machines, "i")) if id in found]
     addresses = {address.lower() for address in evidence.services}
-    balancers = [r for r in found.values() if r.kind == Kind.LOAD_BALANCER and r.name.lower() in addresses]
+    balancers = [r for r in kinds.with_role(Role.LOAD_BALANCER, found) if r.name.lower() in addresses]
     for what, resources in (("instances", instances), ("load balancers", balancers)):
         if name in (owners := _owners(resources)):
             return True
@@ -35,11 +37,11 @@ def is_proven(name: str, evidence: Evidence, found: Inventory) -> bool:
 
 
 def refuse_if_alive(settings: AwsSpec, vpc: str | None, evidence: Evidence, found: Inventory) -> None:
-    """For a name that nothing proves. With an id, the user or an earlier look has vouched for it."""
+    """Refuses an unproven name that running instances carry, unless the user or an earlier look gave the VPC's id."""
     if settings.vpc_id or evidence.network:
         return
     name = settings.cluster_name
-    alive = [r for r in found.values() if r.kind == Kind.INSTANCE and r.vpc == vpc and name in _owners([r])]
+    alive = [r for r in kinds.with_role(Role.INSTANCE, found) if r.vpc == vpc and name in _owners([r])]
     if alive := [instance for instance in alive if not instance.going]:
         raise RefusedError(
             f"Instances in {vpc}, such as {alive[0].id}, are tagged for a cluster {name}, and nothing shows that this "
@@ -47,8 +49,8 @@ def refuse_if_alive(settings: AwsSpec, vpc: str | None, evidence: Evidence, foun
         )
 
 
-def _owners(resources: Iterable[Resource]) -> set[str]:
-    """Without the load balancer controller's name for the cluster, which is a setting of its own."""
+def _owners(resources: Iterable[AwsResource]) -> set[str]:
+    """Returns the clusters that own these. The load balancer controller's name is left out: it is its own setting."""
     return {
         name
         for each in resources

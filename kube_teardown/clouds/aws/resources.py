@@ -1,15 +1,72 @@
-"""A resource of any kind, cut down to what ownership and order depend on."""
+"""An AWS resource as its kind lists it, and what a teardown covers in AWS."""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 
-NLB_RULE = "kubernetes.io/rule/nlb/"
-"""How Kubernetes' cloud provider describes a rule for a network load balancer: client=NAME, health=NAME or mtu."""
+from kube_teardown.clouds.scope import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class AwsResource:
+    """A resource of any kind, cut down to what ownership and order depend on."""
+
+    kind: str
+    id: str
+    tags: Mapping[str, str] = field(default_factory=dict)
+    vpc: str | None = None
+    """For a disk or an address, the VPC of what it is attached to."""
+    name: str = ""
+    """A group's name, a load balancer's DNS name, an address's IP, a rule's description."""
+    attached_to: tuple[str, ...] = ()
+    """The ids of what must go before it can."""
+    uses: tuple[str, ...] = ()
+    """The ids of what cannot go before it does, such as its security groups."""
+    takes: Mapping[str, str] = field(default_factory=dict)
+    """The disks that AWS deletes together with this instance, each with its device's name."""
+    going: bool = False
+    """AWS is deleting it."""
+    gone: bool = False
+    """It is deleted, though AWS still lists it."""
+    managed: bool = False
+    """An AWS service runs it."""
+    parent: str = ""
+    """The group that a rule is in."""
+    egress: bool = False
+    shared_with: str = ""
+    """Another cluster that is served through this load balancer."""
+    serves: tuple[str, ...] = ()
+    """The ids of the load balancers that a rule was made for."""
+    spot_request: str = ""
+    """The id of the request that started this instance."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+
+Inventory = dict[str, AwsResource]
+"""Resources by their ids."""
+
+
+@dataclass(frozen=True)
+class AwsScope(Scope):
+    vpc: str | None
+    _: KW_ONLY
+    name_is_reused: bool = False
+    """Another VPC in the region has a cluster with the same name."""
+    cloud: str = "AWS"
+
+
+def ids_in(handles: Iterable[str], prefix: str) -> frozenset[str]:
+    """Takes `i-0a1` out of `aws:///eu-central-1a/i-0a1`. Another provider's handles are left out."""
+    last_parts = (handle.rpartition("/")[2] for handle in handles)
+    return frozenset(part for part in last_parts if re.fullmatch(rf"{prefix}-[0-9a-f]+", part))
 
 
 class Kind(StrEnum):
+    """The kinds' names as version 0.1 offered them to callers of `judge`. A new kind needs no entry here."""
+
     LOAD_BALANCER = "LoadBalancer"
     TARGET_GROUP = "TargetGroup"
     INSTANCE = "Instance"
@@ -21,37 +78,5 @@ class Kind(StrEnum):
     RULE = "SecurityGroupRule"
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
-    kind: Kind
-    id: str
-    tags: Mapping[str, str] = field(default_factory=dict)
-    vpc: str | None = None
-    """For a disk or an address, that of what it is attached to."""
-    name: str = ""
-    """A group's name, a load balancer's DNS name, an address's IP, a rule's description."""
-    attached_to: tuple[str, ...] = ()
-    """What must go before it can."""
-    uses: tuple[str, ...] = ()
-    """The security groups that cannot go before it does."""
-    takes: Mapping[str, str] = field(default_factory=dict)
-    """The disks that AWS deletes together with this instance, each with its device's name."""
-    going: bool = False
-    gone: bool = False
-    """AWS still lists it."""
-    managed: bool = False
-    """An AWS service runs it."""
-    parent: str = ""
-    """The group that a rule is in."""
-    egress: bool = False
-    shared_with: str = ""
-    """Another cluster that is served through this load balancer."""
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.id}"
-
-
-def ids_in(handles: Iterable[str], prefix: str) -> frozenset[str]:
-    """`i-0a1` out of `aws:///eu-central-1a/i-0a1`. Another provider's handles are left out."""
-    last_parts = (handle.rpartition("/")[2] for handle in handles)
-    return frozenset(part for part in last_parts if re.fullmatch(rf"{prefix}-[0-9a-f]+", part))
+Resource = AwsResource
+"""Its name in version 0.1."""

@@ -1,8 +1,9 @@
 """Which VPC is the cluster's. A name proves nothing: two clusters of one account can share it."""
 
-from kube_teardown.clouds.aws.inventory import Inventory
+from kube_teardown.clouds.aws import kinds
 from kube_teardown.clouds.aws.ownership import clusters_named
-from kube_teardown.clouds.aws.resources import Kind
+from kube_teardown.clouds.aws.resources import Inventory
+from kube_teardown.clouds.resources import Role
 from kube_teardown.errors import RefusedError
 from kube_teardown.spec import AwsSpec
 
@@ -31,11 +32,11 @@ def _by_tag(name: str, had_instances: bool, inventory: Inventory) -> str | None:
     vpcs = showing(name, inventory)
     if len(vpcs) > 1:
         raise RefusedError(f"Resources in several VPCs are tagged for a cluster {name}: {_all(vpcs)}. {SAY_WHICH}")
-    tagged = (r for r in inventory.values() if r.kind == Kind.INSTANCE and name in clusters_named(r))
+    tagged = (r for r in kinds.with_role(Role.INSTANCE, inventory) if name in clusters_named(r))
     if vpcs and had_instances and any(tagged):
         raise RefusedError(
             f"The instances in {_all(vpcs)} are tagged for a cluster {name}, but none is one of this "
-            f"cluster's nodes, so they may be a namesake's. {SAY_WHICH}"
+            f"cluster's nodes, so they may belong to another cluster with the same name. {SAY_WHICH}"
         )
     return next(iter(vpcs), None)
 

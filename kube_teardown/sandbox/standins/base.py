@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from kube_teardown.kube.errors import ApiError, ConflictError, NotFoundError
 from kube_teardown.sandbox.objects import Object, finalizers_of, key_of, new, now, reference_to, uid_of
-from kube_teardown.sandbox.plane import Plane, kind_of
+from kube_teardown.sandbox.planes.plane import Plane, kind_of
 from kube_teardown.sandbox.standins.site import Site
 
 RETRY_SECONDS = 0.3
@@ -29,7 +29,7 @@ class Item:
 
 class StandIn:
     name: ClassVar[str]
-    """For `pause`, `resume` and `latency`."""
+    """The name that `pause`, `resume` and `latency` take."""
     watches: tuple[str, ...]
     lives_in_management: ClassVar[bool] = False
     needs_node: ClassVar[bool] = True

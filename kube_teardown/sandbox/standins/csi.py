@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from kube_teardown.kube.errors import ConflictError
-from kube_teardown.sandbox.objects import Object, dig, is_deleting, new, reference_to, uid_of
+from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, new, reference_to, uid_of
 from kube_teardown.sandbox.standins.base import Item, StandIn
 from kube_teardown.sandbox.standins.site import Site
 
@@ -12,6 +12,8 @@ FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 PROVISIONING = "provisioning"
 """The key in `latency` for the time that a new disk takes; none by default."""
+_FAILED = "VolumeFailedDelete"
+_STRATEGIC = "application/strategic-merge-patch+json"
 
 
 def storage_classes() -> list[Object]:
@@ -33,11 +35,13 @@ class Csi(StandIn):
         """Claims being provisioned, with their policy. The disk arrives even if the claim goes meanwhile."""
         self._disks: dict[str, str] = {}
         site.listen(self.plane.informer("StorageClass"), lambda found, gone: site.wake("storage"))
+        self._attachments = self.plane.informer("VolumeAttachment")
+        site.listen(self._attachments, lambda found, gone: site.wake("attachments"))
 
     def reconcile(self, item: Item, found: Object | None) -> None:
         if item.kind == "PersistentVolumeClaim":
             self._provision(item, found)
-        elif found and dig(found, "metadata", "annotations", PROVISIONED_BY) == DRIVER:
+        elif found and _provisioner(found) == DRIVER:
             self._reclaim(item, found)
 
     def _provision(self, item: Item, claim: Object | None) -> None:
@@ -66,19 +70,41 @@ class Csi(StandIn):
         if volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete":
             self.remove_finalizers(volume, FINALIZER)
             return
-        if dig(volume, "status", "phase") != "Released":
+        if dig(volume, "status", "phase") == "Bound" and not is_deleting(volume):
+            self.add_finalizers(volume, FINALIZER)
+        if not _is_due(volume):
+            return
+        if not self.site.holds(lambda: not self._is_attached(item.key), item, "attachments"):
+            self.warn(volume, _FAILED, f"{item.key} is still attached")
             return
         claim = volume["spec"].get("claimRef", {})
-        if not self.cloud_allows(item, volume, "VolumeFailedDelete", f"{claim.get('namespace')}/{claim.get('name')}"):
+        if not self.cloud_allows(item, volume, _FAILED, f"{claim.get('namespace')}/{claim.get('name')}"):
             return
         if not self.has_taken_its_time(item, uid_of(volume)):
             return
         # A stale copy must never cost a disk that has since been set to Retain.
-        fresh = self.plane.get(item.kind, item.key)
-        if fresh and fresh["spec"]["persistentVolumeReclaimPolicy"] == "Delete":
+        if (fresh := self.plane.get(item.kind, item.key)) and _is_due(fresh):
             self.site.cloud.delete("disk", _disk_of(fresh))
-            if not is_deleting(self.remove_finalizers(fresh, FINALIZER)):
-                self.plane.delete(item.kind, item.key, uid=uid_of(fresh))
+            self.plane.delete(item.kind, item.key, uid=uid_of(fresh))
+            # Unlike a merge patch, this cannot conflict with the removal of the volume's protection.
+            patch = {"metadata": {"uid": uid_of(fresh), "$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
+            self.plane.request("PATCH", self.plane.path(item.kind, item.key), body=patch, content_type=_STRATEGIC)
+
+    def _is_attached(self, volume: str) -> bool:
+        attachments = list(self._attachments.objects.values())
+        return any(dig(each, "spec", "source", "persistentVolumeName") == volume for each in attachments)
+
+
+def _provisioner(volume: Object) -> object:
+    """A driver also reclaims the volumes that someone made for it by hand."""
+    return dig(volume, "metadata", "annotations", PROVISIONED_BY) or dig(volume, "spec", "csi", "driver")
+
+
+def _is_due(volume: Object) -> bool:
+    """A volume that is being deleted and lacks the finalizer is taken for done, and its disk stays."""
+    is_done = is_deleting(volume) and FINALIZER not in finalizers_of(volume)
+    is_released = dig(volume, "status", "phase") == "Released"
+    return is_released and not is_done and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
 
 
 def _disk_of(volume: Object) -> str:

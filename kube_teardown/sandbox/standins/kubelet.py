@@ -3,8 +3,9 @@
 import random
 from functools import partial
 
-from kube_teardown.sandbox.objects import Object, dig, is_deleting, is_ready, key_of, new, uid_of
+from kube_teardown.sandbox.objects import Object, dig, is_deleting, is_ready, key_of, new, now, uid_of
 from kube_teardown.sandbox.standins.base import Item, StandIn
+from kube_teardown.sandbox.standins.nodes import tolerates
 
 
 class Kubelet(StandIn):
@@ -35,7 +36,7 @@ class Kubelet(StandIn):
             conditions = [{"type": type, "status": "True"} for type in ("PodScheduled", "ContainersReady", "Ready")]
             patch = {
                 "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
-                "status": {"phase": "Running", "conditions": conditions},
+                "status": {"phase": "Running", "conditions": conditions, "startTime": now()},
             }
             self.plane.patch("Pod", item.key, patch, "status")
 
@@ -69,7 +70,7 @@ def _claims_of(pod: Object) -> list[str]:
 
 
 def _fits(pod: Object, node: Object) -> bool:
-    if not is_ready(node):
+    if not is_ready(node) or not all(tolerates(pod, taint) for taint in dig(node, "spec", "taints") or ()):
         return False
     affinity = dig(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     terms = dig(affinity, "nodeSelectorTerms") or []

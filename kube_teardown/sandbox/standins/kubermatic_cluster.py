@@ -29,12 +29,13 @@ class KubermaticCluster(StandIn):
             return
         if not self.has_taken_its_time(item, (uid_of(found), *finalizers)):
             return
+        namespace, credentials = f"{record.prefix}cleanup-namespace", f"{record.prefix}cleanup-credentials-secrets"
         if provider := [name for name in finalizers if name.startswith(f"{record.prefix}cleanup-aws")]:
             if self.site.holds(self.site.has_credentials, item):
                 self.remove_finalizers(found, *provider)
-        elif (namespace := f"{record.prefix}cleanup-namespace") in finalizers:
+        elif namespace in finalizers and set(finalizers) <= {namespace, credentials}:
             self.plane.delete("Secret", record.kubeconfig_key)
             self.remove_finalizers(found, namespace)
-        elif finalizers == [f"{record.prefix}cleanup-credentials-secrets"]:
+        elif finalizers == [credentials]:
             self.plane.delete("Secret", record.credentials_key)
             self.remove_finalizers(found, *finalizers)

@@ -6,12 +6,14 @@ deletes what an owner leaves.
 
 import secrets
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 
 from kube_teardown.sandbox.objects import (
     Object,
     dig,
     finalizers_of,
     is_deleting,
+    is_ready,
     key_of,
     new,
     reference_to,
@@ -22,9 +24,12 @@ from kube_teardown.sandbox.standins.nodes import drain, new_node
 from kube_teardown.sandbox.standins.site import Site
 
 API = "cluster.k8s.io/v1alpha1"
-FINALIZERS = ("machine-delete-finalizer", "machine-node-delete-finalizer")
+FINALIZERS = INSTANCE_FINALIZER, NODE_FINALIZER = "machine-delete-finalizer", "machine-node-delete-finalizer"
+FOREGROUND = "foregroundDeletion"
 SKIP_EVICTION = "kubermatic.io/skip-eviction"
-_OWNED_BY = "machine-controller/owned-by"
+OWNED_BY = "machine-controller/owned-by"
+INITIALIZERS = "machine-controller.kubermatic.io/initializers"
+_REJECTED = "AWS rejects these invalid credentials. Please manually delete the finalizer."
 _DRAIN_SECONDS = 0.2
 
 
@@ -32,12 +37,20 @@ class KubermaticMachines(StandIn):
     name = "machines"
     watches = ("MachineDeployment", "MachineSet", "Machine")
     needs_node = False
+    expects_cloud_controller = True
+    """If not, it makes up a provider ID for each Machine. If so, it leaves that empty."""
+    evicts_for = timedelta(hours=2)
 
     def __init__(self, site: Site):
         super().__init__(site)
         self._children: dict[str, set[str]] = defaultdict(set)
         """By owner's UID. A child is noted before it is made, so a slow watch cannot cause a second one."""
         self._instances: dict[str, str] = {}
+        self._has_keys = True
+
+    def revoke_keys(self) -> None:
+        self._has_keys = False
+        self.site.wake()
 
     def changed(self, kind: str, found: Object, gone: bool) -> None:
         super().changed(kind, found, gone)
@@ -54,10 +67,13 @@ class KubermaticMachines(StandIn):
         if found is None:
             return
         if item.kind == "Machine":
-            self._dismantle(item, found) if is_deleting(found) else self._build(found)
-        elif is_deleting(found):
+            if not dig(found, "metadata", "annotations", INITIALIZERS):
+                self._dismantle(item, found) if is_deleting(found) else self._build(found)
             return
-        elif item.kind == "MachineSet":
+        if is_deleting(found):
+            return
+        self.add_finalizers(found, FOREGROUND)
+        if item.kind == "MachineSet":
             self._scale(item, found, "Machine", found["spec"]["replicas"], dig(found, "spec", "template", "spec"))
         else:
             self._scale(item, found, "MachineSet", 1, found["spec"])
@@ -79,6 +95,8 @@ class KubermaticMachines(StandIn):
         metadata = {
             "ownerReferences": [reference],
             "labels": dig(owner, "spec", "template", "metadata", "labels"),
+            # The real one adds a Machine's just after, which would cost every test a request.
+            "finalizers": list(FINALIZERS) if kind == "Machine" else [FOREGROUND],
         }
         for _ in range(wanted - len(children)):
             children.add(key := f"{item.key}-{secrets.token_hex(4)}")
@@ -92,35 +110,63 @@ class KubermaticMachines(StandIn):
         if dig(machine, "status", "nodeRef"):
             return
         self.add_finalizers(machine, *FINALIZERS)
+        if _provider(machine) == "external":
+            return
         uid, cloud = uid_of(machine), self.site.cloud
         if uid not in self._instances:
             self._instances[uid] = cloud.create("instance", machine["metadata"]["name"])
         name, provider_id = _node_name(machine), f"aws:///{cloud.region}a/{self._instances[uid]}"
-        node = self.plane.get("Node", name) or self.plane.create(new_node(name, provider_id, {_OWNED_BY: uid}))
-        patch = {"spec": {"providerID": provider_id}, "status": {"nodeRef": reference_to(node)}}
-        self.plane.patch("Machine", key_of(machine), patch)
+        node = self.plane.get("Node", name) or self.plane.create(new_node(name, provider_id, {OWNED_BY: uid}))
+        spec = {} if self.expects_cloud_controller else {"providerID": f"kubermatic://{_provider(machine)}/{uid}"}
+        self.plane.patch("Machine", key_of(machine), {"spec": spec, "status": {"nodeRef": reference_to(node)}})
 
     def _dismantle(self, item: Item, machine: Object) -> None:
         if not set(FINALIZERS) & set(finalizers_of(machine)):
             return
-        uid = uid_of(machine)
-        node = self.cached("Node", _node_name(machine)) or self.plane.get("Node", _node_name(machine))
-        if dig(node, "metadata", "labels", _OWNED_BY) != uid:
-            node = None
-        if node and self._must_drain(node) and not drain(self.plane, node):
+        name = dig(machine, "status", "nodeRef", "name")
+        node = name and (self.cached("Node", name) or self.plane.get("Node", name))
+        if node and ((self._must_drain(machine, node) and not drain(self.plane, node)) or self._holds(machine, name)):
             self.site.queue.add(item, _DRAIN_SECONDS)
             return
-        if not self.cloud_allows(item, machine, "DeleteMachineFailed") or not self.has_taken_its_time(item, uid):
+        if INSTANCE_FINALIZER in finalizers_of(machine) and not self._end_instance(item, machine):
             return
+        for each in [node] if name else self.plane.list("Node", labels=f"{OWNED_BY}={uid_of(machine)}"):
+            if each:
+                self.plane.delete("Node", key_of(each), uid=uid_of(each))
+        self.remove_finalizers(machine, *FINALIZERS)
+
+    def _must_drain(self, machine: Object, node: Object) -> bool:
+        if SKIP_EVICTION in node["metadata"].get("annotations", {}) or not is_ready(node):
+            return False
+        if datetime.now(UTC) - datetime.fromisoformat(machine["metadata"]["deletionTimestamp"]) > self.evicts_for:
+            return False
+        nodes, machines = (list(self.plane.informer(kind).objects.values()) for kind in ("Node", "Machine"))
+        has_room = any(key_of(other) != key_of(node) and not dig(other, "spec", "unschedulable") for other in nodes)
+        return has_room or not all(dig(other, "status", "nodeRef") for other in machines)
+
+    def _holds(self, machine: Object, node: str) -> bool:
+        """Whether a volume holds the machine, which it does only on vSphere."""
+        attachments = self.plane.list("VolumeAttachment") if _provider(machine) == "vsphere" else ()
+        return any(each["spec"]["nodeName"] == node for each in attachments)
+
+    def _end_instance(self, item: Item, machine: Object) -> bool:
+        uid = uid_of(machine)
+        if _provider(machine) == "external":
+            return False
+        if not self._has_keys:
+            status = {"errorReason": "DeleteError", "errorMessage": _REJECTED}
+            self.plane.patch("Machine", item.key, {"status": status})
+            return False
+        if not self.cloud_allows(item, machine, "ReconcilingError") or not self.has_taken_its_time(item, uid):
+            return False
         if uid in self._instances:
             self.site.cloud.delete("instance", self._instances[uid])
             del self._instances[uid]
-        if node:
-            self.plane.delete("Node", key_of(node), uid=uid_of(node))
-        self.remove_finalizers(machine, *FINALIZERS)
+        return True
 
-    def _must_drain(self, node: Object) -> bool:
-        return bool(dig(node, "metadata", "annotations", SKIP_EVICTION) != "true")
+
+def _provider(machine: Object) -> str:
+    return str(dig(machine, "spec", "providerSpec", "value", "cloudProvider"))
 
 
 def _node_name(machine: Object) -> str:

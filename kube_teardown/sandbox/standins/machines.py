@@ -1,17 +1,24 @@
 """What the machine controllers have in common: an instance and a Node for each machine, and a drain before they go."""
 
-from kube_teardown.sandbox.objects import Object, finalizers_of, is_deleting, key_of, reference_to, uid_of
-from kube_teardown.sandbox.plane import kind_of
+from typing import NamedTuple
+
+from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, key_of, now, reference_to, uid_of
+from kube_teardown.sandbox.planes.plane import kind_of
 from kube_teardown.sandbox.standins.base import Item, StandIn
-from kube_teardown.sandbox.standins.nodes import drain, new_node
+from kube_teardown.sandbox.standins.nodes import drain, new_node, node_status
 from kube_teardown.sandbox.standins.site import Site
 from kube_teardown.sandbox.waiting import until
 
 AGAIN_SECONDS = 0.1
 
 
+class Host(NamedTuple):
+    machine: str
+    node: str
+
+
 class MachineController(StandIn):
-    """It only deletes. Its `add_` methods make what a running controller would have made."""
+    """A machine controller that only deletes. Its `add_` methods make what a running controller would have made."""
 
     finalizer: str
     needs_node = False
@@ -25,19 +32,22 @@ class MachineController(StandIn):
     def reconcile(self, item: Item, found: Object | None) -> None:
         if not found or uid_of(found) not in self._made or not is_deleting(found):
             return
-        if self.finalizer in finalizers_of(found):
+        if (finalizer := self.finalizer_of(found)) in finalizers_of(found):
             if self.clean_up(item, found):
-                self.remove_finalizers(found, self.finalizer)
+                self.remove_finalizers(found, finalizer)
             else:
                 self.site.queue.add(item, AGAIN_SECONDS)
 
+    def finalizer_of(self, body: Object) -> str:
+        return self.finalizer
+
     def clean_up(self, item: Item, found: Object) -> bool:
-        """One attempt. True once the finalizer may come off."""
+        """Tries once to end the machine. True once the finalizer may come off."""
         raise NotImplementedError
 
     def make(self, body: Object, owner: Object | None = None, held: bool = True) -> Object:
         if held:
-            body["metadata"]["finalizers"] = [self.finalizer]
+            body["metadata"]["finalizers"] = [self.finalizer_of(body)]
         if owner:
             reference = {key: value for key, value in reference_to(owner).items() if key != "namespace"}
             body["metadata"]["ownerReferences"] = [reference | {"controller": True}]
@@ -66,11 +76,28 @@ class MachineController(StandIn):
         nodes, workload = self.nodes_of(holder), self.site.workload
         if must_drain and not all(drain(workload, node) for node in nodes):
             return False
-        for instance, _ in self._hosts.get(uid_of(holder), ()):
-            self.site.cloud.delete("instance", instance)
+        self.end_instances(holder)
         for node in nodes:
             workload.delete("Node", key_of(node), uid=uid_of(node))
         return True
+
+    def end_instances(self, holder: Object) -> None:
+        for instance, _ in self._hosts.get(uid_of(holder), ()):
+            self.site.cloud.delete("instance", instance)
+
+    def abandon_nodes(self, holder: Object) -> None:
+        """Ends the instances and leaves their Nodes, which then stop being Ready."""
+        self.end_instances(holder)
+        for node in self.nodes_of(holder):
+            self.site.workload.patch("Node", key_of(node), {"status": node_status(False)}, "status")
+
+    def set_condition(self, found: Object, type: str, status: str, reason: str, message: str) -> None:
+        present = {each["type"]: each for each in dig(found, "status", "conditions") or ()}
+        wanted = {"type": type, "status": status, "reason": reason, "message": message}
+        if not wanted.items() <= present.get(type, {}).items():
+            self.set_status(
+                found, {"conditions": [*(present | {type: wanted | {"lastTransitionTime": now()}}).values()]}
+            )
 
     def delete_children(self, owner: Object, *kinds: str) -> bool:
         """True once there is none."""

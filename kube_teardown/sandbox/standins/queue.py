@@ -29,7 +29,7 @@ class WorkQueue:
             threading.Thread(target=self._work, name="stand-in", daemon=True).start()
 
     def add(self, job: Job, delay: float = 0) -> None:
-        """Of two times for one job the earlier holds, so a job that runs early must ask again."""
+        """Queues the job. If it is queued twice the earlier time wins, so a job that runs early must ask again."""
         due = time.monotonic() + delay
         with self._changed:
             if job in self._running:

@@ -64,7 +64,9 @@ class RegistryOperator(StandIn):
         if claim := dig(config, "spec", "storage", "pvc", "claim"):
             self.plane.delete("PersistentVolumeClaim", f"{NAMESPACE}/{claim}")
         if bucket := self._buckets.get(uid_of(config)):
-            if not self.cloud_allows(item, config, "RemoveStorageFailed") or not self.has_taken_its_time(item, bucket):
+            # The real operator emits no event, and writes no status for a Config that is being deleted.
+            is_allowed = self.site.holds(lambda: item.key not in self.site.stuck, item)
+            if not is_allowed or not self.has_taken_its_time(item, bucket):
                 return False
             self.site.cloud.delete("bucket", bucket)
             del self._buckets[uid_of(config)]
@@ -83,6 +85,7 @@ class RegistryOperator(StandIn):
             "storageManaged": dig(config, "spec", "storage", "managementState") != "Unmanaged",
             "conditions": [
                 {"type": type, "status": value, "reason": reason, "lastTransitionTime": now()}
+                | ({"message": DENIED} if value == "Unknown" else {})
                 for type, (value, reason) in conditions.items()
             ],
         }

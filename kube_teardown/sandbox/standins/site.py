@@ -4,10 +4,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 
-from kube_teardown.sandbox.cloud import Cloud
+from kube_teardown.sandbox.clouds.cloud import Cloud
 from kube_teardown.sandbox.informer import Informer, Listener
 from kube_teardown.sandbox.objects import Object, is_ready, key_of
-from kube_teardown.sandbox.plane import Plane
+from kube_teardown.sandbox.planes.plane import Plane
 from kube_teardown.sandbox.standins.queue import Job, WorkQueue
 
 DEFAULT_LATENCY = 0.05

@@ -4,17 +4,15 @@ import itertools
 import json
 import os
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from unittest.mock import patch
 
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import is_deleting, new
 from kube_teardown.sandbox.waiting import until
-from kube_teardown.tasks.run import Teardown
-from kube_teardown.tasks.step import ORDER
-from tests.support.direct import in_the_sandboxs_aws, options_for
+from tests.support.direct import in_background, in_the_sandboxs_aws, new_run, options_for
 from tests.support.random_clusters.building import Built
 from tests.support.random_clusters.recipe import UNKEEPABLE
 from tests.support.records import deleted_by_hand
@@ -23,7 +21,7 @@ from tests.support.referee.verdict import Referee
 FENCE = "kube-teardown-fence"
 
 
-class Story:
+class Reporter:
     def __init__(self, sandbox, recipe):
         self.recipe, self.built = recipe, Built(sandbox, recipe)
         self.cluster = self.built.cluster
@@ -56,7 +54,7 @@ class Story:
             self._flags = {name: value for name, value in self._flags.items() if not name.startswith("keep_")}
         else:
             self.cluster.stick(event["stuck"])
-            self._run({0, 3}, timeout="3s")
+            self._run({0, 3}, may_stick=True)
 
     def _begin(self):
         """`--step` wants a teardown that has begun."""
@@ -110,7 +108,7 @@ class Story:
         if self.recipe.aws and self.recipe.record == "managed" and self.cluster.record():
             self.cluster.patch_record({"spec": {"cloud": {"aws": {"clusterName": name}}}})
 
-    def _judged_run(self, exit_codes, stop_at=None, **chosen):
+    def _judged_run(self, exit_codes, stop_at=None, may_stick=False, **chosen):
         cluster, keys = self.cluster, {}
         if self.recipe.aws and self.recipe.record == "context":
             chosen["aws"] = {"region": cluster.cloud.region, "cluster_name": self._cloud_name}
@@ -118,14 +116,14 @@ class Story:
             keys["AWS_SECRET_ACCESS_KEY"] = cluster.cloud.secret_access_key
         options = options_for(cluster.sandbox, **self._flags | chosen)
         self.referee.before_run(self.recipe.options, self._cloud_name)
+        run = new_run(cluster.target, options)
+        self._stop(run, stop_at)
         with (
             in_the_sandboxs_aws(cluster.sandbox),
             patch.dict(os.environ, keys),
-            Teardown(cluster.target, options) as run,
+            in_background(run, partial(self._after_turn, run)) as started,
         ):
-            self._stop(run, stop_at)
-            self._perform(run)
-            report = json.loads(run.conclude().model_dump_json())
+            report = json.loads((started.time_out_if_stuck() if may_stick else started.wait()).model_dump_json())
         self.reports.append(report)
         print(_summary(len(self.reports), report))
         self.referee.after_run(report, exit_codes)
@@ -143,17 +141,13 @@ class Story:
         # The Lease's renewals come by the clock, and would make the count differ from run to run.
         self._faults.on_write(lambda n, method, path: (method == "PATCH" and "/leases/" in path) or wrote())
 
-    def _perform(self, run):
-        with ThreadPoolExecutor() as pool:
-            for row in ORDER:
-                if not run.errors:
-                    list(pool.map(lambda name: run.perform(name, print), filter(run.includes, row)))
-                for happen in () if run.errors else self.after_step.pop(row[0], ()):
-                    happen(run)
+    def _after_turn(self, run, names):
+        for happen in self.after_step.pop(names[0], ()):
+            happen(run)
 
 
 def _cancel(run):
-    run.brake.pull("the run was cancelled")
+    run.ctx.stop("the run was cancelled")
 
 
 def _summary(number, report):

@@ -14,7 +14,7 @@ def settled(cluster, seconds=60):
     while True:
         census = Census.of(cluster)
         _drop_pods_without_a_node(cluster.workload, census)
-        owed = [title_of(found) for found in census.objects.values() if _is_owed(cluster, census, found)]
+        owed = [title_of(found) for found in census.objects.values() if _is_pending(cluster, census, found)]
         if not owed and _state(census) == before:
             return census.with_addresses(cluster.cloud)
         assert time.monotonic() < deadline, f"the cluster does not settle: {owed}"
@@ -40,14 +40,14 @@ def _drop_pods_without_a_node(plane, census):
             plane.delete("Pod", key_of(pod), grace_seconds=0)
 
 
-def _is_owed(cluster, census, found):
+def _is_pending(cluster, census, found):
     # The canary shows only that the collector runs. It hears of each kind by a watch of its own.
     if not is_deleting(found) and any(uid not in census.objects for uid in owners_of(found)):
         return True
-    if {"orphan", "foregroundDeletion"} & set(finalizers_of(found)):
+    if is_deleting(found) and {"orphan", "foregroundDeletion"} & set(finalizers_of(found)):
         return True
     if found["kind"] == VOLUME:
-        return _volume_is_owed(cluster, census, found)
+        return _volume_is_pending(cluster, census, found)
     if found["kind"] == "Config":
         is_stale = dig(found, "status", "observedGeneration") != found["metadata"]["generation"]
         is_served = is_deleting(found) or (is_stale and found["spec"]["managementState"] != "Unmanaged")
@@ -55,7 +55,7 @@ def _is_owed(cluster, census, found):
     return is_deleting(found) and _can_finish(cluster, census, found)
 
 
-def _volume_is_owed(cluster, census, volume):
+def _volume_is_pending(cluster, census, volume):
     claim, phase = volume["spec"].get("claimRef", {}), volume["status"]["phase"]
     if phase == "Bound":
         return claim["uid"] not in census.objects

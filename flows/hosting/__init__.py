@@ -1,0 +1,1 @@
+"""The Prefect servers and the runner that our commands start."""

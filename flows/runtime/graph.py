@@ -1,0 +1,75 @@
+"""A flow run's steps as Prefect tasks, and its report as the flow's state."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, Self
+
+from prefect.client.schemas.objects import State
+from prefect.futures import PrefectFuture
+from prefect.states import Cancelled, Failed
+
+from kube_teardown import text
+from kube_teardown.errors import TeardownError
+from kube_teardown.flows.runtime import observer
+from kube_teardown.flows.runtime.reporter import Reporter
+from kube_teardown.flows.steps import UnfinishedError
+from kube_teardown.gate.run import Run
+from kube_teardown.report import Report
+from kube_teardown.tasks.step import perform_step
+
+Future = PrefectFuture[Any]
+
+
+def _is_no_traceback_of_ours(record: logging.LogRecord) -> bool:
+    """Drops Prefect's traceback for an error that the run has explained already."""
+    return not (record.exc_info and isinstance(record.exc_info[1], TeardownError))
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_is_no_traceback_of_ours)
+
+
+class Graph:
+    def __init__(self, run: Run, reporter: Reporter):
+        self._run, self._reporter = run, reporter
+        self._observer = observer.current.get()
+        self._futures: dict[str, Future] = {}
+
+    def __enter__(self) -> Self:
+        self._observer.started(self._run)
+        self._reporter.begin(self._run)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run.close()
+        self._observer.concluded(self._run)
+        self._reporter.end()
+
+    def submit(self, name: str, wait_for: Iterable[Future] = ()) -> Future:
+        """Submits the step as a task, and returns at once.
+
+        An earlier step that is in the table and not in the flow is submitted first, so that none is left out.
+        """
+        wait_for = list(wait_for)
+        for earlier in self._run.earlier(name):
+            if earlier not in self._futures:
+                wait_for.append(self._submit_from_table(earlier))
+        task = perform_step.with_options(name=name, task_run_name=name)
+        # Prefect's overloads allow `wait_for` only beside `return_state`, which it has deprecated.
+        future: Future = task.submit(self._run, name, wait_for=wait_for)  # type: ignore[call-overload]
+        self._futures[name] = future
+        self._reporter.submitted(name, future.task_run_id)
+        return future
+
+    def _submit_from_table(self, name: str) -> Future:
+        return self.submit(name, [self._futures[earlier] for earlier in self._run.earlier(name)])
+
+    def outcome(self) -> Report | State:
+        """Waits for every step, and returns the report or, if the target is not gone, a state that carries it."""
+        for future in self._futures.values():
+            future.wait()
+        report = self._run.conclude()
+        if not report.exit_code:
+            return report
+        state = Cancelled if self._reporter.was_cancelled else Failed
+        return state(message=text.line(report.message), data=UnfinishedError(report))

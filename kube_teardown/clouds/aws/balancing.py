@@ -1,0 +1,35 @@
+"""What load balancers and target groups have in common."""
+
+from collections.abc import Iterator
+
+from kube_teardown.clouds.aws import tags
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Json
+from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
+from kube_teardown.clouds.errors import GoneError
+
+TAGS_PER_CALL = 20
+
+
+class BalancingKind(AwsKind):
+    name_tag = tags.BALANCER_CONTROLLER
+
+    def why_unproven(self, resource: AwsResource, scope: AwsScope) -> str | None:
+        if scope.has_staying_instances and tags.SERVICE not in resource.tags:
+            return "no controller made it, and the cluster's API may need it; if it outlives that, delete it yourself"
+        return None
+
+
+def with_tags(aws: Calls, service: str, items: dict[str, Json]) -> Iterator[tuple[str, tags.Tags, Json]]:
+    """Yields each item's id and tags, and the item. It leaves out what has gone since it was listed."""
+    asked, answered = ("LoadBalancerNames", "LoadBalancerName") if service == "elb" else ("ResourceArns", "ResourceArn")
+    ids = list(items)
+    batches = [ids[start : start + TAGS_PER_CALL] for start in range(0, len(ids), TAGS_PER_CALL)]
+    while batches:
+        batch = batches.pop()
+        try:
+            answer = aws.call(service, "describe_tags", **{asked: batch})
+        except GoneError:
+            # One that has gone fails the whole batch.
+            batches += [[id] for id in batch] if len(batch) > 1 else []
+        else:
+            yield from ((each[answered], tags.of(each), items[each[answered]]) for each in answer["TagDescriptions"])

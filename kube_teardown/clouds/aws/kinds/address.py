@@ -1,0 +1,44 @@
+"""Elastic IP addresses, which go once they are disassociated."""
+
+from collections.abc import Iterator
+
+from kube_teardown.clouds.aws import tags
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters
+from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
+from kube_teardown.clouds.resources import Role
+from kube_teardown.errors import BlockedError
+
+
+class Addresses(AwsKind):
+    name = "Address"
+    role = Role.ADDRESS
+    read_actions = ("ec2:DescribeAddresses",)
+    delete_actions = ("ec2:ReleaseAddress",)
+
+    def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
+        for item in aws.call("ec2", "describe_addresses")["Addresses"]:
+            holder = item.get("NetworkInterfaceId") or item.get("InstanceId")
+            yield AwsResource(
+                self.name,
+                item["AllocationId"],
+                tags.of(item),
+                name=item.get("PublicIp", ""),
+                attached_to=(holder,) if holder else (),
+                managed=bool(item.get("ServiceManaged")),
+            )
+
+    def why_unproven(self, resource: AwsResource, scope: AwsScope) -> str | None:
+        if not self.is_made_by_controller(resource):
+            return "no controller made it, and an address that is released cannot be had back"
+        return None
+
+    def delete(self, aws: Calls, resource: AwsResource) -> None:
+        try:
+            aws.call("ec2", "release_address", AllocationId=resource.id)
+        except BlockedError:
+            # AWS answers AuthFailure for an address that is released already and has passed to another account.
+            if any(address.id == resource.id for address in self.find(aws, [])):
+                raise
+
+
+KIND = Addresses()

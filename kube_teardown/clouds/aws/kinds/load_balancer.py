@@ -1,0 +1,72 @@
+"""Load balancers. A classic one is known by its name, and the others by their ARNs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kube_teardown.clouds.aws.balancing import BalancingKind, with_tags
+from kube_teardown.clouds.aws.kind import Calls, Command, Filters
+from kube_teardown.clouds.aws.resources import AwsResource, Inventory
+from kube_teardown.clouds.resources import Role
+
+APIS = (
+    ("elb", "LoadBalancerDescriptions", "LoadBalancerName", "VPCId"),
+    ("elbv2", "LoadBalancers", "LoadBalancerArn", "VpcId"),
+)
+PROTECTION = "deletion_protection.enabled"
+
+
+class LoadBalancers(BalancingKind):
+    name = "LoadBalancer"
+    role = Role.LOAD_BALANCER
+    read_actions = (
+        "elasticloadbalancing:DescribeLoadBalancers",
+        "elasticloadbalancing:DescribeLoadBalancerAttributes",
+        "elasticloadbalancing:DescribeTags",
+    )
+    delete_actions = ("elasticloadbalancing:DeleteLoadBalancer",)
+
+    def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
+        for service, key, id_key, vpc_key in APIS:
+            items = {item[id_key]: item for item in aws.pages(service, "describe_load_balancers", key)}
+            for id, its_tags, item in with_tags(aws, service, items):
+                groups = tuple(item.get("SecurityGroups", ()))
+                yield AwsResource(self.name, id, its_tags, item.get(vpc_key), item.get("DNSName", ""), uses=groups)
+
+    def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
+        """Completes the ARN in what is attached to a load balancer: its interfaces show only the ARN's end."""
+        arns = {id.partition(":loadbalancer/")[2]: id for id in found if ":loadbalancer/" in id}
+        for resource in found.values():
+            if any(id in arns for id in resource.attached_to):
+                yield replace(resource, attached_to=tuple(arns.get(id, id) for id in resource.attached_to))
+
+    def delete(self, aws: Calls, resource: AwsResource) -> None:
+        if _is_classic(resource):
+            aws.call("elb", "delete_load_balancer", LoadBalancerName=resource.id)
+        else:
+            aws.call("elbv2", "delete_load_balancer", LoadBalancerArn=resource.id)
+
+    def unprotect_command(self, aws: Calls, resource: AwsResource) -> Command | None:
+        if _is_classic(resource):
+            return None
+        answer = aws.call("elbv2", "describe_load_balancer_attributes", LoadBalancerArn=resource.id)
+        if {"Key": PROTECTION, "Value": "true"} not in answer["Attributes"]:
+            return None
+        off = f"Key={PROTECTION},Value=false"
+        return ["elbv2", "modify-load-balancer-attributes", "--load-balancer-arn", resource.id, "--attributes", off]
+
+    def delete_command(self, resource: AwsResource) -> Command:
+        if _is_classic(resource):
+            return ["elb", "delete-load-balancer", "--load-balancer-name", resource.id]
+        return ["elbv2", "delete-load-balancer", "--load-balancer-arn", resource.id]
+
+    def tag_command(self, resource: AwsResource) -> Command:
+        if _is_classic(resource):
+            return ["elb", "add-tags", "--load-balancer-names", resource.id]
+        return ["elbv2", "add-tags", "--resource-arns", resource.id]
+
+
+def _is_classic(balancer: AwsResource) -> bool:
+    return not balancer.id.startswith("arn:")
+
+
+KIND = LoadBalancers()

@@ -1,0 +1,61 @@
+"""Security group rules that refer to one of the cluster's groups, or were made for its network load balancers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters
+from kube_teardown.clouds.aws.kinds.security_group import groups_among
+from kube_teardown.clouds.aws.resources import AwsResource, Inventory
+from kube_teardown.clouds.resources import Role
+
+NLB_RULE = "kubernetes.io/rule/nlb/"
+"""How Kubernetes' cloud provider describes a rule for a network load balancer: client=NAME, health=NAME or mtu."""
+NLB_ARN = ":loadbalancer/net/"
+
+
+class SecurityGroupRules(AwsKind):
+    name = "SecurityGroupRule"
+    role = Role.RULE
+    read_actions = ("ec2:DescribeSecurityGroupRules",)
+    delete_actions = ("ec2:RevokeSecurityGroupEgress", "ec2:RevokeSecurityGroupIngress")
+
+    def find(self, aws: Calls, filters: Filters) -> Iterable[AwsResource]:
+        """Lists nothing: no tag makes a rule the cluster's."""
+        return ()
+
+    def find_users(self, aws: Calls, ours: Collection[AwsResource]) -> Iterator[AwsResource]:
+        """Lists the whole region's rules, since EC2 has no filter for a rule's peer or description."""
+        groups = groups_among(ours)
+        if not groups and not any(NLB_ARN in resource.id for resource in ours):
+            return
+        for item in aws.pages("ec2", "describe_security_group_rules", "SecurityGroupRules"):
+            peer, description = item.get("ReferencedGroupInfo", {}).get("GroupId"), item.get("Description", "")
+            uses = (peer,) if peer and peer != item["GroupId"] else ()
+            if groups.intersection(uses) or description.startswith(NLB_RULE):
+                id, group = item["SecurityGroupRuleId"], item["GroupId"]
+                yield AwsResource(self.name, id, name=description, uses=uses, parent=group, egress=item["IsEgress"])
+
+    def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
+        """Gives each rule of a network load balancer the ARNs of those that it serves, if all of them are listed."""
+        arns = {id.split("/")[-2]: id for id in found if NLB_ARN in id}
+        rules = [rule for rule in found.values() if rule.kind == self.name and rule.name.startswith(NLB_RULE)]
+        in_group: dict[str, set[str]] = defaultdict(set)
+        for rule in rules:
+            in_group[rule.parent] |= _balancer_named(rule)
+        for rule in rules:
+            # The rule for MTU discovery names none, and serves every load balancer of its group.
+            names = _balancer_named(rule) or in_group[rule.parent]
+            if names <= arns.keys():
+                yield replace(rule, serves=tuple(arns[name] for name in sorted(names)))
+
+    def delete(self, aws: Calls, resource: AwsResource) -> None:
+        operation = "revoke_security_group_egress" if resource.egress else "revoke_security_group_ingress"
+        aws.call("ec2", operation, GroupId=resource.parent, SecurityGroupRuleIds=[resource.id])
+
+
+def _balancer_named(rule: AwsResource) -> set[str]:
+    return {rule.name.partition("=")[2]} - {""}
+
+
+KIND = SecurityGroupRules()

@@ -1,0 +1,37 @@
+"""Target groups, which go after their load balancers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kube_teardown.clouds.aws import tags
+from kube_teardown.clouds.aws.balancing import BalancingKind, with_tags
+from kube_teardown.clouds.aws.kind import Calls, Filters
+from kube_teardown.clouds.aws.resources import AwsResource, Inventory
+from kube_teardown.clouds.resources import Role
+
+
+class TargetGroups(BalancingKind):
+    name = "TargetGroup"
+    role = Role.BALANCER_PART
+    read_actions = ("elasticloadbalancing:DescribeTargetGroups", "elasticloadbalancing:DescribeTags")
+    delete_actions = ("elasticloadbalancing:DeleteTargetGroup",)
+    blocks_when_borrowed = True
+
+    def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
+        items = {item["TargetGroupArn"]: item for item in aws.pages("elbv2", "describe_target_groups", "TargetGroups")}
+        for id, its_tags, item in with_tags(aws, "elbv2", items):
+            balancers = tuple(item.get("LoadBalancerArns", ()))
+            yield AwsResource(self.name, id, its_tags, item.get("VpcId"), attached_to=balancers)
+
+    def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
+        """Marks each load balancer that also serves a target group of another cluster."""
+        for group in (resource for resource in found.values() if resource.kind == self.name):
+            for balancer in (found[id] for id in group.attached_to if id in found):
+                if others := tags.clusters(group.tags) - tags.clusters(balancer.tags) - {cluster_name}:
+                    yield replace(balancer, shared_with=min(others))
+
+    def delete(self, aws: Calls, resource: AwsResource) -> None:
+        aws.call("elbv2", "delete_target_group", TargetGroupArn=resource.id)
+
+
+KIND = TargetGroups()

@@ -1,0 +1,59 @@
+"""The tags that say which cluster or controller a resource belongs to, whatever its kind."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Tags = Mapping[str, str]
+
+CLUSTER = "kubernetes.io/cluster/"
+KUBERMATIC = "owned-by.kubermatic.k8c.io/"
+CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/"
+BALANCER_CONTROLLER = "elbv2.k8s.aws/cluster"
+CNI = "cluster.k8s.amazonaws.com/name"
+CNI_CREATED = "node.k8s.amazonaws.com/createdAt"
+EKS = "aws:eks:cluster-name"
+KARPENTER = "karpenter.sh/nodepool"
+NODE_ROLE = "kubernetes.io/role/node"
+GARDENERS = "1"
+"""The value of the tag CLUSTER on all that Gardener makes: on a worker, but also on a bastion."""
+SERVICE = "kubernetes.io/service-name"
+AUTO_SCALING = "aws:autoscaling:groupName"
+SPOT_FLEET = "aws:ec2spot:fleet-request-id"
+
+NAME_IN_KEY = (CLUSTER, KUBERMATIC, f"{CLUSTER_API}cluster/")
+NAME_IN_VALUE = (BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", "eks:eks-cluster-name", "KubernetesCluster")
+MADE_FOR = (
+    SERVICE,
+    "service.k8s.aws/stack",
+    "ingress.k8s.aws/stack",
+    "gateway.k8s.aws.alb/stack",
+    "gateway.k8s.aws.nlb/stack",
+)
+MANAGERS = {
+    "aws:cloudformation:": "CloudFormation",
+    AUTO_SCALING: "an Auto Scaling group",
+    SPOT_FLEET: "a Spot Fleet",
+    CLUSTER_API: "Cluster API's AWS provider",
+    KUBERMATIC: "Kubermatic",
+}
+
+
+def of(item: Mapping[str, Any], key: str = "Tags") -> dict[str, str]:
+    """Reads the list of tags in one item of an answer from AWS."""
+    return {tag["Key"]: tag.get("Value") or "" for tag in item.get(key, ())}
+
+
+def clusters(tags: Tags, name_tags: Iterable[str] = NAME_IN_VALUE) -> set[str]:
+    """Returns the cluster names in the tags' keys, and in the values of `name_tags`."""
+    in_keys = {key.removeprefix(prefix) for key in tags for prefix in NAME_IN_KEY if key.startswith(prefix)}
+    return in_keys | {tags[key] for key in name_tags if key in tags}
+
+
+def made_for(tags: Tags) -> frozenset[str]:
+    """Returns the Service, Ingress, group of Ingresses or Gateway that a controller made the resource for."""
+    return frozenset(tags[key].lower() for key in MADE_FOR if tags.get(key))
+
+
+def manager(tags: Tags) -> str | None:
+    """Returns the name of what manages the resource from outside the cluster."""
+    return next((name for prefix, name in MANAGERS.items() if any(key.startswith(prefix) for key in tags)), None)

@@ -1,0 +1,19 @@
+"""The failures that every cloud has. A cloud translates its own errors into these."""
+
+from kube_teardown.errors import BlockedError, TransientError
+
+
+class GoneError(TransientError):
+    """What the call named does not exist."""
+
+
+class ThrottledError(TransientError):
+    """The cloud asks for fewer calls."""
+
+
+class OutageError(TransientError):
+    """The cloud did not answer, or answered that it is failing."""
+
+
+class DeniedError(BlockedError):
+    """The credentials lack the permission."""

@@ -1,0 +1,176 @@
+"""The keep policy of all clouds: whether a resource is deleted, kept or waited for, and why.
+
+Nothing is deleted unless `decide` says so, except the rules that hold what it deletes. It makes no call.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.clouds.resources import CloudResource, Ownership, Role
+from kube_teardown.clouds.scope import Scope
+from kube_teardown.errors import RefusedError
+from kube_teardown.report import Action
+
+KEEP_TAG = "kube-teardown.dev/keep"
+KEEP_TAGS = (KEEP_TAG, "kube-teardown.dev/protect")
+TIME_TO_ATTACH = timedelta(minutes=5)
+"""How long a node may take to attach an interface that it has made. The network plugin's own cleaner waits as long."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action
+    reason: str = ""
+    doubtful: bool = False
+    """It may be the cluster's, and only a person can say."""
+
+
+def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdict | None:
+    """Returns None for what has nothing to do with the cluster."""
+    is_doomed = scope.dooms(resource.id)
+    if is_doomed and resource.going:
+        return Verdict("wait", f"{scope.cloud} is deleting it")
+    if verdict := _under_another_name(resource, ownership, scope):
+        return verdict
+    if not (is_doomed or _concerns_cluster(resource, scope)):
+        return _under_a_longer_name(resource, scope)
+    if reason := (
+        ownership.foreign
+        or _chosen_to_stay(resource, scope)
+        or _still_needed(resource, scope)
+        or ownership.unproven
+        or (not is_doomed and _in_doubt(resource, ownership, scope))
+    ):
+        return Verdict("keep", reason)
+    if ownership.needs_machine and not is_doomed:
+        return Verdict("wait", "it carries the cluster's tag, but none of the cluster's machines named it", True)
+    return Verdict("delete")
+
+
+def deleted_by_host(evidence: Evidence) -> frozenset[Role]:
+    """A host sweeps up load balancers. It deletes disks by their claims, so a look inside shows which would go."""
+    if not evidence.is_hosted or evidence.host_is_gone:
+        return frozenset()
+    return frozenset({Role.LOAD_BALANCER, Role.DISK} if evidence.is_unseen else {Role.LOAD_BALANCER})
+
+
+def refuse_if_workers_live(resources: Iterable[CloudResource], scope: Scope) -> None:
+    """For a hosted cluster that its system does not have. Its name in the cloud may be a running cluster's."""
+    if alive := sorted(each.id for each in resources if each.id in scope.hosted_workers and not each.going):
+        raise RefusedError(
+            f"the record's control plane does not exist, but {scope.name} has workers in {scope.cloud}, such as "
+            f"{alive[0]}, so it may be a running cluster; check spec.controlPlane and spec.cloud. "
+            "If those workers were left behind, end them and run again"
+        )
+
+
+def why_spared(resource: CloudResource) -> str | None:
+    """Says why a resource must stay whoever would delete it: the teardown, or a controller that it sets off."""
+    for key in KEEP_TAGS:
+        if resource.tags.get(key, "false").strip().lower() != "false":
+            return f"{resource} has the tag {key}"
+    if resource.shared_with:
+        return f"{resource} also serves a target group of the cluster {resource.shared_with}"
+    return None
+
+
+def spared(resources: Collection[CloudResource]) -> dict[str, str]:
+    """Says why disks and load balancers must stay, by disk id or address.
+
+    A controller deletes the parts that it made together with their load balancer, so a part's tag spares the whole.
+    """
+    reasons = {r.id.lower(): why for r in resources if r.role is Role.DISK and (why := why_spared(r))}
+    parts = [(r, why) for r in resources if r.role.is_balancing and (why := why_spared(r))]
+    for balancer in (r for r in resources if r.role is Role.LOAD_BALANCER):
+        for part, why in parts:
+            is_its_own = part.by_controller and (balancer.id in part.attached_to or part.id in balancer.uses)
+            if part is balancer or is_its_own:
+                reasons[balancer.name.lower()] = why
+    return reasons
+
+
+def kept_load_balancers(noted: Iterable[str], resources: Iterable[CloudResource]) -> frozenset[str]:
+    """Returns the noted names and addresses in lower case, and what those load balancers were made for.
+
+    The parts of a load balancer that Ingresses share are marked with their group's name, which only it can tell.
+    """
+    kept = {entry.lower() for entry in noted if entry}
+    for resource in resources:
+        if resource.role is Role.LOAD_BALANCER and resource.name.lower() in kept:
+            kept |= resource.made_for
+    return frozenset(kept)
+
+
+def _under_another_name(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdict | None:
+    """Judges what a load balancer controller made under a cluster name of its own.
+
+    An address links such a load balancer to the cluster, but does not prove that the cluster owns it.
+    """
+    if scope.name in resource.clusters or not resource.role.is_balancing:
+        return None
+    whose = f"the cluster name {min(resource.clusters)}" if resource.clusters else "no cluster's name"
+    if resource.role is not Role.LOAD_BALANCER or resource.name.lower() not in scope.doomed_load_balancers:
+        if ownership.by_local_controller and (ours := resource.made_for & scope.doomed_load_balancers):
+            return Verdict("keep", f"it was made for {min(ours)}, as one of ours was, but has {whose}")
+        return None
+    reason = f"it has the address of a Service, Ingress or Gateway that is deleted, but {whose}"
+    if why_spared(resource) or ownership.has_manager or not (resource.clusters or resource.made_for):
+        return Verdict("keep", why_spared(resource) or f"{reason}, and no controller of the cluster made it")
+    return Verdict("wait", "its controller deletes it") if scope.controllers_at_work else Verdict("wait", reason, True)
+
+
+def _concerns_cluster(resource: CloudResource, scope: Scope) -> bool:
+    return (
+        scope.name in resource.clusters
+        or scope.name in resource.tags.values()
+        or resource.id in scope.nodes
+        or resource.id in scope.ending
+        or resource.id in scope.kept_disks
+    )
+
+
+def _under_a_longer_name(resource: CloudResource, scope: Scope) -> Verdict | None:
+    longer = sorted(name for name in resource.clusters if name.startswith(scope.name))
+    return Verdict("keep", f"it belongs to the cluster {longer[0]}, not {scope.name}") if longer else None
+
+
+def _chosen_to_stay(resource: CloudResource, scope: Scope) -> str | None:
+    role = resource.role
+    if role is Role.SNAPSHOT:
+        return "snapshots are always kept"
+    if reason := why_spared(resource):
+        return reason
+    is_awaited = not scope.kept_volume_names.isdisjoint(resource.tags.values())
+    if role is Role.DISK and (scope.keep_volumes or resource.id in scope.kept_disks or is_awaited):
+        return "its volume is kept"
+    if resource.id in scope.released_disks:
+        return "its volume went and left it behind, as when someone rescues a disk; if it should go, delete it yourself"
+    if scope.keep_load_balancers and (role.is_balancing or (role is Role.ADDRESS and resource.made_for)):
+        return "load balancers are kept"
+    kept = (resource.made_for | {resource.name.lower()}) & scope.kept_load_balancers
+    if kept and role not in (Role.INSTANCE, Role.DISK):
+        return f"the load balancer of {min(kept)} is kept"
+    return None
+
+
+def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
+    if resource.id in scope.control_plane:
+        return "it runs the control plane, which its own system deletes"
+    if resource.id in scope.hosted_workers:
+        return "it goes with the control plane, whose own system deletes it"
+    if resource.role is Role.INSTANCE and scope.nodes_stay and not resource.by_karpenter:
+        if scope.is_hosted:
+            return "it is not known as a worker, and no instances but Karpenter's are ended here"
+        return "the cluster's nodes stay, but for Karpenter's"
+    is_new = resource.made_at and datetime.now(UTC) - resource.made_at < TIME_TO_ATTACH
+    if is_new and scope.has_staying_instances and not resource.attached_to:
+        return "it is less than five minutes old, and a node that stays may be about to attach it"
+    return None
+
+
+def _in_doubt(resource: CloudResource, ownership: Ownership, scope: Scope) -> str:
+    if resource.role is Role.DISK and not scope.delete_orphan_disks:
+        return "no Delete volume named it; --delete-orphan-disks deletes such disks"
+    return ownership.ambiguous

@@ -1,0 +1,52 @@
+"""What one teardown covers in a cloud."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from kube_teardown.clouds.resources import CloudResource, Role
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The record's `Evidence`, whose fields these are, with each provider ID and handle as the cloud's own id."""
+
+    name: str
+    """The cluster's name in the cloud."""
+    _: KW_ONLY
+    cloud: str
+    """The cloud's name, for reasons."""
+    nodes: frozenset[str] = frozenset()
+    machines: frozenset[str] = frozenset()
+    control_plane: frozenset[str] = frozenset()
+    is_hosted: bool = False
+    hosted_workers: frozenset[str] = frozenset()
+    """The instances that the control plane's system ends along with it."""
+    host_deletes: frozenset[Role] = frozenset()
+    """Which of the cluster's other resources that system may delete along with it, whatever their tags."""
+    ending: frozenset[str] = frozenset()
+    """The instances that the teardown leads a machine controller to end."""
+    nodes_stay: bool = False
+    controllers_at_work: bool = False
+    keep_load_balancers: bool = False
+    kept_load_balancers: frozenset[str] = frozenset()
+    """In lower case."""
+    doomed_load_balancers: frozenset[str] = frozenset()
+    """In lower case."""
+    keep_volumes: bool = False
+    doomed_disks: frozenset[str] = frozenset()
+    kept_disks: frozenset[str] = frozenset()
+    kept_volume_names: frozenset[str] = frozenset()
+    """The names of the volumes that kept claims are still waiting for."""
+    released_disks: frozenset[str] = frozenset()
+    delete_orphan_disks: bool = False
+
+    def dooms(self, id: str) -> bool:
+        """Whether the record names this instance or disk as one to delete."""
+        return id in self.machines or id in self.doomed_disks
+
+    def goes_with_control_plane(self, resource: CloudResource) -> bool:
+        is_its_instance = resource.id in self.control_plane or resource.id in self.hosted_workers
+        return (is_its_instance and resource.id in self.ending) or resource.role in self.host_deletes
+
+    @property
+    def has_staying_instances(self) -> bool:
+        return self.nodes_stay or bool(self.control_plane)

@@ -1,0 +1,93 @@
+"""A step's resources in the report. Its findings fill them in, and a last look says which are really there."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from kube_teardown.findings import Finding
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.errors import redacting
+from kube_teardown.kube.objects import Kind, Object
+from kube_teardown.kube.view import field_is
+from kube_teardown.report import Action, Resource, StepReport
+
+MOST_NAMED = 5
+
+
+@dataclass(slots=True)
+class _Row:
+    resource: Resource
+    api: Api | None
+    kind: Kind[Any] | None
+    meant: tuple[Action, str]
+    """The action and the reason, as the step last found them."""
+
+
+class Rows:
+    def __init__(self, report: StepReport):
+        self._report = report
+        self._rows: dict[str, _Row] = {}
+        self._awaited: set[str] = set()
+
+    def add(self, found: Iterable[Finding]) -> None:
+        """Takes all that one look found. What earlier looks found stays listed."""
+        found = [finding for finding in found if finding.listed]
+        for finding in found:
+            row = self._rows.get(finding.identity)
+            if not finding.is_row:
+                if self._rows.pop(finding.identity, None):
+                    self._report.resources = [each.resource for each in self._rows.values()]
+            elif not row:
+                kind, meant = finding.obj.type if finding.obj else None, (finding.action, finding.reason)
+                row = self._rows[finding.identity] = _Row(finding.resource(), finding.api, kind, meant)
+                self._report.resources.append(row.resource)
+            elif row.meant[0] != "delete" or finding.action != "wait":
+                row.resource.action, row.resource.reason = row.meant = finding.action, finding.reason
+        self._awaited = {finding.identity for finding in found if finding.outstanding}
+        self._report.remaining = len(self._awaited)
+
+    def names(self) -> dict[str, str]:
+        """Each row's name, by its identity."""
+        return {identity: row.resource.name for identity, row in self._rows.items()}
+
+    def existing(self, but: Api | None = None) -> dict[str, bool]:
+        """Asks the API servers, but for one that may be gone. By identity."""
+        groups: dict[tuple[Api, Kind[Any]], list[Resource]] = defaultdict(list)
+        for row in self._rows.values():
+            if row.api and row.kind and row.api is not but:
+                groups[row.api, row.kind].append(row.resource)
+        answers: dict[str, bool] = {}
+        for (api, kind), resources in groups.items():
+            there = _present(api, kind.metadata_only, resources)
+            answers |= {resource.uid: resource.uid in there for resource in resources}
+        return answers
+
+    def correct(self, existing: dict[str, bool]) -> None:
+        lost = []
+        for identity, is_there in existing.items():
+            row = self._rows[identity]
+            resource, (action, reason) = row.resource, row.meant
+            if action == "keep" and not is_there:
+                lost += [str(resource)] if resource.action == "keep" else []
+                resource.action, resource.reason = "wait", f"it was kept ({reason}), but is gone"
+            elif action != "keep" and is_there and identity not in self._awaited:
+                resource.action, resource.reason = "keep", "it is still there, and no longer waited for"
+            else:
+                resource.action, resource.reason = row.meant
+        if lost:
+            self._report.notes.append(f"not deleted by this step, but gone at the last look: {listed(lost)}")
+
+
+def listed(names: Collection[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(sorted(names)[:MOST_NAMED]) + more
+
+
+def _present(api: Api, kind: Kind[Object], resources: list[Resource]) -> set[str]:
+    """Asks as narrowly as it can, since a role may allow no more."""
+    uids, (namespace, *others) = {each.uid for each in resources}, {each.namespace for each in resources}
+    fields = field_is("metadata.name", resources[0].name) if len(resources) == 1 else ""
+    with redacting(kind.resource):
+        found, _ = api.snapshot(kind, "" if others else namespace, fields=fields, where=lambda obj: obj.uid in uids)
+    return {obj.uid for obj in found}

@@ -1,0 +1,164 @@
+"""The middle of the gate: find, remove, and watch until all is gone, saying what is awaited."""
+
+import time
+from collections import Counter
+
+from kube_teardown import durations
+from kube_teardown.diagnosis import blockers
+from kube_teardown.errors import BadInputError, RefusedError, ReportedError, StoppedError, TeardownError
+from kube_teardown.findings import Finding, in_turn
+from kube_teardown.gate.attempts import Attempts
+from kube_teardown.gate.forcing import Forcing
+from kube_teardown.gate.step import Step
+from kube_teardown.gate.turn import check_record
+from kube_teardown.kube.view import View
+from kube_teardown.report import Blocker
+from kube_teardown.targets import notes
+
+TICK_SECONDS = 0.5
+LONGEST_QUIET_SECONDS = 30
+"""A step that waits speaks, and asks why, at least this often."""
+GATHER = 20
+"""A step that waits rests this many times as long as its last look took."""
+
+
+class WaitLoop:
+    def __init__(self, step: Step):
+        self._step, self._report, self._ctx = step, step.report, step.ctx
+        self._attempts = Attempts(self._ctx)
+        self._forcing = Forcing(step)
+        self._view = View()
+        self._fresh = True
+        """Whether the view is a list made after our last write, rather than a watch's word."""
+        self._stage: int | None = None
+        self._awaited: frozenset[str] | None = None
+        self._began = self._progressed = self._spoke = self._ctx.now()
+        self._quiet = self._ctx.waits.before_diagnosis
+        self._cost = 0.0
+        self._troubled: set[str] = set()
+
+    def run(self) -> None:
+        """Returns when all is gone. Raises BlockedError at the time-out."""
+        failures = 0
+        try:
+            while self._step.name not in self._step.record.overtaken_steps():
+                self._ctx.check()
+                try:
+                    if self._turn():
+                        return
+                    failures = 0
+                except (StoppedError, RefusedError, BadInputError, ReportedError):
+                    raise
+                except TeardownError as error:
+                    check_record(self._step)
+                    self._show([blockers.of_error(self._step.cluster, error)])
+                    self._give_up_if_late()
+                    failures += 1
+                    self._ctx.sleep(min(0.25 * 2 ** min(failures, 5), self._ctx.seconds_left))
+                    self._renew()
+        finally:
+            self._view.close()
+
+    def _turn(self) -> bool:
+        found = self._find()
+        current = in_turn(found)
+        ready = self._attempts.ready(current)
+        if not self._fresh and (not current or (ready and ready[0].stage != self._stage)):
+            # A watch can lag. What went before is believed gone only after another list.
+            if self._attempts and not current:
+                self._step.settle(self._view)
+            self._renew()
+        elif not current:
+            self._step.conclude(found)
+            return True
+        elif ready and not self._ctx.is_late:
+            self._remove(ready)
+        else:
+            self._wait(current, found)
+        return False
+
+    def _find(self) -> list[Finding]:
+        began = time.thread_time()
+        record = self._step.record
+        record.follow(self._view)
+        check_record(self._step)
+        self._step.before_look()
+        found = self._step.look(self._view)
+        record.note(notes.merged([self._step.to_note(found), self._step.keeper.to_note]))
+        self._account(found)
+        self._cost = time.thread_time() - began
+        return found
+
+    def _account(self, found: list[Finding]) -> None:
+        self._step.rows.add(found)
+        awaited = frozenset(str(finding) for finding in found if finding.outstanding)
+        self._report.blockers = [blocker for blocker in self._report.blockers if str(blocker) in awaited]
+        if self._awaited is None or self._awaited - awaited:
+            self._progressed, self._quiet = self._ctx.now(), self._ctx.waits.before_diagnosis
+        if awaited and self._ctx.now() - self._spoke > LONGEST_QUIET_SECONDS:
+            self._say(f"still waiting after {self._elapsed} for {counted(found)}")
+        self._awaited = awaited
+
+    def _remove(self, ready: list[Finding]) -> None:
+        record = self._step.record
+        before = record.annotations
+        record.refresh()
+        check_record(self._step)
+        if record.annotations != before:
+            return  # A choice to keep may be among the changes: look again.
+        self._stage, self._fresh = ready[0].stage, False
+        if first := [finding for finding in ready if not self._attempts.error(finding)]:
+            for verb in dict.fromkeys(finding.verb for finding in first):
+                self._say(f"{verb}: {counted([finding for finding in first if finding.verb == verb])}")
+        self._attempts.run(ready)
+        self._view.wait(0)
+        if self._step.polls:
+            self._renew()
+
+    def _wait(self, current: list[Finding], found: list[Finding]) -> None:
+        now = self._ctx.now()
+        troubled = {finding.identity for finding in current if finding.problem}
+        unexplained = troubled and not (self._report.blockers and troubled & self._troubled)
+        self._troubled = troubled
+        if self._ctx.is_late or unexplained or now - self._progressed >= self._quiet:
+            self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
+            attempts = self._attempts
+            self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))
+            self._give_up_if_late()
+        self._forcing.apply(current)
+        self._fresh = False
+        tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS
+        if self._view.wait(min(tick, self._ctx.seconds_left)):
+            # Lets changes gather, so that a large step does not spend its time on counting.
+            self._ctx.sleep(min(2.0, GATHER * self._cost))
+
+    def _renew(self) -> None:
+        self._view.close()
+        self._view, self._fresh = View(), True
+
+    def _show(self, found: list[Blocker]) -> None:
+        known = {blocker.sentence for blocker in self._report.blockers}
+        self._report.blockers = found
+        for blocker in [blocker for blocker in found if blocker.sentence not in known][:5]:
+            self._say(f"waiting ({self._elapsed} so far) for {blocker.sentence}")
+
+    def _give_up_if_late(self) -> None:
+        if self._ctx.is_late:
+            first, *others = self._report.blockers
+            more = f" (and {len(others)} more)" if others else ""
+            raise ReportedError(f"{self._step.name} is blocked by {first.sentence}{more}")
+
+    def _say(self, text: str) -> None:
+        self._spoke = self._ctx.now()
+        self._step.say(text)
+
+    @property
+    def _elapsed(self) -> str:
+        return durations.show(self._ctx.now() - self._began)
+
+
+def counted(findings: list[Finding]) -> str:
+    outstanding = [finding for finding in findings if finding.outstanding]
+    if len(outstanding) <= 3:
+        return ", ".join(map(str, outstanding))
+    return ", ".join(f"{count} {kind}" for kind, count in Counter(f.kind for f in outstanding).items())

@@ -1,0 +1,162 @@
+"""The token and the client certificate for one API server, renewed when they expire or are rejected."""
+
+import math
+import re
+import ssl
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import urllib3
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.rest import RESTClientObject
+
+from kube_teardown.errors import BadInputError, NoAnswerError
+from kube_teardown.kube.errors import UnreachableError
+from kube_teardown.kube.exec_plugin import Credential, ExecPlugin
+from kube_teardown.run_context import RunContext
+
+POOL_SIZE = 64
+TOKEN_SECONDS = 5
+"""The shortest time for which a token is used before its source is asked again."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One context of a kubeconfig, loaded: the server, and where its credentials come from."""
+
+    config: Configuration
+    provider: str = ""
+    """Names the legacy auth provider, if there is one. The client library calls it with no time limit."""
+    plugin: ExecPlugin | None = None
+
+    @property
+    def host(self) -> str:
+        """The server's URL without a user and a password, since messages and records name it."""
+        return re.sub(r"(?<=://)[^/]*@", "", self.config.host, count=1)
+
+
+@dataclass(frozen=True)
+class Login:
+    """What a request is sent with. The pool holds the client certificate."""
+
+    source: Source
+    pool: urllib3.PoolManager
+    authorization: str = field(repr=False)
+    certificate: str = field(repr=False)
+    """A plugin's certificate and key, as PEM."""
+    expires: float
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if not (self.authorization.isascii() and self.authorization.isprintable()):
+            # The HTTP library's own error would quote it.
+            raise BadInputError(f"the token for {self.source.host} has characters that no token has")
+        return {"Authorization": self.authorization} if self.authorization else {}
+
+
+class Credentials:
+    def __init__(self, load: Callable[[RunContext], Source], ctx: RunContext):
+        """`load` is called again when the server rejects our credentials."""
+        self._load, self._renewing = load, threading.Lock()
+        with _as_unreachable():
+            self.latest = _log_in(load(ctx), ctx)
+
+    def current(self, ctx: RunContext) -> Login:
+        login = self.latest
+        if ctx.now() >= login.expires:
+            with self._turn(ctx):
+                if self.latest is login:
+                    self.latest = _log_in(login.source, ctx, login)
+        return self.latest
+
+    def replace(self, rejected: Login, ctx: RunContext) -> bool:
+        """Loads the kubeconfig again, unless another thread just has. Returns whether there are credentials to try."""
+        with self._turn(ctx):
+            # Credentials for another server are another cluster's: we never follow them there.
+            if self.latest.source is rejected.source and (source := self._load(ctx)).host == rejected.source.host:
+                self.latest = _log_in(source, ctx)
+            return self.latest.source is not rejected.source
+
+    @contextmanager
+    def _turn(self, ctx: RunContext) -> Iterator[None]:
+        """Lets one thread renew at a time, so that a plugin prompts once. The others wait under their own deadlines."""
+        source = self.latest.source
+        party = source.plugin.party if source.plugin else source.provider or f"new credentials for {source.host}"
+        with _as_unreachable():
+            while not self._renewing.acquire(blocking=False):
+                ctx.call(party, self._wait_for_renewal)
+            try:
+                yield
+            finally:
+                self._renewing.release()
+
+    def _wait_for_renewal(self) -> None:
+        with self._renewing:
+            pass
+
+
+@contextmanager
+def _as_unreachable() -> Iterator[None]:
+    """Makes credentials that do not come in time look like those that fail. Neither shows that a cluster is gone."""
+    try:
+        yield
+    except NoAnswerError as error:
+        raise UnreachableError(str(error)) from None
+
+
+def _log_in(source: Source, ctx: RunContext, previous: Login | None = None) -> Login:
+    if source.plugin:
+        given = source.plugin.run(ctx)
+        authorization, seconds = f"Bearer {given.token}" if given.token else "", _lifetime(given)
+        certificate = f"{given.client_certificate_data}\n{given.client_key_data}" if given.client_key_data else ""
+    else:
+        authorization = ctx.call(source.provider, lambda: _token(source)) if source.provider else _token(source)
+        seconds, certificate = 0, ""
+    pool = previous.pool if previous and previous.certificate == certificate else _pool(source, certificate)
+    # A token file ends with a line break.
+    return Login(source, pool, authorization.strip(), certificate, ctx.now() + max(seconds, TOKEN_SECONDS))
+
+
+def _token(source: Source) -> str:
+    """The client library reads a pod's token file again here, or asks an auth provider, when the token is old."""
+    try:
+        return source.config.get_api_key_with_prefix("BearerToken") or ""
+    except Exception as error:  # Its message may quote the credentials.
+        raise UnreachableError(f"the token for {source.host} could not be renewed ({type(error).__name__})") from None
+
+
+def _lifetime(credential: Credential) -> float:
+    expiry = credential.expiration_timestamp
+    return (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
+
+
+def _pool(source: Source, certificate: str) -> urllib3.PoolManager:
+    source.config.connection_pool_maxsize = POOL_SIZE
+    pool: urllib3.PoolManager = RESTClientObject(source.config).pool_manager
+    if source.host.startswith("https:"):
+        loaded = dict.fromkeys(("ca_certs", "ca_cert_data", "cert_file", "key_file"))
+        pool.connection_pool_kw |= loaded | {"ssl_context": _tls_context(source, certificate)}
+    return pool
+
+
+def _tls_context(source: Source, certificate: str) -> ssl.SSLContext:
+    """Verifies as kubectl does. Python 3.13's strict mode rejects the certificates of older EKS and GKE clusters."""
+    config = source.config
+    try:
+        context = ssl.create_default_context(cafile=config.ssl_ca_cert)
+        if certificate:
+            with tempfile.NamedTemporaryFile("w") as file:  # The ssl module reads keys only from files.
+                print(certificate, file=file, flush=True)
+                context.load_cert_chain(file.name)
+        elif config.cert_file:
+            context.load_cert_chain(config.cert_file, config.key_file)
+    except OSError as error:
+        raise BadInputError(f"the certificates for {source.host} cannot be used ({error.strerror or error})") from None
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not config.verify_ssl:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -1,0 +1,1 @@
+"""Real controllers, and the network namespace that contains them."""

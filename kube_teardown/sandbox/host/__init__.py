@@ -1,0 +1,1 @@
+"""The sandbox's processes and folders on this machine."""

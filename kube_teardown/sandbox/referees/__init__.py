@@ -1,0 +1,1 @@
+"""What the API servers saw, by which tests judge a teardown."""

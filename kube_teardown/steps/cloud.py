@@ -1,0 +1,142 @@
+"""What the cluster owns in the cloud and its controllers left, while the credentials still exist."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+from kube_teardown import clouds
+from kube_teardown.clouds import protocol
+from kube_teardown.errors import BlockedError, NoAnswerError, TeardownError, TransientError
+from kube_teardown.findings import Finding
+from kube_teardown.gate import forcing
+from kube_teardown.gate.step import Step
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import NODES, SERVICES
+from kube_teardown.kube.errors import AdmissionError, UnavailableError
+from kube_teardown.kube.view import View
+from kube_teardown.machines.lookup import systems_of
+from kube_teardown.targets import control_plane, notes
+from kube_teardown.targets.notes import OVERFLOW, Notes
+
+UNASKED = "protections and keep tags in the cloud, which could not be asked before the in-cluster steps"
+SAMPLE = 20
+"""How many instances to look up when finding the cluster's network."""
+
+
+class Cloud(Step):
+    polls = True
+    _was_asked = False
+    """Whether the cloud answered `guard`."""
+
+    def guard(self) -> Notes:
+        """Finds the cluster's network by its instances, which will be gone when this step's turn comes."""
+        if not self.cluster.spec.cloud:
+            return {}
+        instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
+        if self.record.needs_workload and not (instances and self.record.noted(notes.NETWORK)):
+            sample = self._sample_instances()
+            instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
+        self.record.remember({notes.INSTANCES: instances})
+        services = self._addresses_of_services()
+        try:
+            network = self._cloud.locate(replace(self._evidence(), running=running, services=services))
+        except (BlockedError, TransientError) as error:
+            self.remark(_unasked(error))
+            return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
+        self._was_asked = True
+        self.keeper.spare(self._cloud.spared())
+        if not network:
+            return {notes.INSTANCES: instances}
+        proven = [name] if (name := self._cloud.proven_name()) else []
+        return {notes.INSTANCES: instances, notes.NETWORK: [network], notes.CLOUD_NAME: proven, **self.to_note([])}
+
+    def _addresses_of_services(self) -> frozenset[str]:
+        if self.cluster.uses_workload and not self.record.is_deleting_nodes:
+            with suppress(AdmissionError, UnavailableError):  # The step that needs that API names it.
+                exposed = self.keeper.look().contents.exposed
+                return frozenset(address for each in exposed if each.type is SERVICES for address in each.addresses)
+        return frozenset()
+
+    def _sample_instances(self) -> dict[str, bool]:
+        """Provider IDs, each with whether it is known to run."""
+        if not self.cluster.has_workload:
+            with View() as view:
+                found = {m.provider_id: False for system in systems_of(self.cluster) for m in system.machines(view)}
+        else:
+            found = {node.spec.provider_id: node.status.ready for node in next(self.cluster.workload.pages(NODES))[0]}
+        return {id: found[id] for id in islice(filter(None, found), SAMPLE)}
+
+    def find(self, view: View) -> list[Finding]:
+        if not self.cluster.spec.cloud:
+            return []
+        if host := control_plane.host(self.cluster):
+            host.guard_cloud(view)
+        spared = frozenset(id for system in control_plane.of(self.cluster) for id in system.instances(view))
+        evidence = replace(self._evidence(), control_plane=spared, host_is_gone=bool(host and host.is_gone(view)))
+        try:
+            return self._cloud.find(evidence)
+        except BlockedError:
+            self.__dict__.pop("_cloud", None)  # Read the Secret again next time: the user may fix it.
+            raise
+
+    def to_note(self, found: list[Finding]) -> Notes:
+        if not self.cluster.spec.cloud:
+            return {}
+        given_up = forcing.left_behind(self.record)
+        cleared = [f.external_id for f in found if f.action == "delete" and f.external_id.lower() in given_up]
+        unchecked = [*filter(None, [self._cloud.doubt()]), *self._cloud.not_permitted()]
+        return {notes.NOT_CHECKED: unchecked, notes.CLEARED: cleared}
+
+    def look_ahead(self, look: Callable[[], object]) -> str:
+        """Looks if the cloud answers. One that does not holds up only this step."""
+        try:
+            return super().look_ahead(look) if self._was_asked else ""
+        except (BlockedError, TransientError) as error:
+            return _unasked(error)
+
+    def existing(self, but: Api | None) -> dict[str, bool]:
+        names = self.rows.names()
+        there = self._cloud.existing(set(names.values())) if names else set()
+        return {identity: name in there for identity, name in names.items()}
+
+    def conclude(self, found: list[Finding]) -> None:
+        if self.cluster.spec.cloud:
+            self.remark(self._cloud.describe())
+
+    @cached_property
+    def _cloud(self) -> protocol.Cloud:
+        assert self.cluster.spec.cloud
+        return clouds.connect(self.cluster.spec.cloud, self.record.cloud_credentials(), self.ctx)
+
+    def _evidence(self) -> protocol.Evidence:
+        cluster, noted = self.cluster, self.record.noted
+        kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
+        doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
+        return protocol.Evidence(
+            network=min(noted(notes.NETWORK), default=None),
+            nodes=noted(notes.INSTANCES) - {OVERFLOW},
+            machines=noted(notes.MACHINES) - {OVERFLOW},
+            nodes_stay=self.record.in_workload or bool(cluster.spec.host),
+            is_hosted=bool(cluster.spec.host),
+            is_unseen=not cluster.has_workload,
+            # If not all that is kept could be noted, any of them might be.
+            keep_load_balancers=cluster.keeps("load-balancers") or OVERFLOW in kept_load_balancers,
+            kept_load_balancers=kept_load_balancers,
+            keep_volumes=cluster.keeps("volumes") or OVERFLOW in kept_disks,
+            doomed_disks=doomed,
+            released_disks=doomed - leaked if notes.ALL_SEEN in leaked else frozenset(),
+            kept_disks=kept_disks,
+            delete_orphan_disks=cluster.options.delete_orphan_disks,
+            proven_name=min(noted(notes.CLOUD_NAME), default=None),
+            doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},
+            controllers_at_work=cluster.uses_workload and self.record.is_pending("load-balancers"),
+            control_plane_goes=cluster.spec.control_plane is not None,
+        )
+
+
+def _unasked(error: TeardownError) -> str:
+    if isinstance(error, NoAnswerError):  # The time-out has passed, so there is no going on without the cloud.
+        raise error
+    return f"the cloud could not be asked beforehand: {error}"

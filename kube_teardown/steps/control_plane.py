@@ -1,0 +1,53 @@
+"""The control plane goes after all that needs its API server. Its own system says how."""
+
+from collections.abc import Iterable, Iterator
+
+from kube_teardown import findings
+from kube_teardown.findings import Finding
+from kube_teardown.gate.rehearsal import look_ahead
+from kube_teardown.gate.step import Step, Steps
+from kube_teardown.kube.access import Need
+from kube_teardown.kube.view import View
+from kube_teardown.machines.lookup import doomed_nodes
+from kube_teardown.targets import control_plane
+from kube_teardown.targets.notes import Notes
+
+
+class ControlPlaneStep(Step):
+    _has_looked_ahead = False
+
+    def __init__(self, name: str, steps: Steps):
+        super().__init__(name, steps)
+        spec = self.cluster.spec.control_plane
+        self._system = control_plane.class_of(spec.type)(self.cluster, self.remark, self._kept) if spec else None
+
+    def _kept(self) -> list[Finding]:
+        try:
+            kept = self.keeper.look()
+        finally:
+            if not self.cluster.uses_workload:  # Its watches must not outlast the server.
+                self.keeper.close()
+        contents, workload = kept.contents, self.cluster.workload
+        objects = (*contents.deletable, *contents.volumes, *contents.snapshots)
+        return [kept.applied(findings.wait(workload, obj, "")) for obj in objects if kept.keeps(obj)]
+
+    def needs(self) -> Iterable[Need]:
+        return self._system.needs() if self._system else ()
+
+    def guard(self) -> Notes:
+        return self._system.guard() if self._system else {}
+
+    def before_look(self) -> None:
+        """Looks for signs that have come since `nodes`. Here, unlike in `prepare`, the gate waits out a failing API."""
+        if self._system and not self._has_looked_ahead:
+            look_ahead(self, [self, *self.steps.after(self)])
+            self._has_looked_ahead = True
+
+    def find(self, view: View) -> Iterable[Finding]:
+        return self._system.find(view) if self._system else ()
+
+    def depends_on(self, view: View) -> Iterator[Finding]:
+        if self._system:
+            nodes = doomed_nodes(self.cluster, view) if self.cluster.uses_workload else []
+            yield from (findings.wait(self.cluster.workload, node, "it goes with its cluster") for node in nodes)
+            yield from self._system.depends_on(view)

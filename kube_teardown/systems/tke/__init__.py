@@ -1,0 +1,5 @@
+"""TKE: the machines of a cluster."""
+
+from kube_teardown.systems.tke.machines import Machines
+
+__all__ = ["Machines"]

@@ -1,0 +1,93 @@
+"""The fence: a ValidatingAdmissionPolicy that stops what we delete from being made again.
+
+It denies creation, and a Service's change to LoadBalancer. It never denies another update, since
+controllers have to take their finalizers off.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from kube_teardown.kube.api import Api, Body
+from kube_teardown.kube.core import SERVICES
+from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.kube.objects import Kind, Object
+from kube_teardown.kube.view import View
+from kube_teardown.targets.notes import KEPT_STEPS
+from kube_teardown.targets.signs import refuse_if_signed
+
+NAME = "kube-teardown-fence"
+PROBE_NAMESPACE = "kube-system"
+MESSAGE = "this cluster is being torn down; `teardown release` takes the fence down"
+CLOSED = " (its nodes are being deleted)"
+"""Ends the message once new machines are denied too. Only the message shows which policy a server has loaded."""
+
+_GROUP = "admissionregistration.k8s.io"
+POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
+BINDINGS = Kind("ValidatingAdmissionPolicyBinding", _GROUP, "validatingadmissionpolicybindings", Object)
+
+_NO_NEW_LOAD_BALANCER = (
+    "object.spec.type != 'LoadBalancer' || (oldObject != null && oldObject.spec.type == 'LoadBalancer')"
+)
+
+
+def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], closed: bool = False) -> None:
+    """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
+    services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
+    rules = [
+        _rule(SERVICES, "CREATE", "UPDATE"),
+        *(_rule(kind, "CREATE") for kind in kinds if kind != SERVICES),
+    ]
+    allowed = f"request.resource.resource == 'services' && object.metadata.name != '{NAME}' && ({services})"
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": rules},
+        "validations": [{"expression": allowed, "message": MESSAGE + CLOSED * closed, "reason": "Forbidden"}],
+    }
+    api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
+    metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
+    api.apply(BINDINGS, {"metadata": metadata, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
+
+
+def kept_steps(api: Api) -> frozenset[str]:
+    if binding := api.get(BINDINGS, NAME):
+        refuse_if_signed(binding)
+    return KEPT_STEPS.read(binding.annotations if binding else {})
+
+
+def _rule(kind: Kind[Any], *operations: str) -> Body:
+    return {
+        "apiGroups": [kind.group],
+        "apiVersions": ["*"],
+        "resources": [kind.plural],
+        "operations": operations,
+    }
+
+
+def holds(api: Api, closed: bool = False) -> bool:
+    """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
+    probe = {"metadata": {"name": NAME, "namespace": PROBE_NAMESPACE}, "spec": {"clusterIP": "None"}}
+    try:
+        api.create(SERVICES, probe, dry_run=True)
+    except AdmissionError as error:
+        if MESSAGE not in str(error):
+            raise
+        return (CLOSED in str(error)) == closed
+    return False
+
+
+def parts(api: Api, view: View) -> list[tuple[str, int] | None]:
+    """The state of the policy and of its binding. It changes when someone deletes or edits either."""
+    found = (view.get(api, kind, NAME) for kind in (POLICIES, BINDINGS))
+    return [(part.uid, part.metadata.generation) if part else None for part in found]
+
+
+def stands(api: Api, view: View) -> bool:
+    return view.get(api, BINDINGS, NAME) is not None
+
+
+def take_down(api: Api) -> bool:
+    """Deletes the fence, and returns whether there was one."""
+    found = [part for kind in (BINDINGS, POLICIES) if (part := api.get(kind, NAME))]
+    for part in found:
+        api.delete(part)
+    return bool(found)

@@ -1,0 +1,89 @@
+"""What a teardown must remember, kept in the record's annotations. docs/records.md has the format.
+
+Each note is a set of strings that only grows, so that steps running side by side never undo one another.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+PREFIX = "kube-teardown.dev/"
+FORMAT = PREFIX + "format"
+
+OVERFLOW = "*"
+"""Stands for the members that did not fit."""
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Note:
+    key: str
+    limit: int = KIB
+    """In bytes. Together the limits leave room under Kubernetes' 256 KiB for the annotations of others."""
+    separator: str = "\n"
+    marks_overflow: bool = True
+
+    def read(self, annotations: Mapping[str, str]) -> frozenset[str]:
+        return frozenset(filter(None, annotations.get(self.key, "").split(self.separator)))
+
+    def extended(self, annotations: Mapping[str, str], members: Iterable[str]) -> str:
+        """The annotation with as many of `members` as fit."""
+        stored = set(self.read(annotations))
+        room = self.limit - len(annotations.get(self.key, "").encode())
+        for member in sorted({member.replace(self.separator, " ") for member in members} - stored):
+            room -= len(member.encode()) + 1
+            if room < 0:
+                stored |= {OVERFLOW} if self.marks_overflow else set()
+                break
+            stored.add(member)
+        return self.separator.join(sorted(stored))
+
+
+Notes = Mapping[Note, Iterable[str]]
+
+STEPS = Note(PREFIX + "steps", 512)
+"""The steps that the teardown began with."""
+ADDED_STEPS = Note(PREFIX + "added-steps", 256)
+"""Steps of a later release that it has taken up since. They have no finalizer."""
+EXTENSIONS = Note(PREFIX + "extensions", 256)
+"""The notes in this record that a run must understand, or else refuse it."""
+KEPT_STEPS = Note(PREFIX + "kept-steps")
+BEGUN_STEPS = Note(PREFIX + "begun-steps", 128)
+FINISHED_STEPS = Note(PREFIX + "finished-steps", 256)
+WORKLOAD_UID = Note(PREFIX + "workload-uid")
+SHOOT_UID = Note(PREFIX + "shoot-uid", 64)
+CHECKED_KEEPS = Note(PREFIX + "checked-keeps", 16)
+"""Those of KEPT_STEPS that were seen to outlast the control plane, by the run that then deleted it."""
+KIND_AUTHORITY = Note(PREFIX + "kind-authority", 28)
+"""The digest of the certificate authority of the kind cluster that was proved to be the record's."""
+NETWORK = Note(PREFIX + "network")
+CLOUD_NAME = Note(PREFIX + "cloud-name", 128)
+INSTANCES = Note(PREFIX + "instances", 2 * KIB)
+KEPT_LOAD_BALANCERS = Note(PREFIX + "kept-load-balancers", 8 * KIB)
+KEPT_OBJECTS = Note(PREFIX + "kept-objects", 4 * KIB)
+"""The ends of the UIDs of what is kept by a sign that a later run may not be led to."""
+DOOMED_LOAD_BALANCERS = Note(PREFIX + "doomed-load-balancers", 6 * KIB)
+DOOMED_DISKS = Note(PREFIX + "doomed-disks", 64 * KIB)
+LEAKED_DISKS = Note(PREFIX + "leaked-disks", 4 * KIB)
+ALL_SEEN = "-"
+"""In LEAKED_DISKS: `volumes` has ended, so a doomed disk that is not listed there was let go by someone else."""
+CLEARED = Note(PREFIX + "cleared", KIB, marks_overflow=False)
+KEPT_DISKS = Note(PREFIX + "kept-disks", 32 * KIB)
+PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
+MACHINES = Note(PREFIX + "machines", 32 * KIB)
+PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
+NODES = Note(PREFIX + "nodes", 48 * KIB)
+NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB)
+
+
+def merged(several: Iterable[Notes]) -> dict[Note, set[str]]:
+    found: dict[Note, set[str]] = defaultdict(set)
+    for each in several:
+        for note, members in each.items():
+            found[note] |= set(members)
+    return found
+
+
+def silent_load_balancers(prefix: str) -> Note:
+    """Services that had no finalizer. A record's own controller may read this note too, so it has that one's format."""
+    return Note(prefix + "cleaned-up-loadbalancers", 16 * KIB, ",", marks_overflow=False)

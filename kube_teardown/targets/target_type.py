@@ -1,0 +1,45 @@
+"""What a kind of target offers, and the way to the cluster that the user's kubeconfig names."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from kube_teardown.kube import kubeconfig
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.objects import Kind
+from kube_teardown.options import Options
+from kube_teardown.run_context import RunContext
+from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.notes import Note
+from kube_teardown.targets.stored_record import StoredRecord
+from kube_teardown.targets.target import Target
+
+
+class TargetType(ABC):
+    record_kinds: ClassVar[Mapping[Kind[Any], str]] = {}
+    """The kinds of its records in a management cluster, each with the label selector of those that `serve` watches."""
+    draft_kinds: ClassVar[tuple[Kind[Any], ...]] = ()
+    """The kinds that `drafts` lists."""
+    pins: ClassVar[tuple[Note, ...]] = ()
+    """The notes that hold the UID of what one of its records was drafted for."""
+
+    @abstractmethod
+    def open(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
+        """Only reads. Raises NoSuchTargetError if there is no such cluster."""
+
+    def records(self, api: Api, labels: str = "") -> Iterable[StoredRecord[Any]]:
+        """Its records in a management cluster, for `status`, `--selector` and sweeps."""
+        return ()
+
+    def drafts(self, api: Api) -> Iterable[StoredRecord[Any]]:
+        """The records that a run would make, for the clusters that have none yet."""
+        return ()
+
+
+def connect(options: Options, ctx: RunContext | None = None, name: str | None = None) -> Api:
+    """The management cluster, or the kubeconfig's context `name`."""
+    name, ctx = name or options.context, ctx or RunContext()
+    flags = {"--kubeconfig": options.kubeconfig, "--context": name}
+    kubectl = " ".join(["kubectl", *(shlex.quote(f"{flag}={value}") for flag, value in flags.items() if value)])
+    return Api(kubeconfig.from_files(options.kubeconfig, name, ctx), ctx, kubectl)
