@@ -90,7 +90,11 @@ class Order:
         if resource.role not in self.scope.host_deletes or resource.going or finding.reason != why_spared(resource):
             return
         if resource.role is Role.DISK:
-            remedy = f"Run without --workload-gone, so that its volume can be checked. Or: {UNTAG}"
+            remedy = f"Run again, and without --workload-gone, so that its volume can be checked. Or: {UNTAG}"
+        elif resource.role is Role.BALANCER_PART:
+            remedy = f"To keep it, remove the cluster's tags from it. Or: {UNTAG}"
+        elif resource.shared_with:
+            remedy = f"Give the cluster {resource.shared_with} a load balancer of its own."
         else:
             remedy = f"Move what it serves to another cluster. {UNTAG}"
         self.veto(finding, f"{finding.reason}, but may go with the control plane", remedy)

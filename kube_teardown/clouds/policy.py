@@ -50,10 +50,10 @@ def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdi
 
 
 def deleted_by_host(evidence: Evidence) -> frozenset[Role]:
-    """A host sweeps up load balancers. It deletes disks by their claims, so a look inside shows which would go."""
+    """A host sweeps up load balancers and their parts. It deletes disks by their claims, which a look inside shows."""
     if not evidence.is_hosted or evidence.host_is_gone:
         return frozenset()
-    return frozenset({Role.LOAD_BALANCER, Role.DISK} if evidence.is_unseen else {Role.LOAD_BALANCER})
+    return frozenset(role for role in Role if role.is_balancing or (role is Role.DISK and evidence.is_unseen))
 
 
 def refuse_if_workers_live(resources: Iterable[CloudResource], scope: Scope) -> None:

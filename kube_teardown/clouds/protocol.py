@@ -28,7 +28,7 @@ class Evidence:
     host_is_gone: bool = False
     """That system has no such cluster, so a worker that lives is another cluster's, or was left behind."""
     is_unseen: bool = False
-    """The run does not look inside the cluster."""
+    """The run has not held the cloud's keep tags against the cluster's volumes."""
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
     """Of each kept Service, Ingress and Gateway: its `namespace/name`, and each of its addresses."""
@@ -48,7 +48,8 @@ class Evidence:
     """The same names and addresses as in `kept_load_balancers`, for those that are deleted."""
     controllers_at_work: bool = False
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
-    control_plane_goes: bool = False
+    ending_with_control_plane: frozenset[str] = frozenset()
+    """The provider IDs of the machines that end when `control-plane` deletes the control plane."""
 
 
 class Cloud(Protocol):

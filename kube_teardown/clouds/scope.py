@@ -24,6 +24,8 @@ class Scope:
     """Which of the cluster's other resources that system may delete along with it, whatever their tags."""
     ending: frozenset[str] = frozenset()
     """The instances that the teardown leads a machine controller to end."""
+    ending_with_control_plane: frozenset[str] = frozenset()
+    """Those of them that end with the control plane at the latest."""
     nodes_stay: bool = False
     controllers_at_work: bool = False
     keep_load_balancers: bool = False
@@ -44,8 +46,7 @@ class Scope:
         return id in self.machines or id in self.doomed_disks
 
     def goes_with_control_plane(self, resource: CloudResource) -> bool:
-        is_its_instance = resource.id in self.control_plane or resource.id in self.hosted_workers
-        return (is_its_instance and resource.id in self.ending) or resource.role in self.host_deletes
+        return resource.id in self.ending_with_control_plane or resource.role in self.host_deletes
 
     @property
     def has_staying_instances(self) -> bool:

@@ -34,6 +34,9 @@ class Cloud(Step):
         """Finds the cluster's network by its instances, which will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
             return {}
+        if host := control_plane.host(self.cluster):  # This needs no answer from the cloud.
+            with View() as view:
+                host.guard_cloud(view)
         instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
         if self.record.needs_workload and not (instances and self.record.noted(notes.NETWORK)):
             sample = self._sample_instances()
@@ -74,7 +77,14 @@ class Cloud(Step):
         if host := control_plane.host(self.cluster):
             host.guard_cloud(view)
         spared = frozenset(id for system in control_plane.of(self.cluster) for id in system.instances(view))
-        evidence = replace(self._evidence(), control_plane=spared, host_is_gone=bool(host and host.is_gone(view)))
+        plane = self.cluster.spec.control_plane
+        ending = control_plane.class_of(plane.type)(self.cluster).ending_instances(view) if plane else ()
+        evidence = replace(
+            self._evidence(),
+            control_plane=spared,
+            ending_with_control_plane=frozenset(ending),
+            host_is_gone=bool(host and host.is_gone(view)),
+        )
         try:
             return self._cloud.find(evidence)
         except BlockedError:
@@ -120,7 +130,7 @@ class Cloud(Step):
             machines=noted(notes.MACHINES) - {OVERFLOW},
             nodes_stay=self.record.in_workload or bool(cluster.spec.host),
             is_hosted=bool(cluster.spec.host),
-            is_unseen=not cluster.has_workload,
+            is_unseen=not (cluster.has_workload and self._was_asked),
             # If not all that is kept could be noted, any of them might be.
             keep_load_balancers=cluster.keeps("load-balancers") or OVERFLOW in kept_load_balancers,
             kept_load_balancers=kept_load_balancers,
@@ -132,7 +142,6 @@ class Cloud(Step):
             proven_name=min(noted(notes.CLOUD_NAME), default=None),
             doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},
             controllers_at_work=cluster.uses_workload and self.record.is_pending("load-balancers"),
-            control_plane_goes=cluster.spec.control_plane is not None,
         )
 
 

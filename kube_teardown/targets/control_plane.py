@@ -27,7 +27,7 @@ class WayIn:
 
 
 class ControlPlane(ABC):
-    """The first four methods delete the control plane. The next four are asked only of a cluster's `host`.
+    """The first five methods delete the control plane. The next four are asked only of a cluster's `host`.
 
     The rest apply also where only the machines are the system's.
     """
@@ -53,6 +53,10 @@ class ControlPlane(ABC):
 
     def depends_on(self, view: View) -> Iterable[Finding]:
         """What goes with the control plane, and whose pause or protection would stop it."""
+        return ()
+
+    def ending_instances(self, view: View) -> Iterable[str]:
+        """The provider IDs of all machines that would end with the control plane, workers too."""
         return ()
 
     def way_in(self) -> WayIn:

@@ -36,7 +36,7 @@ def _take_fence_down(cluster: Cluster, say: Callable[[str], None]) -> None:
             )
         return
     cluster.lock.extend([identity(workload).uid], workload, say)
-    others = siblings.find(cluster, lambda obj: formats.was_begun(obj.annotations))
+    others = siblings.find(cluster, lambda other: formats.was_begun(other.subject.annotations))
     if other := next((other for other in others if other.is_being_deleted and other.needs_workload), None):
         say(f"left the fence up: {other.target} is the same cluster, and its teardown is not over")
     elif fence.take_down(workload):

@@ -10,7 +10,6 @@ from kube_teardown.call_threads import in_background
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ForbiddenError
-from kube_teardown.kube.objects import Object
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import context, lookup, notes, signs
 from kube_teardown.targets.cluster import Cluster, identity
@@ -24,7 +23,7 @@ ASK_SECONDS = 5
 STRANGER_SECONDS = 3
 
 Records = list[StoredRecord[Any]]
-Test = Callable[[Object], bool]
+Test = Callable[[StoredRecord[Any]], bool]
 
 
 def guard(cluster: Cluster) -> set[str]:
@@ -39,6 +38,21 @@ def guard(cluster: Cluster) -> set[str]:
     return kept
 
 
+def refuse_if_another_names_the_cloud(cluster: Cluster) -> None:
+    """For a hosted cluster. Its host obeys no keep tag, and a run with no cloud would not see one."""
+
+    def names_the_cloud(other: StoredRecord[Any]) -> bool:
+        with suppress(BadInputError):
+            return bool(other.spec.cloud) and _hosted_as(other) == _hosted_as(cluster)
+        return False
+
+    if not cluster.spec.cloud and (others := find(cluster, names_the_cloud)):
+        raise RefusedError(
+            "another record of this cluster names its cloud, where something may be tagged to stay; "
+            f"use the target {others[0].target}"
+        )
+
+
 def find(cluster: Cluster, matters: Test) -> Records:
     """The cluster's other records that pass `matters`. That test comes first, since the rest takes requests."""
     if cluster.record.in_workload:
@@ -47,8 +61,8 @@ def find(cluster: Cluster, matters: Test) -> Records:
     return [*beside, *_inside(cluster, matters)]
 
 
-def _says_something(obj: Object) -> bool:
-    return signs.is_signed(obj) or signs.is_set(obj, notes.KEPT_STEPS.key)
+def _says_something(other: StoredRecord[Any]) -> bool:
+    return signs.is_signed(other.subject) or signs.is_set(other.subject, notes.KEPT_STEPS.key)
 
 
 def _in(api: Api, cluster: Cluster, matters: Test) -> Records:
@@ -60,7 +74,7 @@ def _in(api: Api, cluster: Cluster, matters: Test) -> Records:
             if kinds:
                 with cluster.if_permitted(CHECK, "list", kinds[0]):
                     found += records(api)
-    others = [each for each in found if each.subject.uid != cluster.uid and matters(each.subject)]
+    others = [each for each in found if each.subject.uid != cluster.uid and matters(each)]
     verdicts = {other: _is_of(cluster, other) for other in others}
     verdicts |= _ask(cluster, [other for other, verdict in verdicts.items() if verdict is None])
     return [other for other in others if verdicts[other]]
@@ -89,7 +103,7 @@ def _inside(cluster: Cluster, matters: Test) -> Iterator[StoredRecord[Any]]:
     """The record of a `context/` run."""
     if cluster.uses_workload:
         with cluster.if_permitted(CHECK, "get", context.CONFIG_MAPS):
-            if (stored := context.stored(cluster.workload)) and matters(stored.obj):
+            if (stored := context.stored(cluster.workload)) and matters(stored):
                 yield stored
 
 
@@ -148,7 +162,7 @@ def _is_of(cluster: Cluster, other: StoredRecord[Any]) -> bool | None:
     return False
 
 
-def _hosted_as(cluster: Cluster) -> tuple[str, str | None, str] | None:
+def _hosted_as(cluster: Cluster | StoredRecord[Any]) -> tuple[str, str | None, str] | None:
     """The system, namespace and name of a hosted cluster. It may have no address, as when it failed to come up."""
     plane = cluster.spec.control_plane
     return (plane.type, plane.namespace, plane.name or cluster.target.name) if plane and cluster.spec.host else None

@@ -119,6 +119,27 @@ def test_a_sign_that_comes_late_on_a_control_planes_instance_blocks_cloud(sandbo
     assert (report.step("cloud").state, left(cluster)) == ("blocked", [instance])
 
 
+@pytest.mark.parametrize(("sign", "words"), [(tag_to_keep, "but goes with"), (protect, "deletion protection")])
+def test_a_sign_on_a_worker_is_refused_where_the_record_names_only_the_control_plane(sandbox, sign, words):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    system = with_cluster_api(cluster)
+    control_plane = set(left(cluster))
+    system.add_deployment(1)
+    (worker,) = set(left(cluster)) - control_plane
+    sandbox.aws.client("ec2").create_tags(
+        Resources=[worker], Tags=[{"Key": "sigs.k8s.io/cluster-api-provider-aws/role", "Value": "node"}]
+    )
+    sign(sandbox, worker)
+    kubeconfig = {"namespace": "fleet", "name": "ci-1-kubeconfig", "key": "value"}
+    plane = {"type": "cluster-api"}
+    cluster.patch_record({"spec": {"machines": None, "controlPlane": plane, "kubeconfigSecretRef": kubeconfig}})
+
+    report = run_directly(cluster)
+
+    assert (report.exit_code, words in report.message, worker in report.message) == (4, True, True), report.message
+    assert (worker in left(cluster), writes(sandbox)) == (True, [])
+
+
 def test_kubermatics_inline_keys_and_role_are_used_and_its_last_finalizer_waits_for_the_cloud(sandbox):
     cluster = sandbox.cluster("ci-1", "kubermatic", aws=True)
     key, secret = sandbox.aws.keys.issue()

@@ -1,7 +1,9 @@
 """The target kind/ and kind as a control plane, against the real `kind` program over a stand-in for Docker."""
 
+import os
 import subprocess
 from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 import yaml
@@ -13,10 +15,11 @@ from kube_teardown.sandbox.planes.servers import kubeconfig_text
 from kube_teardown.sandbox.standins import cluster_api
 from kube_teardown.sandbox.standins.docker import DockerError
 from tests.support.blocking import blocked
+from tests.support.direct import blocked_at
 from tests.support.machines import by_target, names, with_cluster_api
 from tests.support.relay import relayed
-from tests.support.seen import left, writes
-from tests.support.setups import mark
+from tests.support.seen import left, says, writes
+from tests.support.setups import mark, tag_to_keep
 
 pytestmark = pytest.mark.without_prefect
 
@@ -177,6 +180,27 @@ def test_cluster_apis_control_plane_is_named_as_kept_if_the_one_that_goes_is_kin
     kept = [row["name"] for row in result.step("nodes")["resources"] if row["action"] == "keep"]
     assert (result.exit_code, len(kept)) == (0, 1)
     assert kept == names(sandbox.management, "Machine.cluster.x-k8s.io")
+
+
+def test_cluster_apis_cluster_is_named_as_left_also_by_a_rerun_that_is_past_nodes(sandbox, kind, teardown):
+    cluster = sandbox.cluster("ci-1", aws=True)
+    system = with_cluster_api(cluster)
+    (instance,) = left(cluster)
+    tag_to_keep(sandbox, instance)  # It stays, so its tag is no cause to refuse.
+    system.add_deployment(1)
+    kind.add_cluster("ci-1", cluster.workload)
+    machines = {"type": "cluster-api", "namespace": cluster_api.NAMESPACE}
+    cluster.patch_record({"spec": {"machines": machines, "controlPlane": {"type": "kind"}}})
+    assert teardown("plan", cluster.target, env=kind.env).exit_code == 0
+    sandbox.aws.faults.denied.add("*")
+    with mock.patch.dict(os.environ, kind.env):
+        assert blocked_at(cluster, "AccessDenied").step("nodes").state == "done"
+    sandbox.aws.faults.denied.clear()
+
+    result = teardown("delete", cluster.target, "--yes", env=kind.env)
+
+    assert (result.exit_code, left(cluster)) == (0, [instance])
+    assert says(result.report["not_checked"], "Cluster fleet/ci-1", "left alone")
 
 
 def test_a_stopped_managed_cluster_goes_if_its_authority_is_the_records(

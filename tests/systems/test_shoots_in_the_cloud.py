@@ -10,6 +10,7 @@ from kube_teardown.spec import AwsSpec
 from kube_teardown.targets import lookup
 from kube_teardown.targets.release import release
 from tests.support.direct import (
+    blocked_at,
     context_for,
     in_background,
     in_the_sandboxs_aws,
@@ -18,7 +19,7 @@ from tests.support.direct import (
     run_directly,
     running,
 )
-from tests.support.machines import plan
+from tests.support.machines import plan, tear_down
 from tests.support.seen import annotate, disk_of, left, says, writes
 from tests.support.setups import CLAIM, set_aws, tag_to_keep
 from tests.support.shoots import HOSTED, annotations, as_member, delete_by_hand, refusal
@@ -92,6 +93,74 @@ def test_a_name_in_the_cloud_that_is_not_the_shoots_technical_id_is_refused(sand
 
     assert "is ci-1, its technical ID, and not shoot--prod--ci-1" in refusal(cluster, workload_gone=True)
     assert (theirs in sandbox.aws.ids(), writes(sandbox)) == (True, [])
+
+
+def test_a_wrong_name_in_the_cloud_is_refused_before_any_write_though_the_cloud_does_not_answer(sandbox):
+    cluster = on_aws(sandbox)
+    set_aws(cluster, clusterName="shoot--prod--ci-1", vpcId=None)
+    sandbox.aws.faults.denied.add("*")
+
+    assert "its technical ID, and not shoot--prod--ci-1" in refusal(cluster)
+    assert not writes(sandbox)
+
+
+def test_a_shoot_that_never_came_up_takes_nothing_from_the_cloud(sandbox):
+    cluster = on_aws(sandbox)
+    garden, other = cluster.garden, sandbox.aws.cloud("shoot--prod--ci-1")
+    theirs = other.create("load-balancer", "shop/web")
+    set_aws(cluster, clusterName="shoot--prod--ci-1", vpcId=other.vpc_id)
+    garden.plane.patch("Shoot", garden.key, {"status": {"technicalID": None, "advertisedAddresses": None}}, "status")
+
+    assert "has no technical ID" in refusal(cluster, workload_gone=True)
+    assert not writes(sandbox)
+
+    cluster.patch_record({"spec": {"cloud": None}})
+    report = run_directly(cluster, workload_gone=True)
+    assert (report.exit_code, garden.shoot(), theirs in sandbox.aws.ids()) == (0, None, True)
+
+
+def test_a_target_with_no_cloud_is_refused_if_another_record_of_the_shoot_names_one(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/ledger", pod=False)
+    tag_to_keep(sandbox, disk := disk_of(cluster, "shop/ledger"))
+
+    report = tear_down(sandbox, cluster.garden.target)
+
+    assert (report.exit_code, "use the target managed/ci-1" in report.message) == (4, True)
+    assert (disk in sandbox.aws.ids(), writes(sandbox)) == (True, [])
+
+    cluster.patch_record({"spec": {"controlPlane": {"name": "ci-2"}}})
+    assert plan(sandbox, cluster.garden.target).exit_code == 0
+
+
+def test_a_tagged_disk_that_the_cloud_shows_only_after_preflight_blocks_cloud(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/ledger", pod=False)
+    tag_to_keep(sandbox, disk := disk_of(cluster, "shop/ledger"))
+    cluster.garden.hibernate()
+    sandbox.aws.faults.denied.add("*")
+    blocked_at(cluster, "AccessDenied", workload_gone=True)
+    cluster.garden.hibernate(False)
+
+    with running(cluster) as run:
+        run.blocker("AccessDenied")
+        sandbox.aws.faults.denied.clear()
+        report = run.time_out_at("may go with the control plane")
+
+    assert report.step("cloud").state == "blocked"
+    assert "has the tag kube-teardown.dev/keep" in refusal(cluster)
+    assert disk in sandbox.aws.ids()
+
+
+def test_a_tagged_security_group_is_refused_until_it_is_no_longer_tagged_as_the_shoots(sandbox):
+    cluster = on_aws(sandbox)
+    tag_to_keep(sandbox, group := cluster.cloud.network.group(cluster.cloud.owned))
+
+    assert f"{group} has the tag kube-teardown.dev/keep, but" in refusal(cluster)
+    assert not writes(sandbox)
+
+    sandbox.aws.client("ec2").delete_tags(Resources=[group], Tags=[{"Key": key} for key in cluster.cloud.owned])
+    assert plan(sandbox, cluster.target).exit_code == 0
 
 
 def test_a_tagged_disk_that_gardener_might_delete_unseen_is_refused_until_the_shoot_wakes(sandbox):

@@ -86,7 +86,7 @@ class Aws:
             raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
-        control_plane = ids_in(evidence.control_plane, "i")
+        control_plane = ids_in(evidence.control_plane | evidence.ending_with_control_plane, "i")
         listed = inventory.take(self._client, settings.cluster_name, instances | disks | control_plane)
         found = {id: resource for id, resource in listed.items() if not resource.gone}
         if (running := ids_in(evidence.running, "i")) and running.isdisjoint(found):
@@ -126,7 +126,7 @@ class Aws:
         kept = policy.kept_load_balancers(evidence.kept_load_balancers, resources)
         nodes = ids_in(evidence.nodes, "i")
         workers = ownership.hosted_workers(found, name, self._vpc, nodes) if evidence.is_hosted else frozenset()
-        ending = ids_in({*evidence.machines, *(evidence.control_plane if evidence.control_plane_goes else ())}, "i")
+        ending_last = ids_in(evidence.ending_with_control_plane, "i") | workers
         return AwsScope(
             name,
             self._vpc,
@@ -148,5 +148,6 @@ class Aws:
             is_hosted=evidence.is_hosted,
             hosted_workers=workers,
             host_deletes=policy.deleted_by_host(evidence),
-            ending=ending | workers,
+            ending=ids_in(evidence.machines, "i") | ending_last,
+            ending_with_control_plane=ending_last,
         )

@@ -71,6 +71,11 @@ class ControlPlanes(ControlPlane):
         yield from (each.spec.provider_id or each.name for each in members(self.cluster, view) if not each.is_worker)
         yield from (each for pool in self._bound_pools(view) for each in pool.spec.provider_ids)
 
+    def ending_instances(self, view: View) -> Iterator[str]:
+        yield from filter(None, (each.spec.provider_id for each in members(self.cluster, view)))
+        with self.cluster.if_permitted("the pools that go with the Cluster", "list", POOLS):
+            yield from (each for pool in members(self.cluster, view, POOLS) for each in pool.spec.provider_ids)
+
     def _bound_pools(self, view: View) -> list[Member]:
         with self.cluster.if_permitted("the pools that go with the Cluster", "list", POOLS):
             return bound_pools(self.cluster, view)

@@ -22,6 +22,7 @@ from kube_teardown.systems.cluster_api import clusters, drain
 from kube_teardown.systems.cluster_api.clusters import CLUSTERS, GROUP, ApiCluster
 from kube_teardown.systems.cluster_api.members import DEPLOYMENTS, MACHINES, POOLS, SETS, Member, bound_pools, members
 from kube_teardown.systems.cluster_api.providers import explained, hooks, parts
+from kube_teardown.targets import notes
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.notes import Notes
 
@@ -57,7 +58,14 @@ class Machines(MachineSystem):
         yield Need(self.api, CLUSTERS, f"{READ} get patch", self.namespace, self._name)
 
     def guard(self) -> Notes:
-        return clusters.guard(self.cluster)
+        found = clusters.guard(self.cluster)
+        if self._cluster_goes or not (plane := self.cluster.spec.control_plane):
+            return found
+        line = (
+            f"Cluster API's Cluster {self._namespace}/{self._name} and its control plane are left alone: "
+            f"the record's control plane is of type {plane.type}"
+        )
+        return notes.merged([found, {notes.NOT_CHECKED: [line]}])
 
     def machines(self, view: View) -> Iterator[Machine]:
         return _machines([*self._workers(view, MACHINES), *self._workers(view, POOLS)], self.nodes(view))

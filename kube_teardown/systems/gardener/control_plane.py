@@ -13,7 +13,7 @@ from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
 from kube_teardown.systems.gardener import access, confirmation, guards, losses, shoots
 from kube_teardown.systems.gardener.shoots import NO_SHOOT, SHOOTS, Shoot
-from kube_teardown.targets import formats, notes
+from kube_teardown.targets import formats, notes, siblings
 from kube_teardown.targets.control_plane import ControlPlane, WayIn
 from kube_teardown.targets.notes import SHOOT_UID, Notes
 
@@ -38,6 +38,8 @@ class ControlPlanes(ControlPlane):
         unchecked = guards.check(cluster, shoot)
         if not SHOOT_UID.read(record.annotations):
             guards.refuse_anothers_kubeconfig(cluster, shoot)
+        if not shoot.terminating:
+            siblings.refuse_if_another_names_the_cloud(cluster)
         if not cluster.has_workload and not shoot.terminating:
             self.remark(f"{shoot} is deleted unseen. {access.UNSEEN}")
         if not record.needs_workload and not shoot.terminating:  # Until then, `depends_on` does this.

@@ -115,7 +115,12 @@ def refuse_anothers_cloud(cluster: Cluster, view: View) -> None:
             f"{found} is another than the one that this teardown began on, and the cloud cannot tell their resources "
             f"apart, so all are left alone; `teardown release {cluster.target}` lets the old record go"
         )
-    if found and (its_name := found.status.technical_id):
+    if found:
+        if not (its_name := found.status.technical_id):
+            raise RefusedError(
+                f"{found} has no technical ID, so Gardener has made nothing for it, and whatever is named "
+                f"{min(tagged)} in the cloud is another cluster's; name no cloud for this Shoot"
+            )
         if its_name not in tagged:
             raise RefusedError(
                 f"the name of {found} in the cloud is {its_name}, its technical ID, and not {min(tagged)}; "
