@@ -86,18 +86,20 @@ class Order:
             self.veto(finding, f"ending it would delete {kept[0]}, which is kept", remedy)
 
     def _guard_from_host(self, finding: Finding, resource: CloudResource) -> None:
-        """Vetoes what stays only for its tag, which a host does not obey. A neighbour's stays for another reason."""
-        if resource.role not in self.scope.host_deletes or resource.going or finding.reason != why_spared(resource):
+        """Vetoes what has a keep tag, which a host does not obey. A neighbour's disk stays for another reason."""
+        if resource.going or not (reason := why_spared(resource)):
             return
-        if resource.role is Role.DISK:
+        if resource.role is Role.DISK and self.scope.host_takes_disks and finding.reason == reason:
             remedy = f"Run again, and without --workload-gone, so that its volume can be checked. Or: {UNTAG}"
-        elif resource.role is Role.BALANCER_PART:
-            remedy = f"To keep it, remove the cluster's tags from it. Or: {UNTAG}"
+        elif resource.id not in self.scope.host_sweeps:
+            return
+        elif resource.role is not Role.LOAD_BALANCER:
+            remedy = f"To keep it, remove the tag that marks it as owned by {self.scope.name}. Or: {UNTAG}"
         elif resource.shared_with:
             remedy = f"Give the cluster {resource.shared_with} a load balancer of its own."
         else:
             remedy = f"Move what it serves to another cluster. {UNTAG}"
-        self.veto(finding, f"{finding.reason}, but may go with the control plane", remedy)
+        self.veto(finding, f"{reason}, but may go with the control plane", remedy)
 
     def _is_deleted(self, id: str) -> bool:
         return id in self._verdicts and self._verdicts[id].action == "delete"

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.clouds.resources import CloudResource, Ownership, Role
 from kube_teardown.clouds.scope import Scope
 from kube_teardown.errors import RefusedError
@@ -47,13 +46,6 @@ def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdi
     if ownership.needs_machine and not is_doomed:
         return Verdict("wait", "it carries the cluster's tag, but none of the cluster's machines named it", True)
     return Verdict("delete")
-
-
-def deleted_by_host(evidence: Evidence) -> frozenset[Role]:
-    """A host sweeps up load balancers and their parts. It deletes disks by their claims, which a look inside shows."""
-    if not evidence.is_hosted or evidence.host_is_gone:
-        return frozenset()
-    return frozenset(role for role in Role if role.is_balancing or (role is Role.DISK and evidence.is_unseen))
 
 
 def refuse_if_workers_live(resources: Iterable[CloudResource], scope: Scope) -> None:

@@ -20,8 +20,10 @@ class Scope:
     is_hosted: bool = False
     hosted_workers: frozenset[str] = frozenset()
     """The instances that the control plane's system ends along with it."""
-    host_deletes: frozenset[Role] = frozenset()
-    """Which of the cluster's other resources that system may delete along with it, whatever their tags."""
+    host_sweeps: frozenset[str] = frozenset()
+    """The other resources that this system takes for the cluster's and deletes, whatever else their tags say."""
+    host_takes_disks: bool = False
+    """It deletes disks by their claims, and the run has not seen which of the tagged ones would go."""
     ending: frozenset[str] = frozenset()
     """The instances that the teardown leads a machine controller to end."""
     ending_with_control_plane: frozenset[str] = frozenset()
@@ -46,7 +48,8 @@ class Scope:
         return id in self.machines or id in self.doomed_disks
 
     def goes_with_control_plane(self, resource: CloudResource) -> bool:
-        return resource.id in self.ending_with_control_plane or resource.role in self.host_deletes
+        is_named = resource.id in self.ending_with_control_plane or resource.id in self.host_sweeps
+        return is_named or (resource.role is Role.DISK and self.host_takes_disks)
 
     @property
     def has_staying_instances(self) -> bool:

@@ -43,13 +43,13 @@ def refuse_if_another_names_the_cloud(cluster: Cluster) -> None:
 
     def names_the_cloud(other: StoredRecord[Any]) -> bool:
         with suppress(BadInputError):
-            return bool(other.spec.cloud) and _hosted_as(other) == _hosted_as(cluster)
+            return bool(other.spec.cloud) and _hosted_as(other) in (None, _hosted_as(cluster))
         return False
 
     if not cluster.spec.cloud and (others := find(cluster, names_the_cloud)):
         raise RefusedError(
-            "another record of this cluster names its cloud, where something may be tagged to stay; "
-            f"use the target {others[0].target}"
+            f"{others[0].target} is the same cluster and names its cloud, where something may be tagged to stay; "
+            f"name that cloud for {cluster.target} too{', or use that target' if others[0].spec.host else ''}"
         )
 
 
@@ -94,7 +94,9 @@ def _ask(cluster: Cluster, others: Records) -> dict[StoredRecord[Any], bool]:
     answered = {other: answer.result() for other, answer in asked.items() if answer.done() and not answer.exception()}
     if silent := [str(other.target) for other in others if other not in answered]:
         more = f" or {len(silent) - 1} more" if len(silent) > 1 else ""
-        line = f"whether {min(silent)}{more}, with protect or a choice to keep, is this cluster: it could not be asked"
+        line = (
+            f"whether {min(silent)}{more}, which may protect or keep something, is this cluster: it could not be asked"
+        )
         cluster.record.remember({notes.NOT_CHECKED: [line]})
     return answered
 

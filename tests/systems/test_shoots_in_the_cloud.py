@@ -28,13 +28,13 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.without_prefect
 
 
-def on_aws(sandbox, record="managed"):
+def on_aws(sandbox, record="managed", hosted=True):
     """The cluster, with its `garden` and the instance of its `worker`."""
     cluster = sandbox.cluster("ci-1", record, aws=True)
     cluster.garden = Garden(cluster, technical_id="ci-1")
     cluster.worker = cluster.cloud.network.instance({"kubernetes.io/cluster/ci-1": "1", "kubernetes.io/role/node": "1"})
     cluster.workload.patch("Node", "worker", {"spec": {"providerID": cluster.cloud.provider_id(cluster.worker)}})
-    if record == "managed":
+    if record == "managed" and hosted:
         cluster.patch_record({"spec": {"kubeconfigSecretRef": None, "machines": None, "controlPlane": HOSTED}})
     return cluster
 
@@ -119,17 +119,19 @@ def test_a_shoot_that_never_came_up_takes_nothing_from_the_cloud(sandbox):
     assert (report.exit_code, garden.shoot(), theirs in sandbox.aws.ids()) == (0, None, True)
 
 
-def test_a_target_with_no_cloud_is_refused_if_another_record_of_the_shoot_names_one(sandbox):
-    cluster = on_aws(sandbox)
+@pytest.mark.parametrize("by_kubeconfig", [False, True])
+def test_a_target_with_no_cloud_is_refused_if_another_record_of_the_shoot_names_one(sandbox, by_kubeconfig):
+    cluster = on_aws(sandbox, hosted=not by_kubeconfig)
     cluster.add_claim("shop/ledger", pod=False)
     tag_to_keep(sandbox, disk := disk_of(cluster, "shop/ledger"))
 
     report = tear_down(sandbox, cluster.garden.target)
 
-    assert (report.exit_code, "use the target managed/ci-1" in report.message) == (4, True)
+    assert (report.exit_code, "managed/ci-1 is the same cluster" in report.message) == (4, True)
     assert (disk in sandbox.aws.ids(), writes(sandbox)) == (True, [])
 
-    cluster.patch_record({"spec": {"controlPlane": {"name": "ci-2"}}})
+    another = {"kubeconfigSecretRef": None, "machines": None, "controlPlane": HOSTED | {"name": "ci-2"}}
+    cluster.patch_record({"spec": another})
     assert plan(sandbox, cluster.garden.target).exit_code == 0
 
 
@@ -152,9 +154,10 @@ def test_a_tagged_disk_that_the_cloud_shows_only_after_preflight_blocks_cloud(sa
     assert disk in sandbox.aws.ids()
 
 
-def test_a_tagged_security_group_is_refused_until_it_is_no_longer_tagged_as_the_shoots(sandbox):
+@pytest.mark.parametrize("more", [{"Name": "ci-1"}, {"kubernetes.io/cluster/ci-12": "shared"}], ids=["alone", "shared"])
+def test_a_tagged_security_group_is_refused_until_it_is_no_longer_tagged_as_the_shoots(sandbox, more):
     cluster = on_aws(sandbox)
-    tag_to_keep(sandbox, group := cluster.cloud.network.group(cluster.cloud.owned))
+    tag_to_keep(sandbox, group := cluster.cloud.network.group(cluster.cloud.owned | more))
 
     assert f"{group} has the tag kube-teardown.dev/keep, but" in refusal(cluster)
     assert not writes(sandbox)

@@ -126,6 +126,7 @@ class Aws:
         kept = policy.kept_load_balancers(evidence.kept_load_balancers, resources)
         nodes = ids_in(evidence.nodes, "i")
         workers = ownership.hosted_workers(found, name, self._vpc, nodes) if evidence.is_hosted else frozenset()
+        has_host = evidence.is_hosted and not evidence.host_is_gone
         ending_last = ids_in(evidence.ending_with_control_plane, "i") | workers
         return AwsScope(
             name,
@@ -147,7 +148,8 @@ class Aws:
             controllers_at_work=evidence.controllers_at_work,
             is_hosted=evidence.is_hosted,
             hosted_workers=workers,
-            host_deletes=policy.deleted_by_host(evidence),
+            host_sweeps=ownership.swept_by_host(found, name, self._vpc) if has_host else frozenset(),
+            host_takes_disks=has_host and evidence.is_unseen,
             ending=ids_in(evidence.machines, "i") | ending_last,
             ending_with_control_plane=ending_last,
         )

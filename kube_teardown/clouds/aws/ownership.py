@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from kube_teardown.clouds import policy
 from kube_teardown.clouds.aws import kinds, tags
+from kube_teardown.clouds.aws.kinds.security_group import groups_among
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope, Inventory
 from kube_teardown.clouds.resources import CloudResource, Ownership, Role
 
@@ -66,6 +67,13 @@ def hosted_workers(found: Inventory, name: str, vpc: str | None, nodes: frozense
         return (each.id in nodes or (is_tagged and each.vpc == vpc)) and tags.KARPENTER not in each.tags
 
     return frozenset(each.id for each in kinds.with_role(Role.INSTANCE, found) if is_worker(each))
+
+
+def swept_by_host(found: Inventory, name: str, vpc: str | None) -> frozenset[str]:
+    """Returns the load balancers and security groups that Gardener deletes. It reads one tag, and no other."""
+    owned = {each.id: each for each in found.values() if each.tags.get(tags.CLUSTER + name) == "owned"}
+    swept = {*(each.id for each in kinds.with_role(Role.LOAD_BALANCER, owned)), *groups_among(owned.values())}
+    return frozenset(id for id in swept if vpc in (None, owned[id].vpc))
 
 
 def _why_foreign(resource: AwsResource, scope: AwsScope) -> str | None:
