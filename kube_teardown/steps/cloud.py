@@ -34,9 +34,6 @@ class Cloud(Step):
         """Finds the cluster's network by its instances, which will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
             return {}
-        if host := control_plane.host(self.cluster):  # This needs no answer from the cloud.
-            with View() as view:
-                host.guard_cloud(view)
         instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
         if self.record.needs_workload and not (instances and self.record.noted(notes.NETWORK)):
             sample = self._sample_instances()
@@ -101,6 +98,9 @@ class Cloud(Step):
 
     def look_ahead(self, look: Callable[[], object]) -> str:
         """Looks if the cloud answers. One that does not holds up only this step."""
+        if self.cluster.spec.cloud and not self._was_asked and (host := control_plane.host(self.cluster)):
+            with View() as view:  # This much of `find` needs no answer from the cloud.
+                host.guard_cloud(view)
         try:
             return super().look_ahead(look) if self._was_asked else ""
         except (BlockedError, TransientError) as error:
