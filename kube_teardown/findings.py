@@ -43,6 +43,8 @@ class Finding:
     listed: bool = True
     """False for another step's finding, which this step waits for and leaves out of its report."""
     external_id: str = ""
+    left_over: bool = False
+    """It stays and may bill, and the user did not keep it by a sign or an option."""
 
     def __str__(self) -> str:
         return title(self.kind, self.namespace, self.name)
@@ -85,6 +87,7 @@ class Finding:
             api_group=obj.type.group if obj else "",
             uid=obj.uid if obj else "",
             external_id=self.external_id or behind,
+            left_over=self.left_over,
         )
 
     def blocker(self, reason: str, remedy: str = "") -> Blocker:

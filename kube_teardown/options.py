@@ -23,6 +23,11 @@ class Options(BaseModel):
     keep_volumes: bool = Field(False, description="Keep every claim and disk. Later runs obey this too.")
     keep_load_balancers: bool = Field(False, description="Keep every load balancer. Later runs obey this too.")
     delete_orphan_disks: bool = Field(False, description="Also delete tagged disks that no volume named.")
+    delete_retained: bool = Field(False, description="Also delete the Retain volumes that the cluster made, and disks.")
+    delete_external_resources: bool = Field(
+        False, description="Also delete what operators own outside the cluster. Later runs obey this too."
+    )
+    strict: bool = Field(False, description="End with exit 5 if something is left that nobody chose to keep.")
     remove_finalizers: list[str] = Field(
         [], description="Take these finalizers off what blocks the teardown. What they guard may leak."
     )

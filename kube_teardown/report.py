@@ -32,6 +32,8 @@ class Resource(Named):
     uid: str = ""
     external_id: str = ""
     """The disk or the address behind it, where that is known."""
+    left_over: bool = False
+    """It stays and may bill, and the user did not keep it by a sign or an option."""
 
 
 class Blocker(Named):

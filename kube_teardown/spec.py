@@ -133,6 +133,12 @@ class ClusterSpec(Strict):
     delete_credentials: bool = Field(
         False, description="Delete that Secret at the end. Default: false, since it is often shared."
     )
+    delete_retained: bool = Field(
+        False, description="Also delete the Retain volumes that the cluster made, with their disks. Default: false."
+    )
+    delete_external_resources: bool = Field(
+        False, description="Also delete what operators own outside the cluster, such as databases. Default: false."
+    )
     control_plane: ControlPlaneSpec | None = Field(None, description="The system that deletes the control plane.")
     ttl: Duration | None = Field(
         None, description="A sweep deletes the cluster this long after this object was created, such as 8h."

@@ -55,6 +55,8 @@ choices = together(
     click.option("--keep-volumes", is_flag=True, help="Keep every claim and disk. Later runs obey this too."),
     click.option("--keep-load-balancers", is_flag=True, help="Keep every load balancer, likewise."),
     click.option("--delete-orphan-disks", is_flag=True, help="Also delete tagged disks that no volume named."),
+    click.option("--delete-retained", is_flag=True, help="Also delete the Retain volumes that the cluster made."),
+    click.option("--delete-external-resources", is_flag=True, help="Also delete what operators own outside it."),
     click.option("--workload-gone", is_flag=True, help="The API server is lost: skip the in-cluster steps."),
     click.option("--defer-vetoes", is_flag=True, help="Begin though a policy, webhook or hook may deny a delete."),
 )

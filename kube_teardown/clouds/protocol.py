@@ -39,6 +39,9 @@ class Evidence:
     """The handles of kept volumes, and the names of volumes that kept claims are still waiting for."""
     released_disks: frozenset[str] = frozenset()
     """Those of `doomed_disks` whose volumes may have been let go by the user, and not by their driver."""
+    retained_disks: frozenset[str] = frozenset()
+    """Those of `kept_disks` that only `Retain` keeps, and that `delete_retained` may delete."""
+    delete_retained: bool = False
     delete_orphan_disks: bool = False
     proven_name: str | None = None
     """The cluster's name in the cloud, if an earlier look has proved it."""

@@ -124,6 +124,7 @@ class Cloud(Step):
         cluster, noted = self.cluster, self.record.noted
         kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
         doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
+        retained = noted(notes.RETAINED_DISKS)
         return protocol.Evidence(
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
@@ -138,6 +139,8 @@ class Cloud(Step):
             doomed_disks=doomed,
             released_disks=doomed - leaked if notes.ALL_SEEN in leaked else frozenset(),
             kept_disks=kept_disks,
+            retained_disks=frozenset(disk for disk in kept_disks if notes.digest(disk) in retained),
+            delete_retained=cluster.deletes_retained,
             delete_orphan_disks=cluster.options.delete_orphan_disks,
             proven_name=min(noted(notes.CLOUD_NAME), default=None),
             doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},

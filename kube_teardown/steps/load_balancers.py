@@ -9,14 +9,10 @@ from kube_teardown.keeping.kept import TOO_LATE, Kept
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import EVENTS, GATEWAYS, INGRESSES, SERVICES, Exposed, Volume
 from kube_teardown.kube.view import View
+from kube_teardown.steps import dns_names
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.targets import notes
 from kube_teardown.targets.notes import Notes
-
-DNS_ANNOTATIONS = (
-    "external-dns.alpha.kubernetes.io/hostname",
-    "external-dns.alpha.kubernetes.io/internal-hostname",
-)
 
 
 class LoadBalancers(InClusterStep):
@@ -82,18 +78,17 @@ class LoadBalancers(InClusterStep):
             if finding.action == "keep":
                 continue
             doomed += names if exposed.addresses else []
-            unchecked += (f"DNS records for {host}" for host in _host_names(exposed))
             unchecked += () if self.cluster.spec.cloud else _unasked_protections(exposed)
             if exposed.type is SERVICES and exposed.addresses and not set(exposed.finalizers) - {"orphan"}:
                 silent.append(exposed.uid)
                 self._names[exposed.uid] = exposed.namespace, exposed.name
-        return {
+        ours: Notes = {
             self._note: silent,
             notes.KEPT_LOAD_BALANCERS: kept,
             notes.DOOMED_LOAD_BALANCERS: doomed,
             notes.NOT_CHECKED: unchecked,
-            **self.begun(found),
         }
+        return notes.merged([ours, self.begun(found), dns_names.to_note(self.cluster, found)])
 
 
 def _with_its_protection(finding: Finding, exposed: Exposed) -> Finding:
@@ -109,8 +104,3 @@ def _unasked_protections(exposed: Exposed) -> Iterator[str]:
     for owner in map(controllers.owner_of, exposed.finalizers):
         if isinstance(owner, controllers.LoadBalancerController) and owner.lifts_protection:
             yield f"{owner.lifts_protection}: no cloud is named"
-
-
-def _host_names(exposed: Exposed) -> list[str]:
-    annotated = ",".join(exposed.annotations.get(key, "") for key in DNS_ANNOTATIONS)
-    return [*exposed.hosts, *filter(None, map(str.strip, annotated.split(",")))]

@@ -166,6 +166,15 @@ class Cluster:
     def kept_steps(self) -> set[str]:
         return set(filter(self.keeps, order.keepable()))
 
+    @property
+    def deletes_retained(self) -> bool:
+        return self.options.delete_retained or self.spec.delete_retained
+
+    @property
+    def deletes_external_resources(self) -> bool:
+        is_stored = notes.EXTERNAL in self.record.noted(notes.OPT_INS)
+        return is_stored or self.options.delete_external_resources or self.spec.delete_external_resources
+
     @contextmanager
     def if_permitted(self, check: str, verbs: str, kind: Kind[Any]) -> Iterator[None]:
         """Runs a check that an older release's roles may not allow. If it is denied, the report says so."""

@@ -3,6 +3,7 @@
 Each note is a set of strings that only grows, so that steps running side by side never undo one another.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -48,6 +49,9 @@ ADDED_STEPS = Note(PREFIX + "added-steps", 256)
 EXTENSIONS = Note(PREFIX + "extensions", 256)
 """The notes in this record that a run must understand, or else refuse it."""
 KEPT_STEPS = Note(PREFIX + "kept-steps")
+OPT_INS = Note(PREFIX + "opt-ins", 64)
+"""The choices to delete more, which every later run obeys."""
+EXTERNAL = "delete-external-resources"
 BEGUN_STEPS = Note(PREFIX + "begun-steps", 128)
 FINISHED_STEPS = Note(PREFIX + "finished-steps", 256)
 WORKLOAD_UID = Note(PREFIX + "workload-uid")
@@ -69,11 +73,22 @@ ALL_SEEN = "-"
 """In LEAKED_DISKS: `volumes` has ended, so a doomed disk that is not listed there was let go by someone else."""
 CLEARED = Note(PREFIX + "cleared", KIB, marks_overflow=False)
 KEPT_DISKS = Note(PREFIX + "kept-disks", 32 * KIB)
+RETAINED_DISKS = Note(PREFIX + "retained-disks", 2 * KIB, marks_overflow=False)
+"""The `digest` of each of KEPT_DISKS that only its volume's `Retain` keeps, and that --delete-retained may delete."""
+LEFT_OVER = Note(PREFIX + "left-over", 4 * KIB)
+"""What finished steps left that may bill, and that nobody chose to keep."""
+DNS = Note(PREFIX + "dns", 3 * KIB)
+"""How the cluster's external-dns marks its records, and the names that the cluster asked it for."""
 PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
 MACHINES = Note(PREFIX + "machines", 32 * KIB)
 PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
-NODES = Note(PREFIX + "nodes", 48 * KIB)
+NODES = Note(PREFIX + "nodes", 42 * KIB)
 NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB)
+
+
+def digest(text: str) -> str:
+    """Stands for a long member in a short note."""
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
 def merged(several: Iterable[Notes]) -> dict[Note, set[str]]:
@@ -86,4 +101,4 @@ def merged(several: Iterable[Notes]) -> dict[Note, set[str]]:
 
 def silent_load_balancers(prefix: str) -> Note:
     """Services that had no finalizer. A record's own controller may read this note too, so it has that one's format."""
-    return Note(prefix + "cleaned-up-loadbalancers", 16 * KIB, ",", marks_overflow=False)
+    return Note(prefix + "cleaned-up-loadbalancers", 12 * KIB, ",", marks_overflow=False)

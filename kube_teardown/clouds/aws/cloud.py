@@ -22,7 +22,7 @@ class Aws:
     """One cluster's part of AWS. A new instance is always safe: without its memory it keeps more, or refuses."""
 
     def __init__(self, settings: AwsSpec, client: Calls):
-        self._settings, self._client = settings, client
+        self._settings, self.client = settings, client
         self._account: str | None = None
         self._vpc: str | None = None
         self._vpc_exists, self._by_tag, self._is_proven = True, False, False
@@ -46,7 +46,7 @@ class Aws:
             for id, resource in found.items()
             if (verdict := policy.decide(resources[id], ownership.prove(resource, scope), scope))
         }
-        actions = AwsActions(self._client, self._settings.region, found, self._protections, self._spot)
+        actions = AwsActions(self.client, self._settings.region, found, self._protections, self._spot)
         return self._protections.checked_findings(Order(resources, verdicts, scope, actions))
 
     def proven_name(self) -> str | None:
@@ -56,7 +56,7 @@ class Aws:
         return self._spared
 
     def existing(self, names: Collection[str]) -> set[str]:
-        found = inventory.take(self._client, self._settings.cluster_name, names)
+        found = inventory.take(self.client, self._settings.cluster_name, names)
         return {name for name in names if name in found and not found[name].gone}
 
     def doubt(self) -> str | None:
@@ -81,13 +81,13 @@ class Aws:
 
     def _look(self, evidence: Evidence) -> Inventory:
         settings = self._settings
-        account = self._client.call("sts", "get_caller_identity")["Account"]
+        account = self.client.call("sts", "get_caller_identity")["Account"]
         if settings.account_id not in (None, account):
             raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
         control_plane = ids_in(evidence.control_plane | evidence.ending_with_control_plane, "i")
-        listed = inventory.take(self._client, settings.cluster_name, instances | disks | control_plane)
+        listed = inventory.take(self.client, settings.cluster_name, instances | disks | control_plane)
         found = {id: resource for id, resource in listed.items() if not resource.gone}
         if (running := ids_in(evidence.running, "i")) and running.isdisjoint(found):
             raise RefusedError(
@@ -110,7 +110,7 @@ class Aws:
     def _confirm(self, vpc_id: str, account: str, evidence: Evidence) -> bool:
         """Checks that the VPC exists: an inventory of the wrong account or region is empty, and reads as success."""
         filters = [{"Name": "vpc-id", "Values": [vpc_id]}]
-        if any(self._client.pages("ec2", "describe_vpcs", "Vpcs", Filters=filters)):
+        if any(self.client.pages("ec2", "describe_vpcs", "Vpcs", Filters=filters)):
             return True
         seen_before = evidence.network == vpc_id
         if seen_before and self._settings.account_id:
