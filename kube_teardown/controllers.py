@@ -1,6 +1,7 @@
 """The controllers that own finalizers: what each guards, and how to recognise its pods.
 
-Kubernetes' own are listed here. A system or a cloud offers its own as `CONTROLLERS`, and a cloud its `DISK_DRIVERS`.
+Kubernetes' own are listed here. A system, a cloud or an operator offers its own as `CONTROLLERS`, and a cloud its
+`DISK_DRIVERS`.
 """
 
 import re
@@ -11,6 +12,7 @@ from typing import Any
 
 from kube_teardown.kube.core import Exposed, Pod
 from kube_teardown.tables.clouds import CLOUDS
+from kube_teardown.tables.operators import OPERATORS
 from kube_teardown.tables.systems import SYSTEMS
 
 _NAMING_LABELS = ("app", "k8s-app", "app.kubernetes.io/name", "name", "component")
@@ -105,11 +107,18 @@ _DRIVERS = (DiskDriver(r".*\.(gke\.io|azure\.com|openstack\.org|vmware\.com|hetz
 
 
 def known() -> tuple[Controller, ...]:
-    return _CONTROLLERS + _offered("CONTROLLERS", *CLOUDS.values(), *(system.package for system in SYSTEMS))
+    packages = (*CLOUDS.values(), *(system.package for system in SYSTEMS), *OPERATORS)
+    return _CONTROLLERS + _offered("CONTROLLERS", *packages)
 
 
 def of_load_balancers() -> list[LoadBalancerController]:
     return [each for each in known() if isinstance(each, LoadBalancerController)]
+
+
+def holds_load_balancer(service: Exposed) -> bool:
+    """Whether the Service has a load balancer, or still had one when its controller last looked."""
+    finalizers = {each.service_finalizer for each in of_load_balancers()}
+    return service.spec.type == "LoadBalancer" or not finalizers.isdisjoint(service.finalizers)
 
 
 def disk_drivers() -> tuple[DiskDriver, ...]:

@@ -33,11 +33,16 @@ _NO_NEW_LOAD_BALANCER = (
 def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], closed: bool = False) -> None:
     """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
     services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
+    plurals: dict[str, set[str]] = {}
+    for kind in kinds:
+        if kind != SERVICES:
+            plurals.setdefault(kind.group, set()).add(kind.plural)
     rules = [
-        _rule(SERVICES, "CREATE", "UPDATE"),
-        *(_rule(kind, "CREATE") for kind in kinds if kind != SERVICES),
+        _rule(SERVICES.group, [SERVICES.plural], "CREATE", "UPDATE"),
+        *(_rule(group, plurals[group], "CREATE") for group in sorted(plurals)),
     ]
-    allowed = f"request.resource.resource == 'services' && object.metadata.name != '{NAME}' && ({services})"
+    is_service = "request.resource.group == '' && request.resource.resource == 'services'"
+    allowed = f"{is_service} && object.metadata.name != '{NAME}' && ({services})"
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": rules},
@@ -54,11 +59,11 @@ def kept_steps(api: Api) -> frozenset[str]:
     return KEPT_STEPS.read(binding.annotations if binding else {})
 
 
-def _rule(kind: Kind[Any], *operations: str) -> Body:
+def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
     return {
-        "apiGroups": [kind.group],
+        "apiGroups": [group],
         "apiVersions": ["*"],
-        "resources": [kind.plural],
+        "resources": sorted(plurals),
         "operations": operations,
     }
 
