@@ -73,6 +73,12 @@ class Cloud(Protocol):
     def existing(self, names: Collection[str]) -> set[str]:
         """Which of these findings' names are there now."""
 
+    def targets(self, group: str) -> list[str] | None:
+        """The instance ids or IP addresses that a target group sends to, less those that are draining.
+
+        Empty if the group is gone. None if it cannot be asked: that is denied, or it is in another region or account.
+        """
+
     def doubt(self) -> str | None:
         """What the last look could not establish about where the cluster is, for the report's `not_checked`."""
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from kube_teardown.clouds import policy
-from kube_teardown.clouds.aws import inventory, kinds, ownership, proof, vpc
+from kube_teardown.clouds.aws import inventory, kinds, ownership, proof, targets, vpc
 from kube_teardown.clouds.aws.actions import AwsActions
 from kube_teardown.clouds.aws.kind import Calls
 from kube_teardown.clouds.aws.resources import AwsScope, Inventory, ids_in
@@ -58,6 +58,10 @@ class Aws:
     def existing(self, names: Collection[str]) -> set[str]:
         found = inventory.take(self.client, self._settings.cluster_name, names)
         return {name for name in names if name in found and not found[name].gone}
+
+    def targets(self, group: str) -> list[str] | None:
+        account = self._account or self.client.call("sts", "get_caller_identity")["Account"]
+        return targets.registered(self.client, group, self._settings.region, account)
 
     def doubt(self) -> str | None:
         name, where = self._settings.cluster_name, f"{self._settings.region} of the AWS account {self._account}"
