@@ -37,6 +37,13 @@ rules:
   - {apiGroups: [cloudcredential.openshift.io], resources: [credentialsrequests], verbs: [get, list, watch, delete]}
   - {apiGroups: [operator.openshift.io], resources: [cloudcredentials], verbs: [list, watch]}
   - {apiGroups: [config.openshift.io], resources: [authentications], verbs: [list, watch]}
+  # external-resources. operators-rbac.yaml has the operators with many groups.
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [aga.k8s.aws], resources: [globalaccelerators], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [operator.openshift.io], resources: [ingresscontrollers], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [ingress.operator.openshift.io], resources: [dnsrecords], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [eks.amazonaws.com], resources: [targetgroupbindings], verbs: [list, watch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [list, watch]}
   # nodes, and the drain of delete-machine
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

@@ -29,7 +29,9 @@ def delete_cluster(
         load_balancers = graph.submit("load-balancers", wait_for=[fence])
         volumes = graph.submit("volumes", wait_for=[fence])
         image_registry = graph.submit("image-registry", wait_for=[fence])
-        credentials_requests = graph.submit("credentials-requests", wait_for=[load_balancers, volumes, image_registry])
+        external_resources = graph.submit("external-resources", wait_for=[fence])
+        emptied = [load_balancers, volumes, image_registry, external_resources]
+        credentials_requests = graph.submit("credentials-requests", wait_for=emptied)
         nodes = graph.submit("nodes", wait_for=[credentials_requests])
         cloud = graph.submit("cloud", wait_for=[nodes])
         control_plane = graph.submit("control-plane", wait_for=[cloud])

@@ -9,6 +9,12 @@ from kube_teardown.errors import BlockedError, TeardownError
 Outcome = Literal["planned", "deleted", "in-progress", "blocked", "refused", "failed"]
 State = Literal["pending", "skipped", "done", "blocked", "failed"]
 Action = Literal["delete", "keep", "wait"]
+LEFT_OVER_EXIT_CODE = 5
+
+
+def worst(*exit_codes: int) -> int:
+    """The code for several targets. Any failure comes before something left over."""
+    return max(exit_codes, key=lambda code: 0.5 if code == LEFT_OVER_EXIT_CODE else code)
 
 
 def title(kind: str, namespace: str, name: str) -> str:
@@ -77,9 +83,24 @@ class Report(BaseModel):
     outcome: Outcome = "in-progress"
     steps: list[StepReport] = []
     message: str = ""
-    """Why the outcome is not `deleted` or `planned`."""
+    """Why the outcome is not `deleted` or `planned`, or what --strict objects to."""
     not_checked: list[str] = []
     exit_code: int = 0
+    left_over: int = 0
+    """How many things stay that may bill and that the user did not keep, those that earlier runs saw included."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the run did not do what it was asked to. One that only left something under --strict did."""
+        return self.exit_code not in (0, LEFT_OVER_EXIT_CODE)
+
+    @property
+    def what_is_left(self) -> str:
+        """The count for a run's last line."""
+        kept = sum(each.action == "keep" and not each.left_over for step in self.steps for each in step.resources)
+        counts = {"not gone yet": sum(step.remaining for step in self.steps) if self.outcome != "planned" else 0}
+        counts |= {"left over": self.left_over, "kept": kept, "not checked": len(self.not_checked)}
+        return ", ".join(f"{count} {word}" for word, count in counts.items() if count or word == "left over")
 
     def step(self, name: str) -> StepReport:
         return next(step for step in self.steps if step.name == name)

@@ -156,10 +156,10 @@ def test_a_new_system_is_known_to_the_crd_and_to_the_messages(sheds):
     [
         (
             r"(?<![a-z])aws|amazon",
-            ("clouds/aws/", "systems/", "operators.py", "spec.py", "options.py", "cli/flags.py", "kube/core.py"),
+            ("clouds/aws/", "systems/", "operators/", "spec.py", "options.py", "cli/flags.py", "kube/core.py"),
         ),
-        (r"cluster.api|x-k8s", ("systems/cluster_api/", "operators.py", "clouds/aws/")),
-        (r"kubermatic", ("systems/kubermatic/", "clouds/aws/")),
+        (r"cluster.api|x-k8s", ("systems/cluster_api/", "operators/", "clouds/aws/")),
+        (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/aws/")),
     ],
 )
 def test_a_system_or_cloud_is_named_only_in_its_own_folder_and_its_table(pattern, homes):

@@ -117,4 +117,4 @@ class Caller(Observer):
             return unstarted.end_with(error)
         run.close()
         report = run.conclude()
-        return report.end_with(error) if report.exit_code and not run.errors else report
+        return report.end_with(error) if report.has_failed and not run.errors else report

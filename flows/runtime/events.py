@@ -25,6 +25,7 @@ def ended(subject: Subject, report: Report) -> None:
         "target": report.target,
         "outcome": report.outcome,
         "exit_code": report.exit_code,
+        "left_over": report.left_over,
         "message": text.line(report.message),
         "blockers": [text.line(sentence) for sentence in blockers[:MOST_LISTED]],
         "not_checked": [text.line(item) for item in report.not_checked[:MOST_LISTED]],

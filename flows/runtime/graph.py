@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture
-from prefect.states import Cancelled, Failed
+from prefect.states import Cancelled, Completed, Failed
 
 from kube_teardown import text
 from kube_teardown.errors import TeardownError
@@ -18,6 +18,8 @@ from kube_teardown.report import Report
 from kube_teardown.tasks.step import perform_step
 
 Future = PrefectFuture[Any]
+LEFT_OVER = "LeftOver"
+"""The name of the state of a run that is done, and has left something that --strict objects to."""
 
 
 def _is_no_traceback_of_ours(record: logging.LogRecord) -> bool:
@@ -71,5 +73,7 @@ class Graph:
         report = self._run.conclude()
         if not report.exit_code:
             return report
+        if not report.has_failed:
+            return Completed(name=LEFT_OVER, message=text.line(report.message), data=report)
         state = Cancelled if self._reporter.was_cancelled else Failed
         return state(message=text.line(report.message), data=UnfinishedError(report))

@@ -21,13 +21,19 @@ def of_plan(report: Report, caveat: str = "") -> str:
 
 def of_run(report: Report) -> str:
     steps = [(s.name, s.state, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
-    kept = [(str(r), r.reason) for s in report.steps for r in s.resources if r.action == "keep"]
+    kept = [
+        (str(r), r.reason, r.external_id, "yes" * r.left_over)
+        for s in report.steps
+        for r in s.resources
+        if r.action == "keep"
+    ]
     parts = [
         f"## {markdown(report.target)}: {report.outcome}",
         *(list(_blockers(report)) or [markdown(report.message)]),
         _table(("Step", "State", "Time", "Gone", "Left", "Notes"), steps),
-        *(("### Kept", _table(("Resource", "Why"), kept)) if kept else ()),
+        *(("### Kept", _table(("Resource", "Why", "Id", "Left over"), kept)) if kept else ()),
         *_not_checked(report),
+        f"In all: {report.what_is_left}.",
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -19,6 +19,7 @@ concurrency = click.option(
 @click.option("-l", "--selector", metavar="LABELS", help="Every record with these labels, such as team=ci.")
 @concurrency
 @flags.choices
+@click.option("--strict", is_flag=True, help="Exit with 5 if something that may bill is left, and you did not keep it.")
 @click.option(
     "--remove-finalizer",
     "remove_finalizers",

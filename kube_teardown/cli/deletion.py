@@ -14,7 +14,7 @@ from kube_teardown.flows.hosting.backend import Backend
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.teardown import nothing_to_do
 from kube_teardown.options import CLOUD_FLAGS, Options
-from kube_teardown.report import Report
+from kube_teardown.report import Report, worst
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
 from kube_teardown.targets.cluster import Cluster
@@ -67,7 +67,7 @@ class Deletion:
         if found.refusal:
             self._printer.line(f"refused: {found.refusal}")
             self._end_all([record.target for record in found.due], RefusedError("the sweep started no teardown"))
-            return max(self._exit_code, found.refusal.exit_code)
+            return worst(self._exit_code, found.refusal.exit_code)
         return self._of_clusters([RecordedCluster(record, self._options) for record in idle])
 
     def _of_clusters(self, clusters: list[Cluster]) -> int:
@@ -145,4 +145,4 @@ class Deletion:
 
     def _end(self, report: Report) -> None:
         self._printer.report(report, finished=True)
-        self._exit_code = max(self._exit_code, report.exit_code)
+        self._exit_code = worst(self._exit_code, report.exit_code)

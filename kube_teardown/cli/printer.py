@@ -14,7 +14,7 @@ from kube_teardown.tables import order
 
 STYLES = {
     **dict.fromkeys(("done", "deleted", "keep"), "green"),
-    **dict.fromkeys(("blocked", "refused", "wait"), "yellow"),
+    **dict.fromkeys(("blocked", "refused", "wait", "left"), "yellow"),
     **dict.fromkeys(("failed", "delete"), "red"),
     **dict.fromkeys(("pending", "skipped"), "dim"),
     **dict.fromkeys(("running", "planned", "in-progress"), "cyan"),
@@ -35,12 +35,14 @@ class Printer:
         """`finished` says that it is a run's, where what was deleted is only counted."""
         if self._json:
             click.echo(report.model_dump_json())
+            if finished and not report.has_failed:
+                self._print(iter([_headline(report, is_counted=True)]))
         elif any(step.resources or step.blockers or step.state == "done" for step in report.steps):
             self._print(lines(report, finished))
             return
-        elif not report.exit_code:
+        elif not report.has_failed:
             self._print(iter([_headline(report)]))
-        if report.exit_code:
+        if report.has_failed:
             word = "error" if report.outcome == "failed" else report.outcome
             prefix = "" if report.target in report.message else f"{report.target}: "
             click.echo(text.line(f"{word}: {prefix}{report.message}"), err=True)
@@ -81,11 +83,12 @@ def lines(report: Report, finished: bool) -> Iterator[Text]:
         yield from (Text(f"  - {text.line(item)}") for item in report.not_checked[:MOST_RESOURCES])
         yield from _more(len(report.not_checked) - MOST_RESOURCES)
     yield Text()
-    yield _headline(report)
+    yield _headline(report, is_counted=finished and report.outcome != "refused")
 
 
-def _headline(report: Report) -> Text:
+def _headline(report: Report, is_counted: bool = False) -> Text:
     message = f": {text.line(report.message)}" if report.message else ""
+    message += f" ({report.what_is_left})" if is_counted and report.steps else ""
     return Text.assemble((text.line(report.target), "bold"), " ", word_in(report.outcome), message)
 
 
@@ -104,10 +107,13 @@ def step_line(step: StepReport, state: str, seconds: float, finished: bool) -> T
 
 def _resources(resources: list[Resource]) -> Iterator[Text]:
     for action in ("delete", "wait", "keep"):
-        chosen = [resource for resource in resources if resource.action == action]
+        chosen = sorted((each for each in resources if each.action == action), key=lambda each: not each.left_over)
         for resource in chosen[:MOST_RESOURCES]:
             reason = f": {text.line(resource.reason)}" if resource.reason else ""
-            yield Text.assemble("    ", word_in(action, 7), text.line(str(resource)), (reason, "dim"))
+            is_new = resource.external_id not in f"{resource}{resource.reason}"
+            title = f"{resource} ({resource.external_id})" if is_new and action == "keep" else str(resource)
+            word = "left" if resource.left_over else action
+            yield Text.assemble("    ", word_in(word, 7), text.line(title), (reason, "dim"))
         yield from _more(len(chosen) - MOST_RESOURCES)
 
 

@@ -51,7 +51,7 @@ class Forcing:
         check_record(self._step)
         held = obj.addresses if isinstance(obj, Exposed) else [obj.disk] if isinstance(obj, Volume) else []
         for name in sorted(self._names & set(obj.finalizers)):
-            leak = owner_of(name).guards + (f" ({', '.join(held)})" if any(held) else "")
+            leak = owner_of(name).guards + (f" ({named})" if (named := ", ".join(held) or finding.external_id) else "")
             # Noted first: a crash must not lose it.
             line = f"--remove-finalizer {name} on {obj}: {leak} may be left"
             record.note({notes.NOT_CHECKED: [line], notes.LEAKED_DISKS: held if isinstance(obj, Volume) else []})

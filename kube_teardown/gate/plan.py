@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, TeardownError
+from kube_teardown.gate import left_over
 from kube_teardown.gate.preview import Preview
 from kube_teardown.gate.step import OpeningStep, Step, Steps
 from kube_teardown.gate.teardown import new_report
@@ -34,6 +35,7 @@ def plan(cluster: Cluster, look: bool = True) -> Report:
     finally:
         cluster.close()
     report.outcome, report.not_checked = "planned", steps.not_checked()
+    left_over.add_up(steps, report)
     return report
 
 

@@ -29,10 +29,11 @@ class Rows:
         self._report = report
         self._rows: dict[str, _Row] = {}
         self._awaited: set[str] = set()
+        self.has_looked = False
 
     def add(self, found: Iterable[Finding]) -> None:
         """Takes all that one look found. What earlier looks found stays listed."""
-        found = [finding for finding in found if finding.listed]
+        found, self.has_looked = [finding for finding in found if finding.listed], True
         for finding in found:
             row = self._rows.get(finding.identity)
             if not finding.is_row:
@@ -44,8 +45,15 @@ class Rows:
                 self._report.resources.append(row.resource)
             elif row.meant[0] != "delete" or finding.action != "wait":
                 row.resource.action, row.resource.reason = row.meant = finding.action, finding.reason
+                row.resource.left_over = finding.left_over
+                row.resource.external_id = finding.external_id or row.resource.external_id
         self._awaited = {finding.identity for finding in found if finding.outstanding}
         self._report.remaining = len(self._awaited)
+
+    def drop_kept(self, but: Collection[str]) -> None:
+        """Forgets the kept rows, but for these identities."""
+        self._rows = {key: row for key, row in self._rows.items() if row.meant[0] != "keep" or key in but}
+        self._report.resources = [row.resource for row in self._rows.values()]
 
     def names(self) -> dict[str, str]:
         """Each row's name, by its identity."""
@@ -71,6 +79,7 @@ class Rows:
             if action == "keep" and not is_there:
                 lost += [str(resource)] if resource.action == "keep" else []
                 resource.action, resource.reason = "wait", f"it was kept ({reason}), but is gone"
+                resource.left_over = False
             elif action != "keep" and is_there and identity not in self._awaited:
                 resource.action, resource.reason = "keep", "it is still there, and no longer waited for"
             else:

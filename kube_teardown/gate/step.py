@@ -124,6 +124,10 @@ class Step:
         """What a later run must know of these findings. It is in the record before any of them is touched."""
         return {}
 
+    def to_forget(self, found: list[Finding]) -> Notes:
+        """What the record notes that these findings prove wrong."""
+        return {}
+
     def prepare(self) -> None:
         """Called when its turn has come, before the first look. Never in a plan."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kube_teardown.errors import LostError, NoAnswerError, NoSuchTargetError
-from kube_teardown.gate import last_look
+from kube_teardown.gate import last_look, left_over
 from kube_teardown.gate.run import Run
 from kube_teardown.gate.step import Step, Steps
 from kube_teardown.gate.turn import check_record, refuse_out_of_turn
@@ -73,6 +73,7 @@ class Teardown(Run):
         if steps:
             self._look_last(steps)
             report.not_checked = steps.not_checked()
+            left = left_over.add_up(steps, report)
         if isinstance(error := self.failure(), NoSuchTargetError) and self.options.ignore_not_found:
             return nothing_to_do(self.target, error)
         if error:
@@ -81,6 +82,8 @@ class Teardown(Run):
         record = steps.cluster.record
         is_over = report.steps[-1].state == "done" or not record.finalizers
         report.outcome = "deleted" if is_over else "in-progress"
+        if is_over and self.options.strict:
+            left_over.be_strict(report, left)
         return report
 
     def _look_last(self, steps: Steps) -> None:

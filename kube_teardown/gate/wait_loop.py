@@ -7,6 +7,7 @@ from kube_teardown import durations
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, RefusedError, ReportedError, StoppedError, TeardownError
 from kube_teardown.findings import Finding, in_turn
+from kube_teardown.gate import left_over
 from kube_teardown.gate.attempts import Attempts
 from kube_teardown.gate.forcing import Forcing
 from kube_teardown.gate.step import Step
@@ -70,6 +71,7 @@ class WaitLoop:
             self._renew()
         elif not current:
             self._step.conclude(found)
+            left_over.note(self._step, found)
             return True
         elif ready and not self._ctx.is_late:
             self._remove(ready)
@@ -85,6 +87,7 @@ class WaitLoop:
         self._step.before_look()
         found = self._step.look(self._view)
         record.note(notes.merged([self._step.to_note(found), self._step.keeper.to_note]))
+        record.forget(self._step.to_forget(found))
         self._account(found)
         self._cost = time.thread_time() - began
         return found

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from kube_teardown import controllers
+from kube_teardown.keeping.externals import EVERY_CUSTOM_KIND, Externals
 from kube_teardown.kube import core
 from kube_teardown.kube.core import Claim, Exposed, Pod, Snapshot, StorageClass, Volume, Workload
 from kube_teardown.kube.discovery import find_kind
@@ -13,12 +14,17 @@ from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError, 
 from kube_teardown.kube.objects import Kind, Object, Reference, T
 from kube_teardown.kube.openshift import CREDENTIALS_REQUESTS, REGISTRY_CONFIGS, CredentialsRequest, RegistryConfig
 from kube_teardown.kube.view import View
+from kube_teardown.operators.operator import External
 from kube_teardown.targets import notes, signs
 from kube_teardown.targets.cluster import Cluster
 
 CHECK = "keep and protect, and owners, on some kinds"
 ONLY_SIGNS: tuple[Kind[Any], ...] = (core.INGRESS_CLASSES, core.GATEWAY_CLASSES, core.CONFIG_MAPS, *core.ROUTES)
 """Kinds of which only the objects with a sign matter."""
+
+
+class Class(StorageClass):
+    reclaim_policy: str = "Delete"
 
 
 @dataclass
@@ -34,10 +40,14 @@ class Contents:
     requests: list[CredentialsRequest]
     workloads: list[Workload]
     """Every StatefulSet, and the others that have a sign."""
-    storage_classes: list[StorageClass]
+    storage_classes: list["Class"]
     namespaces: dict[str, Object]
     services: list[Exposed]
     """Of any type."""
+    externals: dict[str, External] = field(default_factory=dict)
+    """By UID: the objects that stand for something outside the cluster."""
+    unsurveyed: dict[Kind[Any], ApiError] = field(default_factory=dict)
+    """The custom kinds that could not be read, and that we may be asked to delete."""
     objects: dict[str, Object] = field(default_factory=dict)
     """By UID: all of the above, whatever else has a sign, and the owners of these."""
     unread: set[str] = field(default_factory=set)
@@ -50,7 +60,8 @@ class Contents:
     @property
     def deletable(self) -> tuple[Object, ...]:
         """What the steps delete themselves, unless it is kept. Pods go only for their claims' sake."""
-        return (*self.exposed, *self.claims, *self.configs, *self.requests)
+        operators = (each.obj for each in self.externals.values() if each.operator.deletes)
+        return (*self.exposed, *self.claims, *self.configs, *self.requests, *operators)
 
     def claims_of(self, pod: Pod) -> list[Claim]:
         return [claim for name in pod.claims if (claim := self.claims_by_name.get((pod.namespace, name)))]
@@ -76,8 +87,11 @@ class Reader:
         self._lost_groups: set[str] = set()
         self._last: dict[tuple[Kind[Any], object], list[Any]] = {}
         self._kinds: dict[tuple[str, str], Kind[Object] | None] = {}
+        self.externals = Externals(cluster, self.view)
 
     def renew(self, kinds: Collection[Kind[Any]]) -> None:
+        if EVERY_CUSTOM_KIND in kinds:
+            self.externals.renew()
         for kind in kinds:
             self.denied.pop(kind, None)
             self.view.relist(kind)
@@ -85,7 +99,7 @@ class Reader:
     def read(self) -> Contents:
         services = self._list(core.SERVICES)
         exposed = [
-            *_with_load_balancers(services),
+            *filter(controllers.holds_load_balancer, services),
             *self._list(core.INGRESSES),
             *self._list(core.GATEWAYS),
         ]
@@ -103,7 +117,7 @@ class Reader:
             self._list(REGISTRY_CONFIGS),
             self._list(CREDENTIALS_REQUESTS),
             workloads,
-            self._aside(core.STORAGE_CLASSES),
+            self._aside(Kind("StorageClass", "storage.k8s.io", "storageclasses", Class)),
             {namespace.name: namespace for namespace in self._aside(core.NAMESPACES)},
             services,
         )
@@ -124,32 +138,38 @@ class Reader:
         ]
         objects += [obj for kind in ONLY_SIGNS for obj in self._aside(kind, signs.is_signed)]
         contents.objects = {obj.uid: obj for obj in objects}
-        self._add_owners(contents)
+        plain = (each for each in services if each.finalizers and not controllers.holds_load_balancer(each))
+        contents.externals, contents.unsurveyed = self.externals.read(contents.namespaces, plain)
+        contents.objects |= {uid: each.obj for uid, each in contents.externals.items()}
+        self._add_owners(contents, objects)
+        # What we only name must not hold up a teardown because its owner cannot be read.
+        owned = [each.obj for each in contents.externals.values() if each.operator.deletes]
+        self._add_owners(contents, owned, is_optional=not self._cluster.deletes_external_resources)
         return contents
 
-    def _add_owners(self, contents: Contents) -> None:
+    def _add_owners(self, contents: Contents, owned: list[Object], is_optional: bool = False) -> None:
         listed: dict[Kind[Object], dict[str, Object]] = {}
-        refs = [ref for obj in contents.objects.values() for ref in obj.metadata.owner_references]
+        refs = [ref for obj in owned for ref in obj.metadata.owner_references]
         while refs:
             if (ref := refs.pop()).uid in contents.objects:
                 continue
-            if not (kind := self._kind_of(ref)):
+            if not (kind := self._kind_of(ref, is_optional)):
                 contents.unread |= {ref.uid} if ref.group in self._lost_groups else set()
                 continue
             if kind not in listed:
-                listed[kind] = {obj.uid: obj for obj in self._aside(kind)}
+                listed[kind] = {obj.uid: obj for obj in self._aside(kind, is_optional=is_optional)}
             if owner := listed[kind].get(ref.uid):
                 contents.objects[ref.uid] = owner
                 refs += owner.metadata.owner_references
             elif kind in self.denied or kind in self._lost:
                 contents.unread.add(ref.uid)
 
-    def _kind_of(self, ref: Reference) -> Kind[Object] | None:
+    def _kind_of(self, ref: Reference, is_optional: bool) -> Kind[Object] | None:
         if (key := (ref.group, ref.kind)) not in self._kinds:
             try:
                 self._kinds[key] = find_kind(self._cluster.workload, *key)
             except UnavailableError as error:
-                self._do_without(ref.group, ref.kind, error)
+                self._do_without(ref.group, ref.kind, error, is_optional)
                 self._kinds[key] = None
                 self._lost_groups.add(ref.group)
         return self._kinds[key]
@@ -165,28 +185,24 @@ class Reader:
                     raise
         return list(self._last.get((kind, where), ()))
 
-    def _aside(self, kind: Kind[T], where: Callable[[T], object] | None = None) -> list[T]:
+    def _aside(self, kind: Kind[T], where: Callable[[T], object] | None = None, is_optional: bool = False) -> list[T]:
         """Lists a kind that no step deletes, and does without it if its server may have been deleted by us."""
         try:
             return self._list(kind, where)
         except (AdmissionError, UnavailableError) as error:
-            self._do_without(kind.group, kind.resource, error)
+            self._do_without(kind.group, kind.resource, error, is_optional)
             self._lost.add(kind)
             return self._list(kind, where)
 
-    def _do_without(self, group: str, what: str, error: ApiError) -> None:
+    def _do_without(self, group: str, what: str, error: ApiError, is_optional: bool) -> None:
         """Raises the error, unless that kind's server may have run in a pod that we deleted."""
         record = self._cluster.record
-        if group in ("", "apps") or not (record.has_begun("volumes") or self._cluster.options.defer_vetoes):
+        if group in ("", "apps") or not (
+            is_optional or record.has_begun("volumes") or self._cluster.options.defer_vetoes
+        ):
             raise error
         record.remember({notes.NOT_CHECKED: [f"keep and protect on {what}, from now on: {error}"]})
 
 
 def _holds_something(pod: Pod) -> bool:
     return core.uses_claims(pod) or signs.is_signed(pod)
-
-
-def _with_load_balancers(services: list[Exposed]) -> list[Exposed]:
-    """The Services that have a load balancer. One whose type was changed does until its finalizer is off."""
-    finalizers = {each.service_finalizer for each in controllers.of_load_balancers()}
-    return [each for each in services if each.spec.type == "LoadBalancer" or not finalizers.isdisjoint(each.finalizers)]

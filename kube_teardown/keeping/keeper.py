@@ -8,6 +8,7 @@ from kube_teardown.errors import TeardownError
 from kube_teardown.keeping.contents import Reader
 from kube_teardown.keeping.kept import Kept
 from kube_teardown.keeping.memory import Memory
+from kube_teardown.kube.errors import ApiError
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import doomed_nodes
@@ -23,8 +24,8 @@ class Keeper:
         self._cluster, self._reader = cluster, Reader(cluster)
         self._lock = threading.Lock()
         self._kept: Kept | None = None
-        self._choices: set[str] = set()
-        self._spared: Mapping[str, str] = {}
+        self._choices: object = None
+        self._spared: Mapping[str, str] | None = None
         self._earlier = Memory()
         self._follows = False
 
@@ -47,12 +48,18 @@ class Keeper:
                 reader.renew(kinds)
             if self._follows and reader.view.wait(0):
                 self._kept = None
-            if not self._kept or self._choices != self._cluster.kept_steps:
-                self._choices, self._kept = self._cluster.kept_steps, None
+            choices = self._cluster.kept_steps, self._cluster.deletes_external_resources
+            if not self._kept or self._choices != choices:
+                self._choices, self._kept = choices, None
                 self._kept = self._work_out()
             if denied := next((reader.denied[kind] for kind in kinds if kind in reader.denied), None):
                 raise denied.with_traceback(None)
             return self._kept
+
+    @property
+    def unread_kinds(self) -> dict[Kind[Any], ApiError]:
+        """The custom kinds that the last look went without."""
+        return self._reader.externals.unread
 
     @property
     def to_note(self) -> Notes:

@@ -1,7 +1,7 @@
 """What is kept at one moment, and what that makes of a step's findings. No step decides this for itself."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 from kube_teardown import findings
@@ -11,10 +11,12 @@ from kube_teardown.keeping import memory, storage
 from kube_teardown.keeping.contents import Contents
 from kube_teardown.keeping.memory import Memory
 from kube_teardown.keeping.owners import Owners
-from kube_teardown.keeping.reasons import Closure
+from kube_teardown.keeping.reasons import Closure, Reasons, spread
+from kube_teardown.keeping.retained import objections
 from kube_teardown.keeping.storage import Servers
+from kube_teardown.keeping.ties import Ties
 from kube_teardown.kube.api import Body
-from kube_teardown.kube.core import Claim, Node, Pod, Volume
+from kube_teardown.kube.core import Claim, Node, Pod, Snapshot, Volume
 from kube_teardown.kube.objects import Object, Reference
 from kube_teardown.machines.lookup import is_of_machines
 from kube_teardown.targets import signs
@@ -24,6 +26,7 @@ from kube_teardown.targets.signs import refuse_if_protected, refuse_if_signed
 RETAIN = {"persistentVolumeReclaimPolicy": "Retain"}
 LEAVE_STORAGE = {"storage": {"managementState": "Unmanaged"}}
 UNKNOWN_SERVER = "we cannot tell whether its server keeps the data on the cluster's own machines"
+NOT_ASKED = "--delete-external-resources was not given"
 TOO_LATE = "it was being deleted already, so it is too late to keep it"
 
 
@@ -35,11 +38,13 @@ class Safeguard:
     verbs: list[str] = field(default_factory=list)
     spec: Body | None = None
     cut: list[Reference] = field(default_factory=list)
+    signs: bool = False
+    """Whether it sets `keep` too, so that --delete-retained never takes our `Retain` for a chart's."""
 
     def patch(self, current: Object) -> Body:
-        return ({"spec": self.spec} if self.spec else {}) | (
-            findings.without_owners(current, self.cut) if self.cut else {}
-        )
+        metadata = findings.without_owners(current, self.cut)["metadata"] if self.cut else {}
+        metadata |= {"annotations": {signs.KEEP: "true"}} if self.signs else {}
+        return {key: value for key, value in (("spec", self.spec), ("metadata", metadata)) if value}
 
 
 class Kept:
@@ -48,24 +53,31 @@ class Kept:
         cluster: Cluster,
         contents: Contents,
         doomed_nodes: Callable[[], list[Node]],
-        spared: Mapping[str, str],
+        spared: Mapping[str, str] | None,
         earlier: Memory,
     ):
-        """Refuses where a sign cannot be obeyed. `spared` has the cloud's reasons, by disk or address."""
+        """Refuses where a sign cannot be obeyed. `spared` has the cloud's reasons, by disk or address, if any."""
         self._cluster, self.contents, self._doomed_nodes = cluster, contents, cache(doomed_nodes)
         self.servers = Servers(contents)
         self.signed = [obj for obj in contents.objects.values() if signs.is_signed(obj)]
         for obj in self.signed:
             (refuse_if_signed if obj is contents.namespaces.get("kube-system") else refuse_if_protected)(obj)
-        closure = Closure(contents, self.servers)
-        choose = partial(
-            closure.chosen, self.signed, cluster.kept_steps, spared, list(memory.recalled(cluster.record, contents))
-        )
+        self.ties = Ties(contents)
+        closure = Closure(contents, self.servers, self.ties)
+        recalled = list(memory.recalled(cluster.record, contents))
+        choose = partial(closure.chosen, self.signed, cluster.kept_steps, spared or {}, recalled)
         chosen_now = choose(lambda *_: True)
         self.chosen = earlier.chosen | chosen_now
         snapshots = {snapshot.uid: "snapshots are kept" for snapshot in contents.snapshots}
-        retained = {uid: earlier.retained.get(uid, reason) for uid, reason in closure.retained().items()}
+        self._objections = objections(cluster.record, contents, closure.retained)
+        self.only_retained = {uid for uid, cause in self._objections.items() if not (cause or uid in self.chosen)}
+        """The UIDs of the volumes that --delete-retained deletes."""
+        # Only the cloud can tell that another cluster uses a disk. If it did not answer, `cloud` deletes those later.
+        may_release = cluster.deletes_retained and not (cluster.spec.cloud and spared is None)
+        found = closure.retained(self.only_retained if may_release else ())
+        retained = {uid: earlier.retained.get(uid, reason) for uid, reason in found.items()}
         self._reasons = snapshots | retained | self.chosen
+        self._reasons = self._externals_left() | self._reasons
         self.safeguards: dict[str, Safeguard] = {}
         self._make_safe()
         fleeting = chosen_now.keys() - choose(self._will_last).keys()
@@ -76,6 +88,26 @@ class Kept:
         """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
         return obj.uid in self._reasons and (isinstance(obj, Volume) or not self.contents.is_going(obj))
 
+    def is_left_over(self, obj: Object) -> bool:
+        """Whether a kept object stands for something that may bill, and that nobody chose to keep."""
+        if isinstance(obj, Volume):
+            may_bill = bool(obj.disk) and not storage.lies_on_nodes(obj)
+        else:
+            may_bill = isinstance(obj, Snapshot) or self.ties.stands_for_something(obj)
+        return may_bill and obj.uid not in self.chosen
+
+    def _externals_left(self) -> Reasons:
+        """The operators' objects that stay. One whose policy leaves its resource may still go with its wrapper."""
+        contents, ties = self.contents, self.ties
+        ours = [each for each in contents.externals.values() if each.operator.deletes]
+        if not self._cluster.deletes_external_resources:
+            return {each.obj.uid: each.spared or each.retained or NOT_ASKED for each in ours}
+        seeds = [(each.obj, each.spared) for each in contents.externals.values() if each.spared]
+        seeds += ((each.obj, each.retained) for each in ours if each.retained and not ties.may_go_along(each))
+        seeds += ((contents.objects[uid], reason) for uid, reason in self._reasons.items() if uid in contents.objects)
+        needed = spread(seeds, ties.needed)
+        return {each.obj.uid: needed[each.obj.uid] for each in ours if each.obj.uid in needed}
+
     def is_too_late_for(self, obj: Object) -> bool:
         return obj.uid in self.chosen and not self.keeps(obj)
 
@@ -85,7 +117,9 @@ class Kept:
         if not api or not obj:
             return finding
         if finding.kind != "Pod" and self.keeps(obj):
-            finding = findings.keep(api, obj, self._reason(obj))
+            if finding.action != "keep":
+                finding = replace(findings.keep(api, obj, ""), external_id=finding.external_id)
+            finding.reason, finding.left_over = self._reason(obj), self.is_left_over(obj)
         elif self.is_too_late_for(obj) and finding.kind != "Pod":
             finding.reason = f"{TOO_LATE} ({self.chosen[obj.uid]})"
         if finding.action == "delete" and finding.act:
@@ -129,6 +163,8 @@ class Kept:
         if storage.lies_on_nodes(obj):
             return f"{reason}; its data lies on a machine, and lasts only as long as that does"
         reason = f"{reason} (disk {obj.disk})" if obj.disk else reason
+        if self._cluster.deletes_retained and obj.uid not in self.chosen and (cause := self._objections.get(obj.uid)):
+            reason += f"; --delete-retained leaves it: {cause}"
         is_unknown = storage.may_be_served(obj) and not self.servers.pods(obj) and self._doomed_nodes()
         return f"{reason}; {UNKNOWN_SERVER}" if is_unknown else reason
 
@@ -138,7 +174,8 @@ class Kept:
             if isinstance(obj, Volume):
                 self._refuse_if_on_a_doomed_machine(obj)
                 if obj.spec.persistent_volume_reclaim_policy != "Retain":
-                    self._add(obj, "set to Retain").spec = RETAIN
+                    safeguard = self._add(obj, "set to Retain")
+                    safeguard.spec, safeguard.signs = RETAIN, obj.uid in self.chosen
             if self._must_outlast_its_owners(obj) and (cut := self._owners.to_cut(obj)):
                 self._add(obj, findings.cutting(cut)).cut = cut
         for request in contents.requests:  # The controllers need these until the first steps are done.
@@ -159,6 +196,13 @@ class Kept:
         """Whether a kept object's owner references need a look. A pod's do not: its sign keeps only its claims."""
         if not obj.metadata.owner_references or not self.keeps(obj) or obj.type.name == "Pod":
             return False
+        externals = self.contents.externals
+        if (
+            obj.uid in externals
+            and obj.uid not in self.chosen
+            and all(ref.uid in externals for ref in obj.metadata.owner_references)
+        ):
+            return False  # They are kept with it. If someone else has deleted one, we do not step in.
         return not (isinstance(obj, Claim) and self._is_only_skipped)
 
     @property

@@ -1,12 +1,13 @@
 """Why each thing is kept: the signs and choices, closed over every way in which deleting one thing harms another."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from kube_teardown import controllers
 from kube_teardown.keeping import storage
 from kube_teardown.keeping.contents import Contents
 from kube_teardown.keeping.storage import Servers
+from kube_teardown.keeping.ties import Ties
 from kube_teardown.kube import core
 from kube_teardown.kube.core import SERVICES, Claim, Exposed, Pod, Route, Volume, Workload
 from kube_teardown.kube.objects import Object
@@ -35,8 +36,8 @@ def spread(seeds: Links, links: Callable[[Object, str], Links], way: Way = lambd
 
 
 class Closure:
-    def __init__(self, contents: Contents, servers: Servers):
-        self._contents, self._servers = contents, servers
+    def __init__(self, contents: Contents, servers: Servers, ties: Ties):
+        self._contents, self._servers, self._ties = contents, servers, ties
         self._within: dict[tuple[str, str], list[Object]] = defaultdict(list)
         """What a sign on an owner, a namespace or a class reaches."""
         self._sharing: dict[str, list[Object]] = defaultdict(list)
@@ -65,7 +66,8 @@ class Closure:
         contents = self._contents
         seeds: list[tuple[Object, str]] = []
         for step in steps:
-            members = [*contents.claims, *contents.volumes] if step == "volumes" else contents.exposed
+            balancing = (each.obj for each in contents.externals.values() if each.is_balancing)
+            members = [*contents.claims, *contents.volumes] if step == "volumes" else [*contents.exposed, *balancing]
             seeds += ((obj, f"{step.replace('-', ' ')} are kept in this teardown") for obj in members)
         marked = [(obj, f"{obj} has {sign}") for obj in signed if (sign := signs.keep_sign(obj))]
         for uid, reason in spread(marked, self._reached, way).items():
@@ -79,8 +81,8 @@ class Closure:
         chosen = spread(seeds, self._needed, way)
         return spread((link for link in left if link[0].uid not in chosen), self._needed, way) | chosen
 
-    def retained(self) -> Reasons:
-        """The volumes whose disks stay though their claims may go."""
+    def retained(self, released: Collection[str] = ()) -> Reasons:
+        """The volumes whose disks stay though their claims may go. `Retain` does not count for the `released` UIDs."""
         classes = self._contents.storage_classes
         keys = [driver.sharing_parameter for driver in controllers.disk_drivers()]
         reusing = {each.name: key for each in classes for key in keys if each.parameters.get(key) == "true"}
@@ -88,7 +90,7 @@ class Closure:
         for volume in self._contents.volumes:
             if not volume.provisioner:
                 seeds.append((volume, "no provisioner made it"))
-            elif (policy := volume.spec.persistent_volume_reclaim_policy) != "Delete":
+            elif (policy := volume.spec.persistent_volume_reclaim_policy) != "Delete" and volume.uid not in released:
                 seeds.append((volume, f"its reclaim policy is {policy}"))
             elif key := reusing.get(volume.spec.storage_class_name):
                 seeds.append((volume, f"another cluster may use its storage (its class has {key})"))
@@ -99,6 +101,7 @@ class Closure:
         """Where a sign on this object counts too."""
         contents = self._contents
         reached = [*self._within.get(("", obj.uid), ()), *self._within.get((obj.type.name, obj.name), ())]
+        reached += self._ties.reached(obj)
         if isinstance(obj, Pod):
             reached += contents.claims_of(obj)
         elif isinstance(obj, Workload):
@@ -113,6 +116,7 @@ class Closure:
     def _needed(self, obj: Object, reason: str) -> Iterator[tuple[Object, str]]:
         """What this kept object would not outlast."""
         contents = self._contents
+        yield from self._ties.needed(obj, reason)
         if isinstance(obj, Claim):
             yield from ((volume, reason) for volume in self._volumes.get(obj.uid, ()))
         elif isinstance(obj, Volume):

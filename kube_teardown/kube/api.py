@@ -25,6 +25,7 @@ BULKY_PAGE_SIZE = 100
 WATCH_SECONDS = 30
 CONFLICT_ATTEMPTS = 20
 LIST_ATTEMPTS = 8
+HURRIED_ATTEMPTS = 3
 DISCOVERY_SECONDS = 2
 """For how long an answer of discovery is used again. Many kinds share one, and most of them are not served."""
 APPLY_PATCH = "application/apply-patch+yaml"
@@ -69,7 +70,7 @@ class Api:
         self.ctx = ctx or RunContext()
         self.kubectl = kubectl
         """The kubectl command that reaches this server, for remedies."""
-        self._read_seconds = read_seconds
+        self._read_seconds, self._attempts = read_seconds, 0
         self._versions: dict[tuple[str, str], str] = {}
         self._discovered: dict[str, tuple[float, _Discovery]] = {}
 
@@ -77,6 +78,12 @@ class Api:
         """Returns an Api for the same server, with another deadline and stop signal."""
         other = copy.copy(self)
         other.ctx, other._read_seconds = ctx, read_seconds
+        return other
+
+    def hurried(self, read_seconds: float) -> "Api":
+        """Returns an Api that soon gives up, for a read that the run can do without."""
+        other = self.under(self.ctx, read_seconds)
+        other._attempts = HURRIED_ATTEMPTS
         return other
 
     def request(self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str) -> bytes:
@@ -89,6 +96,7 @@ class Api:
             accept=headers.get("accept", JSON),
             ctx=self.ctx,
             read_seconds=self._read_seconds,
+            attempts=self._attempts,
         )
 
     def command(self, obj: Object, verb: str, *arguments: str) -> str:
@@ -111,6 +119,10 @@ class Api:
                 self._versions[kind.group, kind.plural] = version
                 return version
         return None
+
+    def assume_served(self, kind: Kind[Any]) -> None:
+        """Takes the kind's first version from a discovery that the caller made, and so saves asking again."""
+        self._versions.setdefault((kind.group, kind.plural), kind.versions[0])
 
     def discover(self, path: str) -> _Discovery:
         """A group's versions, or a version's resources. Empty if it is not served."""

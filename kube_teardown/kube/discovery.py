@@ -1,15 +1,29 @@
 """Looks up kinds in a server's discovery: their resource names, and which server handles them."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from kube_teardown.kube.api import Api
+from kube_teardown.kube.errors import NotFoundError, UnavailableError
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.kube.transport import JSON, READ_SECONDS
 
 _BUILT_IN_GROUPS = ("", "coordination.k8s.io", "networking.k8s.io")
-_ALL_AT_ONCE = ",".join(
-    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
+_KUBERNETES = re.compile(
+    r"[^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates"
+    r"|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization"
+    r"|resource|scheduling|storage|storagemigration)\.k8s\.io"
+)
+_ALL_AT_ONCE = (
+    ",".join(
+        f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
+    )
+    + f",{JSON}"
 )
 
 
@@ -25,36 +39,57 @@ API_SERVICES = Kind("APIService", "apiregistration.k8s.io", "apiservices", ApiSe
 
 
 class _Resource(Model):
-    resource: str
-    response_kind: Reference | None = None
+    """As either form of discovery describes it."""
+
+    plural: str = Field(validation_alias=AliasChoices("resource", "name"))
+    kind: str = Field("", validation_alias=AliasChoices("kind", AliasPath("responseKind", "kind")))
     verbs: tuple[str, ...] | None = None
     categories: tuple[str, ...] = ()
 
 
 class _Version(Model):
-    version: str
-    resources: tuple[_Resource, ...] = ()
+    version: str = ""
+    resources: tuple[_Resource, ...] | None = None
 
 
-class _Group(Object):
+class _Group(Model):
+    name: str = Field(validation_alias=AliasChoices("name", AliasPath("metadata", "name")))
     versions: tuple[_Version, ...] = ()
 
 
 class _Groups(Model):
-    items: tuple[_Group, ...]
+    items: tuple[_Group, ...] = ()
+    groups: tuple[_Group, ...] = ()
+    """What a server before Kubernetes 1.27 answers in place of `items`. They come without their resources."""
 
 
-def listable_kinds(api: Api) -> dict[Kind[Object], tuple[str, ...]]:
-    """Every kind outside the core group, with its categories, from one request. Needs Kubernetes 1.27."""
+def custom_kinds(api: Api) -> dict[Kind[Object], tuple[str, ...]]:
+    """The stored kinds that are not Kubernetes' own, with their categories."""
     answer = api.parse(_Groups, api.request("GET", "/apis", accept=_ALL_AT_ONCE))
+    with ThreadPoolExecutor(8) as pool:
+        older = list(pool.map(partial(_with_resources, api), (each for each in answer.groups if _is_custom(each.name))))
     found = {
-        (group.name, each.resource): (Kind(kind.kind, group.name, each.resource, Object, (version.version,)), each)
-        for group in answer.items
+        (group.name, each.plural): (Kind(each.kind, group.name, each.plural, Object, (version.version,)), each)
+        for group in (*answer.items, *older)
+        if _is_custom(group.name)
         for version in reversed(group.versions)  # The preferred one is first, and so wins.
-        for each in version.resources
-        if (kind := each.response_kind) and "list" in (each.verbs or ())
+        for each in version.resources or ()
+        if "/" not in each.plural and {"list", "watch", "delete"} <= set(each.verbs or ())
     }
     return {kind: each.categories for kind, each in found.values()}
+
+
+def _is_custom(group: str) -> bool:
+    return not _KUBERNETES.fullmatch(group)
+
+
+def _with_resources(api: Api, group: _Group) -> _Group:
+    """An API that does not answer shows no kinds, as in the newer form."""
+    for version in group.versions:
+        with suppress(NotFoundError, UnavailableError):
+            answer = api.hurried(READ_SECONDS).request("GET", f"/apis/{group.name}/{version.version}")
+            version.resources = api.parse(_Version, answer).resources
+    return group
 
 
 def find_kind(api: Api, group: str, kind: str) -> Kind[Object] | None:

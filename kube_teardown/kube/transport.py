@@ -115,11 +115,13 @@ class Transport:
         accept: str = JSON,
         ctx: RunContext | None = None,
         read_seconds: float = READ_SECONDS,
+        attempts: int = 0,
     ) -> bytes:
         """Returns the answer's body. Writes are retried too, so each must be guarded or safe to repeat."""
         headers = {"Accept": accept, "Content-Type": content_type}
         data = None if body is None else json.dumps(body).encode()
-        return self._send(_Request(method, path, params or {}, data, headers, read_seconds), ctx or RunContext()).data
+        request = _Request(method, path, params or {}, data, headers, read_seconds)
+        return self._send(request, ctx or RunContext(), attempts).data
 
     def stream(
         self,
@@ -134,7 +136,7 @@ class Transport:
         request = _Request("GET", path, params, None, {"Accept": accept}, read_seconds, is_stream=True)
         return Stream(self._send(request, ctx), ctx)
 
-    def _send(self, request: _Request, ctx: RunContext) -> urllib3.BaseHTTPResponse:
+    def _send(self, request: _Request, ctx: RunContext, attempts: int = 0) -> urllib3.BaseHTTPResponse:
         rejections = 0
 
         def attempt() -> urllib3.BaseHTTPResponse:
@@ -159,7 +161,7 @@ class Transport:
             when=lambda error: (
                 isinstance(error, errors.ApiError) and error.is_worth_repeating and error.host == self.host
             ),
-            attempts=ATTEMPTS,
+            attempts=attempts or ATTEMPTS,
             seconds=RETRY_BUDGET_SECONDS,
             asked_pause=lambda error: error.retry_after if isinstance(error, errors.ApiError) else 0,
         )

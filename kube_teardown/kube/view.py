@@ -7,7 +7,7 @@ those answers current. So the same `find` serves a plan, which never waits, and 
 import builtins
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any, Generic, Self
 from weakref import WeakSet
 
@@ -155,6 +155,10 @@ class View:
             if key[1] == kind and not (fresh := mirror.again()).agrees_with(mirror):
                 self._mirrors[key] = fresh
                 mirror.close()
+
+    def forget(self, kinds: Collection[Kind[Any]]) -> None:
+        for key in [key for key in self._mirrors if key[1] in kinds]:
+            self._mirrors.pop(key).close()
 
     def close(self) -> None:
         for mirror in self._mirrors.values():

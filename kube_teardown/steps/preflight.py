@@ -58,6 +58,7 @@ class Preflight(OpeningStep):
         late = set(filter(self._has_run_unkept, kept))
         found = [{notes.KEPT_STEPS: kept, notes.NOT_CHECKED: self._forfeited(), notes.BEGUN_STEPS: late}, self.guard()]
         found.append({notes.KEPT_STEPS: self.ask_siblings()})
+        found.append({notes.OPT_INS: [notes.EXTERNAL] if self.cluster.options.delete_external_resources else []})
         first_to_delete = order.with_finalizer()[0]
         for step in self.steps.after(self):
             if step.name == first_to_delete:

@@ -2,6 +2,7 @@
 
 from kube_teardown.errors import RefusedError, ReportedError, StoppedError, TeardownError
 from kube_teardown.findings import Finding
+from kube_teardown.gate import left_over
 from kube_teardown.gate.rows import listed
 from kube_teardown.gate.step import Steps
 from kube_teardown.gate.wait_loop import WaitLoop
@@ -9,7 +10,7 @@ from kube_teardown.kube.view import View
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.targets import notes
 
-KEEPING_NOTES = (notes.KEPT_DISKS, notes.KEPT_LOAD_BALANCERS)
+KEEPING_NOTES = (notes.KEPT_DISKS, notes.RETAINED_DISKS, notes.KEPT_LOAD_BALANCERS)
 
 
 def look_again(steps: Steps) -> None:
@@ -36,7 +37,9 @@ def name_what_is_left(step: InClusterStep) -> None:
         record.note({notes.NOT_CHECKED: [f"{step.name}: what was made after that step, which could not be seen"]})
         return
     step.rows.add(finding for finding in found if finding.action == "keep" and not finding.act)
+    left_over.note(step, found)
     record.note({note: members for note, members in step.to_note(found).items() if note in KEEPING_NOTES})
+    record.forget({notes.RETAINED_DISKS: step.to_forget(found).get(notes.RETAINED_DISKS, ())})
     if left := [_named(finding) for finding in found if finding.action != "keep" and finding.kind != "Pod"]:
         record.note({notes.NOT_CHECKED: [f"{step.name} did not run for these, which are left: {listed(left)}"]})
 

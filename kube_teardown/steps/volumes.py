@@ -1,17 +1,20 @@
 """Claims go while their driver still runs. Volumes are left to the driver: deleting one can orphan its disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 from kube_teardown import durations, findings
 from kube_teardown.controllers import cleans_up
 from kube_teardown.diagnosis import webhooks
 from kube_teardown.findings import Finding
 from kube_teardown.gate.step import Steps
+from kube_teardown.keeping import storage
 from kube_teardown.keeping.kept import TOO_LATE, UNKNOWN_SERVER, Kept
 from kube_teardown.kube.access import READ, Need
-from kube_teardown.kube.core import CLAIMS, PODS, SNAPSHOTS, VOLUMES, Claim, Pod, Volume
+from kube_teardown.kube.core import CLAIMS, NODES, PODS, SNAPSHOTS, VOLUMES, Claim, Node, Pod, Volume
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
+from kube_teardown.operators.operator import Key
 from kube_teardown.steps import volume_order
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.steps.volume_order import CONTROLLERS_OWN
@@ -24,6 +27,7 @@ PROVISIONER_ANNOTATIONS = {
     "volume.beta.kubernetes.io/storage-provisioner",
 }
 RECLAIM_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"}
+RECLAIM = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
 ABANDONED = "it was deleted before its claim and has no finalizer of its driver, which therefore leaves the disk"
 
 
@@ -34,6 +38,7 @@ class Volumes(InClusterStep):
         super().__init__(name, steps)
         self._since: dict[str, float] = {}
         self._arrived = set() if self.is_pending else set(self.record.noted(notes.PENDING_CLAIMS))
+        self._only_retained: Collection[str] = ()
         self._early: dict[str, str] = {}
         """By UID, the disks of volumes that were deleted before their claims. A driver may leave those."""
 
@@ -60,11 +65,28 @@ class Volumes(InClusterStep):
         yield from (findings.delete(workload, claim, stage=stages[claim.uid]) for claim in contents.claims)
         for pod, used in users:
             yield self._pod(pod, used, min(stages[claim.uid] for claim in used), pod.uid in needed)
-        for volume in contents.volumes:
-            reason = ABANDONED if _is_abandoned(volume) else "its driver deletes it, with its disk"
-            yield findings.wait(workload, volume, reason, stages[volume.uid])
+        self._only_retained = kept.only_retained
+        yield from (self._volume(volume, stages[volume.uid], view) for volume in contents.volumes)
         yield from self._late_disks(contents.claims, contents.volumes)
-        yield from (findings.keep(workload, snapshot, "snapshots are kept") for snapshot in contents.snapshots)
+        handles = {key: each.id for each in contents.externals.values() for key in each.needed_by}
+        for snapshot in contents.snapshots:
+            finding = findings.keep(workload, snapshot, "snapshots are kept")
+            finding.external_id = handles.get(Key.of(snapshot), "")
+            yield finding
+
+    def _volume(self, volume: Volume, stage: int, view: View) -> Finding:
+        """As it is if it goes. The keeper has the last word."""
+        api, is_free = self.cluster.workload, volume.status.phase in ("Released", "Failed")
+        reason = ABANDONED if _is_abandoned(volume) else "its driver deletes it, with its disk"
+        finding = findings.wait(api, volume, reason, stage)
+        if is_free and (place := _lost_place(volume, lambda: view.list(api, NODES))):
+            finding.given_up, finding.reason = True, f"its data lay on the Node {place}, which is gone"
+        elif volume.uid in self._only_retained:
+            finding.reason = f"--delete-retained sets it to Delete once its claim is gone, and {reason}"
+            finding.patched("set to Delete", RECLAIM)
+            # Guarded by the resourceVersion, so that a new `keep` stops it.
+            finding.act = partial(api.patch, volume, RECLAIM, locked=True) if is_free else None
+        return finding
 
     def _pod(self, pod: Pod, used: list[Claim], stage: int, is_needed: bool) -> Finding:
         finding = findings.delete(self.cluster.workload, pod, f"it uses the claim {used[0].name}", stage)
@@ -108,6 +130,7 @@ class Volumes(InClusterStep):
         return {
             notes.DOOMED_DISKS: [volume.disk for volume, action in volumes if action != "keep"],
             notes.KEPT_DISKS: [*coming, *(volume.disk for volume, action in volumes if action == "keep")],
+            notes.RETAINED_DISKS: [notes.digest(v.disk) for v, action in volumes if self._is_retained(v, action)],
             notes.LEAKED_DISKS: [
                 *self._leaked([volume for volume, _ in volumes]),
                 *([notes.ALL_SEEN] if is_over else []),
@@ -117,6 +140,16 @@ class Volumes(InClusterStep):
             **self.begun(found),
             **(formats.needing(notes.LEAKED_DISKS) if is_over and self._may_be_rescued() else {}),
         }
+
+    def to_forget(self, found: list[Finding]) -> Notes:
+        """A `Retain` disk that an earlier run kept may since have got `keep`, or --delete-retained."""
+        volumes = [(f.obj, f.action) for f in found if isinstance(f.obj, Volume) and f.obj.disk]
+        released = [v.disk for v, action in volumes if action != "keep" and v.uid in self._only_retained]
+        others = [notes.digest(v.disk) for v, action in volumes if not self._is_retained(v, action)]
+        return {notes.KEPT_DISKS: released, notes.RETAINED_DISKS: others}
+
+    def _is_retained(self, volume: Volume, action: str) -> bool:
+        return action == "keep" and volume.uid in self._only_retained
 
     def _may_be_rescued(self) -> bool:
         """Whether `cloud` must spare a doomed disk if that is still there. The first release would delete it."""
@@ -132,6 +165,14 @@ class Volumes(InClusterStep):
 
 def _is_abandoned(volume: Volume) -> bool:
     return volume.terminating and volume.status.phase == "Bound" and RECLAIM_FINALIZERS.isdisjoint(volume.finalizers)
+
+
+def _lost_place(volume: Volume, nodes: Callable[[], list[Node]]) -> str:
+    """The Node that held the volume's data, if that is gone. Its provisioner would wait for it for ever."""
+    if not (storage.lies_on_nodes(volume) and volume.places):
+        return ""
+    is_there = any(not volume.places.isdisjoint({node.name, *node.labels.values()}) for node in nodes())
+    return "" if is_there else min(volume.places)
 
 
 def _is_being_provisioned(claim: Claim) -> bool:

@@ -25,6 +25,7 @@ STEPS = [
     StepEntry(30, "load-balancers", _IN + "load_balancers:LoadBalancers", needs_workload=True, can_be_kept=True),
     StepEntry(30, "volumes", _IN + "volumes:Volumes", needs_workload=True, can_be_kept=True),
     StepEntry(30, "image-registry", _IN + "image_registry:ImageRegistry", needs_workload=True),
+    StepEntry(30, "external-resources", _IN + "external_resources:ExternalResources", needs_workload=True),
     StepEntry(40, "credentials-requests", _IN + "credentials_requests:CredentialsRequests", needs_workload=True),
     StepEntry(50, "nodes", _IN + "nodes:Nodes", needs_workload=True),
     StepEntry(60, "cloud", _IN + "cloud:Cloud"),

@@ -1,6 +1,6 @@
 """What a teardown must remember, kept in the record's annotations. docs/records.md has the format.
 
-Each note is a set of strings that only grows, so that steps running side by side never undo one another.
+Each note is a set of strings. A write adds or removes members, so steps side by side never undo one another.
 """
 
 import hashlib
@@ -38,6 +38,9 @@ class Note:
                 break
             stored.add(member)
         return self.separator.join(sorted(stored))
+
+    def without(self, annotations: Mapping[str, str], members: Iterable[str]) -> str:
+        return self.separator.join(sorted(self.read(annotations).difference(members)))
 
 
 Notes = Mapping[Note, Iterable[str]]

@@ -1,5 +1,7 @@
 """A stored record that is our own object, with one finalizer for each step."""
 
+from collections.abc import Collection
+
 from kube_teardown.kube.api import Body
 from kube_teardown.kube.errors import ConflictError
 from kube_teardown.kube.objects import T
@@ -14,8 +16,16 @@ class OwnRecord(StoredRecord[T]):
         return self.prefix + step if step in order.with_finalizer() else None
 
     def _tracks(self, step: str) -> bool:
-        is_under_way = self.obj.terminating and formats.was_begun(self.annotations)
-        return not is_under_way or self.finalizer(step) in self.finalizers or step in formats.steps_of(self.annotations)
+        return not self.obj.terminating or self.finalizer(step) in self.finalizers or step in self._steps
+
+    @property
+    def _steps(self) -> Collection[str]:
+        """Those that it began with. Before that, those that the release which gave it its finalizers knew."""
+        is_known = formats.was_begun(self.annotations) or self.annotations.get(notes.FORMAT) != "2"
+        return formats.steps_of(self.annotations) if is_known else order.with_finalizer()
+
+    def _first_steps(self) -> Collection[str]:
+        return self._steps if self.obj.terminating else order.with_finalizer()
 
     def _is_open(self, step: str) -> bool:
         return not self.obj.terminating or self.finalizer(step) in self.finalizers

@@ -138,6 +138,12 @@ class Record:
         """Adds to the notes, for later runs too where the record is stored."""
         self.remember(new)
 
+    def forget(self, wrong: Notes) -> None:
+        """Takes members out of the notes, for later runs too where the record is stored."""
+        with self._lock:
+            for note, members in wrong.items():
+                self._remembered[note] -= set(members)
+
     def begin(self, new: Notes) -> None:
         """Marks the teardown as begun, with these notes."""
         self.remember({**new, notes.STEPS: order.with_finalizer()})

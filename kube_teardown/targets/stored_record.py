@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Generic
 
 from kube_teardown.errors import BlockedError, RefusedError
@@ -156,6 +156,17 @@ class StoredRecord(Record, ABC, Generic[T]):
             self._edit(lambda: {"metadata": {"annotations": self._annotations(new)}})
             self.remember(new)
 
+    def forget(self, wrong: Notes) -> None:
+        wrong = {note: set(members) for note, members in wrong.items()}
+
+        def without() -> Body:
+            rest = {note.key: note.without(self.annotations, wrong[note]) for note in stored}
+            return {"metadata": {"annotations": {key: text or None for key, text in rest.items()}}}
+
+        if stored := [note for note, members in wrong.items() if not note.read(self.annotations).isdisjoint(members)]:
+            self._edit(without)
+        super().forget(wrong)
+
     def _unknown(self, note: Note, members: Iterable[str]) -> set[str]:
         fresh = set(members) - self._remembered[note]
         return fresh and fresh - note.read(self.obj.annotations)
@@ -168,10 +179,13 @@ class StoredRecord(Record, ABC, Generic[T]):
 
     def _first_annotations(self, new: Notes) -> dict[str, str | None]:
         """As `_annotations`, with the steps that the teardown begins with. An older record keeps those that it has."""
-        is_resumed = self.obj.terminating and formats.was_begun(self.annotations)
-        steps = formats.steps_of(self.annotations) if is_resumed else order.with_finalizer()
+        steps = self._first_steps()
         added = [step for step in order.with_finalizer() if step not in steps and self.is_pending(step)]
         return self._annotations({**new, notes.STEPS: steps, notes.ADDED_STEPS: added})
+
+    def _first_steps(self) -> Collection[str]:
+        is_resumed = self.obj.terminating and formats.was_begun(self.annotations)
+        return formats.steps_of(self.annotations) if is_resumed else order.with_finalizer()
 
     def begin(self, new: Notes) -> None:
         """Notes the choices and adds the finalizers, in one write. Only then deletes the object."""

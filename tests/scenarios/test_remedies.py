@@ -41,6 +41,7 @@ CARRIED_OUT_BY = {
     **dict.fromkeys(
         ("way_in", "_of_kept", "_of_snapshot_contents", "_of_operators"), "test_what_gardener_would_destroy"
     ),
+    "_deleting": "test_a_protection_a_pause_or_another_cluster",
     "unprotect_command": "test_what_is_protected_in_aws",
     "keep_disk_command": "test_what_is_protected_in_aws",
     "delete_command": "test_a_load_balancer_under_another_name test_an_instance_that_no_machine_named",

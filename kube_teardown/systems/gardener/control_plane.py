@@ -65,7 +65,8 @@ class ControlPlanes(ControlPlane):
         shoot = self._current(view)
         if not shoot or not self.cluster.uses_workload:
             return []
-        return losses.find(self.cluster.workload, shoot, self.kept(), self.remark)
+        is_emptied = self.cluster.deletes_external_resources and not self.cluster.record.is_deleting_nodes
+        return losses.find(self.cluster.workload, shoot, self.kept(), self.remark, is_emptied)
 
     def find(self, view: View) -> Iterator[Finding]:
         if not (shoot := self._current(view)):

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 
 from pydantic import Field
 
-from kube_teardown import findings, operators
+from kube_teardown import findings
 from kube_teardown.findings import Finding
 from kube_teardown.gate.rows import listed
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import SNAPSHOTS, Claim, Snapshot, Volume
+from kube_teardown.kube.core import NAMESPACES, SNAPSHOTS, Claim, Snapshot, Volume
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.operators import unknown
+from kube_teardown.operators.operator import External, Key
+from kube_teardown.operators.survey import Survey
 from kube_teardown.systems.gardener.shoots import Shoot
 
 _RETAIN = "Retain"
@@ -32,9 +35,22 @@ class SnapshotContent(Object):
 CONTENTS = Kind("VolumeSnapshotContent", SNAPSHOTS.group, "volumesnapshotcontents", SnapshotContent)
 
 
-def find(api: Api, shoot: Shoot, kept: list[Finding], remark: Callable[[str], None]) -> list[Finding]:
-    """Each has a veto. `api` is the Shoot's own server."""
-    return [*_of_kept(api, shoot, kept, remark), *_of_snapshot_contents(api, shoot), *_of_operators(api, remark)]
+def find(
+    api: Api, shoot: Shoot, kept: list[Finding], remark: Callable[[str], None], is_emptied_first: bool = False
+) -> list[Finding]:
+    """Each has a veto. `api` is the Shoot's own server.
+
+    `is_emptied_first` says that `external-resources` is still to delete the operators' objects that are not kept.
+    """
+    externals = _externals(api)
+    operators, staying = {each.obj.uid for each in externals}, {each.identity for each in kept}
+    if is_emptied_first:
+        externals = [each for each in externals if each.is_cluster or each.obj.uid in staying]
+    return [
+        *_of_kept(api, shoot, [each for each in kept if each.identity not in operators], remark),
+        *_of_snapshot_contents(api, shoot),
+        *_of_operators(api, externals, remark),
+    ]
 
 
 def _of_kept(api: Api, shoot: Shoot, kept: list[Finding], remark: Callable[[str], None]) -> Iterator[Finding]:
@@ -91,21 +107,34 @@ def _in_the_resource_group(api: Api, shoot: Shoot, obj: Object, handle: str) -> 
         )
 
 
-def _of_operators(api: Api, remark: Callable[[str], None]) -> Iterator[Finding]:
-    owners = operators.owners(api)
-    if left := [str(owner.obj) for owner in owners if owner.leaves_it]:
-        remark(f"as their annotations ask, what these own outside the cluster stays: {listed(left)}")
-    for owner in (owner for owner in owners if not owner.leaves_it):
-        obj, leaving = owner.obj, owner.operator.leaving
+def _externals(api: Api) -> list[External]:
+    """Those that a known operator acts on when their objects are deleted."""
+    survey = Survey(api, is_patient=True)
+    for kind, error in survey.unread.items():
+        if survey.kinds[kind] is not unknown.OPERATOR:
+            raise error
+    found = survey.externals({each.name: each for each in api.list(NAMESPACES)} if survey.objects else {})
+    return [each for each in found if each.is_cluster or each.operator.deletes]
+
+
+def _of_operators(api: Api, externals: list[External], remark: Callable[[str], None]) -> Iterator[Finding]:
+    if left := [str(each.obj) for each in externals if each.retained]:
+        remark(f"as their policies ask, what these own outside the cluster stays: {listed(left)}")
+    owners = {ref.uid for each in externals for ref in each.obj.metadata.owner_references}
+    parents = {each.parent for each in externals}
+    for external in (each for each in externals if not each.retained):
+        obj, leaving = external.obj, external.operator.leaving
+        if external.is_wrapper and (obj.uid in owners or Key.of(obj) in parents):
+            continue  # Its parts speak for themselves.
         orphan = (
-            f"To leave that instead: {api.command(obj, 'annotate', '--overwrite', '='.join(leaving[:2]))}"
+            f"To leave that instead: {api.command(obj, 'annotate', '--overwrite', leaving)}"
             if leaving
             else "To leave that instead, first orphan it or move it, in the operator's own way."
         )
         yield _veto(
             api,
             obj,
-            f"through {owner.operator.name} it owns something outside the cluster, "
+            f"through {external.operator.name} it owns something outside the cluster, "
             "which Gardener would delete or orphan along with its CRD",
             f"To delete it with what it owns: {api.command(obj, 'delete')}\n{orphan}",
         )

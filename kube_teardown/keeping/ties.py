@@ -1,0 +1,100 @@
+"""How operators' objects hang together, and with the rest of the cluster: what takes or needs what."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from kube_teardown.keeping.contents import Contents
+from kube_teardown.kube.core import Exposed, Volume
+from kube_teardown.kube.objects import Object
+from kube_teardown.operators import specs
+from kube_teardown.operators.operator import External, Key
+
+
+class Ties:
+    def __init__(self, contents: Contents):
+        self._contents, self._externals = contents, contents.externals
+        self._by_key = {Key.of(each.obj): each for each in self._externals.values()}
+        self._parts: dict[str, list[External]] = defaultdict(list)
+        self._needed: dict[Key, list[External]] = defaultdict(list)
+        for external in self._externals.values():
+            for wrapper in self.wrappers(external):
+                self._parts[wrapper.obj.uid].append(external)
+            for key in external.needed_by:
+                self._needed[key].append(external)
+
+    def wrappers(self, external: External) -> list[External]:
+        """Those that made it, and whose deletion deletes it."""
+        return [each for each in self._owners(external.obj) if each.is_wrapper]
+
+    def stands_for_something(self, obj: Object) -> bool:
+        """False for a wrapper whose parts are listed themselves."""
+        return obj.uid in self._externals and obj.uid not in self._parts
+
+    def may_go_along(self, retained: External) -> bool:
+        """Whether an object whose resource stays may go with its wrapper. Not if it alone shows what that needs."""
+        return bool(self.wrappers(retained)) and not any(self._used_by(retained.obj))
+
+    def reached(self, signed: Object) -> list[Object]:
+        """Where a sign on an operator's object counts too: on its parts, and on the load balancers that it serves."""
+        if not (external := self._externals.get(signed.uid)):
+            return []
+        served = (self._exposed.get(key) for key in external.needed_by)
+        return [*(part.obj for part in self._parts.get(signed.uid, ())), *filter(None, served)]
+
+    def needed(self, kept: Object, _: str) -> Iterator[tuple[Object, str]]:
+        """The operators' objects that must stay for this one's sake."""
+        if self._externals and not (kept.type.name == "Pod" or kept.terminating):
+            yield from ((each.obj, f"it would take along {kept}, which is kept") for each in self._owners(kept))
+            yield from ((each.obj, f"it is part of {kept}, which is kept") for each in self._parts.get(kept.uid, ()))
+        if self._externals:
+            yield from ((each.obj, f"{kept} needs it, and is kept") for each in self._used_by(kept))
+
+    def _owners(self, obj: Object) -> list[External]:
+        """The nearest operators' objects above it, through owners of any kind."""
+        external = self._externals.get(obj.uid)
+        found = [parent] if external and external.parent and (parent := self._by_key.get(external.parent)) else []
+        uids, seen = [ref.uid for ref in obj.metadata.owner_references], {obj.uid}
+        while uids:
+            if (uid := uids.pop()) in seen:
+                continue
+            seen.add(uid)
+            if (owner := self._externals.get(uid)) and owner.operator.deletes:
+                found.append(owner)
+            elif between := self._contents.objects.get(uid):
+                uids += (ref.uid for ref in between.metadata.owner_references)
+        return found
+
+    def _used_by(self, obj: Object) -> Iterator[External]:
+        """What it names, by the object's name or by the outside thing's id. In doubt, a name counts."""
+        yield from self._needed.get(Key.of(obj), ())
+        names, texts = set[str](), set[str]()
+        if isinstance(obj, Volume):
+            texts = {obj.disk, *re.split(r"[:#]", obj.disk), obj.disk.rpartition("/")[2]}
+        elif isinstance(obj, Exposed):
+            texts = {word for value in obj.annotations.values() for word in re.split(r"[,\s]+", value)}
+        elif user := self._externals.get(obj.uid):
+            names, texts = specs.references(obj)
+            yield from (e for n in names for e in self._by_name[n] if e.operator is user.operator and e is not user)
+        yield from (each for text in texts for each in self._by_id.get(text.lower(), ()) if each.obj is not obj)
+
+    @cached_property
+    def _exposed(self) -> dict[Key, Exposed]:
+        return {Key.of(each): each for each in self._contents.exposed}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[External]]:
+        found: dict[str, list[External]] = defaultdict(list)
+        for each in (each for each in self._externals.values() if not each.is_wrapper):
+            found[each.obj.name].append(each)
+        return found
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[External]]:
+        """By the whole id, and by its last part: a spec may name `vol-0a1b` where the status has its ARN."""
+        found: dict[str, list[External]] = defaultdict(list)
+        for each in (each for each in self._externals.values() if each.id and each.operator.deletes):
+            for id in {each.id.lower(), re.split(r"[/:]", each.id.lower())[-1]} - {""}:
+                found[id].append(each)
+        return found

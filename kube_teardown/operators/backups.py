@@ -1,0 +1,35 @@
+"""Snapshots and backups, whose data lies outside the cluster and outlasts it. They are only ever named."""
+
+from kube_teardown.kube.objects import Object
+from kube_teardown.operators.operator import External, Key, Operator, Surroundings, text
+
+_HANDLES = (
+    "status.snapshotHandle",
+    "status.volumeGroupSnapshotHandle",
+    "spec.source.snapshotHandle",
+    "status.providerSnapshotID",
+    "status.snapshotID",
+    "status.backupId",
+    "status.url",
+    "status.destination",
+    "status.destinationPath",
+)
+
+
+class Backups(Operator):
+    name = "its backup tool"
+    resources = (
+        r"volume(group)?snapshotcontents\.(group)?snapshot\.storage\.k8s\.io"
+        r"|(?!scheduled|podvolume)\w*backups\..*"
+    )
+    deletes = False
+
+    def describe(self, obj: Object, around: Surroundings) -> External:
+        external = External(obj, self, text(obj, *_HANDLES), spared="snapshots and backups are kept")
+        if name := text(obj, "spec.volumeSnapshotRef.name"):
+            namespace = text(obj, "spec.volumeSnapshotRef.namespace")
+            external.needed_by = (Key(obj.type.group, "VolumeSnapshot", namespace, name),)
+        return external
+
+
+OPERATOR = Backups()

@@ -1,0 +1,44 @@
+"""What can be read from any operator's spec without its schema: deletion protection, and what it refers to."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kube_teardown.kube.objects import Object
+from kube_teardown.operators.operator import Obstacle, field
+
+Path = tuple[str, ...]
+
+_PROTECTION = re.compile(r"(enabled?|is)?(deletion|delete|termination)protection(enabled)?|disableapitermination")
+_REFERENCE = re.compile(r"(?!providerConfig|composition|writeConnectionSecret).*(Refs?|References?)|owner")
+
+
+def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, (*path, str(key)))
+    else:
+        yield path, value
+
+
+def protection(obj: Object) -> Obstacle | None:
+    """A field with which the cloud would refuse the deletion for ever."""
+    for path, value in _leaves(field(obj, "spec"), ("spec",)):
+        if value is True and _PROTECTION.fullmatch(path[-1].lower()):
+            pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
+            patch = json.dumps([{"op": "replace", "path": pointer, "value": False}], separators=(",", ":"))
+            return Obstacle(f"{'.'.join(path)} protects it from deletion", obj, ("patch", "--type=json", "-p", patch))
+    return None
+
+
+def references(obj: Object) -> tuple[set[str], set[str]]:
+    """The names of the objects that its spec refers to, and all its other texts, any of which may be an outside id."""
+    names, texts = set(), set()
+    for path, value in _leaves(field(obj, "spec"), ("spec",)):
+        if isinstance(value, str) and value:
+            if path[-1] == "name" and any(map(_REFERENCE.fullmatch, path)):
+                names.add(value)
+            elif path[-1] != "name":
+                texts.add(value)
+    return names, texts
