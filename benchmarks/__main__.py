@@ -101,6 +101,20 @@ class Suites:
                 runs = (hangs.seconds_late(self.sandbox, self.prefect, name, with_signal) for _ in self.rounds)
                 show(f"{name} hangs: end after {event}", runs)
 
+    def crds(self, count=500):
+        self.sandbox.reset()
+        cluster = shapes.typical(self.sandbox)
+
+        def plans():
+            return [measure.command([measure.TEARDOWN, "plan", cluster.target], self.sandbox.env()) for _ in range(9)]
+
+        before = show("plan", (run.seconds for run in plans()), digits=2)
+        shapes.add_crds(cluster.workload, count)
+        first, *_ = runs = plans()
+        after = show(f"plan with {count} CRDs", (run.seconds for run in runs), digits=2)
+        show("longer by", [after - before], digits=2)
+        show("the first plan after they were installed: longer by", [first.seconds - before], digits=2)
+
     def start(self):
         self.sandbox.reset()
         target = shapes.typical(self.sandbox).target
@@ -110,7 +124,7 @@ class Suites:
 
 
 def main():
-    names = ["start", "typical", "fleet", "large", "scale", "bystanders", "hangs"]
+    names = ["start", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=3)

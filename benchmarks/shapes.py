@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import new
+from kube_teardown.sandbox.planes import crds
 from kube_teardown.sandbox.standins.gardener import Gardener
 from kube_teardown.targets import fence
 
@@ -87,3 +88,18 @@ def refill(cluster, number):
     for n in range(20):
         cluster.add_claim(f"shop/data-{number}-{n}", wait=False)
     cluster.settle()
+
+
+def add_crds(plane, count):
+    """In groups of five. Half are a Crossplane provider's, and every tenth kind has an object."""
+    kinds = [
+        crds.Crd(f"g{n // 5}.{'aws.upbound.io' if n < count / 2 else 'example.com'}", "v1", f"Thing{n}")
+        for n in range(count)
+    ]
+    definitions = [crds.minimal(kind) for kind in kinds]
+    for definition in definitions[: count // 2]:
+        definition["spec"]["names"]["categories"] = ["managed"]
+    crds.serve(plane, definitions)
+    held = {"finalizers": ["finalizer.managedresource.crossplane.io"]}
+    for kind in kinds[::10]:
+        plane.create(new(f"{kind.group}/v1", kind.kind, "default/thing", held))

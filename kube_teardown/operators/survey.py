@@ -1,7 +1,7 @@
 """One look through all of a cluster's custom kinds, for the objects that own something outside it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -22,12 +22,16 @@ PATIENCE_SECONDS = 5
 ANOTHER_CLUSTER = "it is a cluster that this one manages"
 
 
+def operator_of(kind: Kind[Any], categories: Collection[str]) -> Operator | None:
+    operators: Iterator[Operator] = (import_module(module).OPERATOR for module in OPERATORS)
+    return next((each for each in operators if each.claims(kind, categories)), None)
+
+
 def claimed(api: Api) -> dict[Kind[Any], Operator]:
     """The served kinds that are worth a look, each with its operator."""
-    operators: list[Operator] = [import_module(module).OPERATOR for module in OPERATORS]
     found = {}
     for kind, categories in discovery.custom_kinds(api).items():
-        if operator := next((each for each in operators if each.claims(kind, categories)), None):
+        if operator := operator_of(kind, categories):
             found[replace(kind, model=operator.model)] = operator
             api.assume_served(kind)
     return found

@@ -32,7 +32,8 @@ _INSIDE_ONLY = re.compile(
             r".*(grafana|opentelemetry|victoriametrics|elastic\.co|datadoghq\.com/finalizer-agent|agent\.datadoghq).*",
             r"(in-use|.*\.pkg|(usage|defined|offered)\.apiextensions|.*\.ops)\.crossplane\.io",
             r".*(machineconfiguration|operator)\.openshift\.io/(dns-controller|.*config.*)|machineconfiguration\..*",
-            r"configconnector\.cnrm\.cloud\.google\.com/.*|networking\.k8s\.aws/resources|.*vpcresources\.k8s\.aws.*",
+            r"configconnector\.cnrm\.cloud\.google\.com/.*|networking\.k8s\.aws/.*|.*vpcresources\.k8s\.aws.*",
+            r"finalizers\.acn\.azure\.com/.*|eks\.amazonaws\.com/termination",
         )
     )
 )
