@@ -1,13 +1,15 @@
 """What all clouds share, and one package for each cloud.
 
 A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
-the rest may go. A cloud's package offers `connect` and `NOT_SEARCHED`, and has a line in `tables/clouds.py`.
+the rest may go. A cloud's package offers `connect` and `NOT_SEARCHED`, perhaps `dns_of`, and has a line
+in `tables/clouds.py`.
 """
 
 from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 
+from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec
@@ -19,6 +21,12 @@ def connect(spec: CloudSpec, secret: Mapping[str, str] | None, ctx: RunContext) 
     package, settings = _chosen(spec)
     cloud: Cloud = package.connect(settings, secret, ctx)
     return cloud
+
+
+def dns_of(spec: CloudSpec, cloud: Cloud) -> Dns | None:
+    """The DNS service of what `connect` returned, with its credentials. Makes no call."""
+    offered = getattr(_chosen(spec)[0], "dns_of", None)
+    return offered(cloud) if offered else None
 
 
 def not_searched(spec: CloudSpec) -> str:

@@ -1,6 +1,6 @@
 """What the cluster owns in the cloud and its controllers left, while the credentials still exist."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -8,15 +8,18 @@ from itertools import islice
 
 from kube_teardown import clouds
 from kube_teardown.clouds import protocol
+from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.errors import BlockedError, NoAnswerError, TeardownError, TransientError
 from kube_teardown.findings import Finding
 from kube_teardown.gate import forcing
-from kube_teardown.gate.step import Step
+from kube_teardown.gate.step import Step, Steps
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import NODES, SERVICES
+from kube_teardown.kube.core import NODES, SERVICES, Exposed
 from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import systems_of
+from kube_teardown.steps import dns_names
+from kube_teardown.steps.dns_records import DnsRecords
 from kube_teardown.targets import control_plane, notes
 from kube_teardown.targets.notes import OVERFLOW, Notes
 
@@ -29,17 +32,34 @@ class Cloud(Step):
     polls = True
     _was_asked = False
     """Whether the cloud answered `guard`."""
+    _is_looking_ahead = False
+
+    def __init__(self, name: str, steps: Steps):
+        super().__init__(name, steps)
+        self._dns_records = DnsRecords(self.cluster, lambda: self._dns)
 
     def guard(self) -> Notes:
-        """Finds the cluster's network by its instances, which will be gone when this step's turn comes."""
+        """Notes what will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
             return {}
+        found = [self._locate()]
+        if self._is_whole:
+            found.append(dns_names.settings(self.cluster))
+        if self._was_asked:
+            try:
+                found.append(self._dns_records.witness(self._exposed(only_going=True)))
+            except (BlockedError, TransientError) as error:
+                self.remark(_unasked(error))
+        return notes.merged(found)
+
+    def _locate(self) -> Notes:
+        """Finds the cluster's network by its instances."""
         instances, running = self.record.noted(notes.INSTANCES), frozenset[str]()
         if self.record.needs_workload and not (instances and self.record.noted(notes.NETWORK)):
             sample = self._sample_instances()
             instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
-        services = self._addresses_of_services()
+        services = frozenset(address for each in self._exposed() if each.type is SERVICES for address in each.addresses)
         try:
             network = self._cloud.locate(replace(self._evidence(), running=running, services=services))
         except (BlockedError, TransientError) as error:
@@ -52,12 +72,16 @@ class Cloud(Step):
         proven = [name] if (name := self._cloud.proven_name()) else []
         return {notes.INSTANCES: instances, notes.NETWORK: [network], notes.CLOUD_NAME: proven, **self.to_note([])}
 
-    def _addresses_of_services(self) -> frozenset[str]:
-        if self.cluster.uses_workload and not self.record.is_deleting_nodes:
+    @property
+    def _is_whole(self) -> bool:
+        return self.cluster.uses_workload and not self.record.is_deleting_nodes
+
+    def _exposed(self, only_going: bool = False) -> list[Exposed]:
+        if self._is_whole:
             with suppress(AdmissionError, UnavailableError):  # The step that needs that API names it.
-                exposed = self.keeper.look().contents.exposed
-                return frozenset(address for each in exposed if each.type is SERVICES for address in each.addresses)
-        return frozenset()
+                kept = self.keeper.look()
+                return [each for each in kept.contents.exposed if not (only_going and kept.keeps(each))]
+        return []
 
     def _sample_instances(self) -> dict[str, bool]:
         """Provider IDs, each with whether it is known to run."""
@@ -83,9 +107,12 @@ class Cloud(Step):
             host_is_gone=bool(host and host.is_gone(view)),
         )
         try:
-            return self._cloud.find(evidence)
+            found = self._cloud.find(evidence)
+            # No DNS record can stop a teardown, and zones are slow to list.
+            return found if self._is_looking_ahead else [*found, *self._dns_records.find(found)]
         except BlockedError:
-            self.__dict__.pop("_cloud", None)  # Read the Secret again next time: the user may fix it.
+            for connection in ("_cloud", "_dns"):  # Read the Secret again next time: the user may fix it.
+                self.__dict__.pop(connection, None)
             raise
 
     def to_note(self, found: list[Finding]) -> Notes:
@@ -94,31 +121,49 @@ class Cloud(Step):
         given_up = forcing.left_behind(self.record)
         cleared = [f.external_id for f in found if f.action == "delete" and f.external_id.lower() in given_up]
         unchecked = [*filter(None, [self._cloud.doubt()]), *self._cloud.not_permitted()]
-        return {notes.NOT_CHECKED: unchecked, notes.CLEARED: cleared}
+        return {notes.NOT_CHECKED: unchecked, notes.CLEARED: cleared, **self._dns_records.to_note()}
+
+    def wrap_up(self) -> None:
+        """Only now, since a note cannot be taken back, and a later run might have been allowed more."""
+        self.record.note({notes.NOT_CHECKED: self._dns_records.not_checked()})
+
+    def not_checked(self, reported: Collection[str]) -> list[str]:
+        noted = self.record.noted(notes.NOT_CHECKED)
+        return [line for line in self._dns_records.not_checked() if line not in noted]
 
     def look_ahead(self, look: Callable[[], object]) -> str:
         """Looks if the cloud answers. One that does not holds up only this step."""
         if self.cluster.spec.cloud and not self._was_asked and (host := control_plane.host(self.cluster)):
             with View() as view:  # This much of `find` needs no answer from the cloud.
                 host.guard_cloud(view)
+        self._is_looking_ahead = True
         try:
             return super().look_ahead(look) if self._was_asked else ""
         except (BlockedError, TransientError) as error:
             return _unasked(error)
+        finally:
+            self._is_looking_ahead = False
 
     def existing(self, but: Api | None) -> dict[str, bool]:
-        names = self.rows.names()
+        records = self._dns_records.existing(self.rows.names())
+        names = {identity: name for identity, name in self.rows.names().items() if identity not in records}
         there = self._cloud.existing(set(names.values())) if names else set()
-        return {identity: name in there for identity, name in names.items()}
+        return {identity: name in there for identity, name in names.items()} | records
 
     def conclude(self, found: list[Finding]) -> None:
         if self.cluster.spec.cloud:
-            self.remark(self._cloud.describe())
+            for text in filter(None, (self._dns_records.describe(), self._cloud.describe())):
+                self.remark(text)
 
     @cached_property
     def _cloud(self) -> protocol.Cloud:
         assert self.cluster.spec.cloud
         return clouds.connect(self.cluster.spec.cloud, self.record.cloud_credentials(), self.ctx)
+
+    @cached_property
+    def _dns(self) -> Dns | None:
+        assert self.cluster.spec.cloud
+        return clouds.dns_of(self.cluster.spec.cloud, self._cloud)
 
     def _evidence(self) -> protocol.Evidence:
         cluster, noted = self.cluster, self.record.noted

@@ -60,7 +60,8 @@ def test_what_the_controllers_left_goes_and_every_decoy_stays(sandbox, teardown,
 
 
 def is_our_write(cluster, call):
-    return call.access_key_id == cluster.cloud.access_key_id and not call.operation.startswith(("Describe", "Get"))
+    is_read = call.operation.startswith(("Describe", "Get", "List"))
+    return call.access_key_id == cluster.cloud.access_key_id and not is_read
 
 
 def test_a_run_killed_after_volumes_still_spares_the_retained_disk(sandbox, teardown, real_teardown):

@@ -42,7 +42,7 @@ def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, re
 
     # The Lease's renewals come by the clock, and would make the count differ from run to run.
     faults.on_write(lambda n, method, path: (method == "PATCH" and "/leases/" in path) or wrote())
-    sandbox.aws.faults.after_call.append(lambda call: call.operation.startswith(("Describe", "Get")) or wrote())
+    sandbox.aws.faults.after_call.append(lambda call: call.operation.startswith(("Describe", "Get", "List")) or wrote())
     run = real_teardown.start(*command)
     killed = run.wait().exit_code == -signal.SIGKILL
     record_property("killed", killed)

@@ -7,14 +7,16 @@ from collections.abc import Mapping
 
 from kube_teardown.clouds.aws.controllers import CONTROLLERS as CONTROLLERS
 from kube_teardown.clouds.aws.controllers import DISK_DRIVERS as DISK_DRIVERS
+from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.errors import BadInputError
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
 
 NOT_SEARCHED = (
-    "in AWS: buckets, IAM, DNS records, file systems, databases, NAT gateways, subnets and VPCs, Auto Scaling groups, "
-    "launch templates, log groups and any other kind that `cloud` does not list, and all other regions"
+    "in AWS: buckets, IAM, file systems, databases, NAT gateways, subnets and VPCs, Auto Scaling groups, "
+    "launch templates, log groups, DNS records that have neither the name nor the address of one of the cluster's "
+    "load balancers, any other kind that `cloud` does not list, and all other regions"
 )
 
 
@@ -30,3 +32,11 @@ def connect(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunContext
     from kube_teardown.clouds.aws.credentials import client_for
 
     return Aws(settings, client_for(settings, secret, ctx or RunContext()))
+
+
+def dns_of(cloud: Cloud) -> Dns:
+    from kube_teardown.clouds.aws.cloud import Aws
+    from kube_teardown.clouds.aws.route53 import Route53
+
+    assert isinstance(cloud, Aws)
+    return Route53(cloud.client)

@@ -12,7 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from kube_teardown.sandbox.clouds.aws.access import ADMIN, Faults, Keys
 from kube_teardown.sandbox.clouds.aws.calls import Call
-from kube_teardown.sandbox.clouds.aws.layer import Layer
+from kube_teardown.sandbox.clouds.aws.route53 import WithRoute53
 
 
 class _Quiet(WSGIRequestHandler):
@@ -54,7 +54,7 @@ class AwsServer:
 
     def reset(self) -> None:
         """Moves to a new, empty account with no keys and no faults. Other sandboxes are not touched."""
-        self._layer = Layer(str(10**11 + secrets.randbelow(9 * 10**11)))
+        self._layer = WithRoute53(str(10**11 + secrets.randbelow(9 * 10**11)))
 
     def env(self) -> dict[str, str]:
         """Points boto3 here, and away from the user's files and the metadata service."""
@@ -67,7 +67,7 @@ class AwsServer:
             "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
             **{
                 f"AWS_ENDPOINT_URL_{service}": self.url
-                for service in ("EC2", "STS", "ELASTIC_LOAD_BALANCING", "ELASTIC_LOAD_BALANCING_V2")
+                for service in ("EC2", "STS", "ELASTIC_LOAD_BALANCING", "ELASTIC_LOAD_BALANCING_V2", "ROUTE_53")
             },
         }
 
