@@ -87,7 +87,7 @@ class DnsRecords:
         balancers, reserved = cache(dns.balancer_addresses), cache(dns.reserved_addresses)
         return Targets(
             was_ours=lambda address: notes.digest(address) in noted.digests,
-            exists=lambda address: address in (balancers() if dns.is_balancer_name(address) else reserved()),
+            exists=lambda address: address in balancers() or address in reserved(),
             is_unseen=lambda address: (
                 dns.is_balancer_name(address) and not (dns_names.ASKED in noted.digests and noted.is_whole)
             ),

@@ -71,10 +71,11 @@ class Rule:
 
     def _judge_marks(self, verdicts: dict[RecordSet, Verdict], marks: Marks) -> Iterator[tuple[RecordSet, Verdict]]:
         going = {record for record, verdict in verdicts.items() if verdict.action != "keep"}
-        for mark in marks.are_ours({mark for record in going for mark in marks.beside(record)}):
+        meant = going | {record for record in verdicts if record.id in self.denied}
+        for mark in marks.are_ours({mark for record in meant for mark in marks.beside(record)}):
             marked = sorted(marks.marked_by(mark), key=str)
             if staying := [record for record in marked if record not in going]:
-                yield mark, Verdict("keep", f"it may also be the owner mark of {staying[0]}, which stays")
+                yield mark, Verdict("keep", f"it may be the owner mark of {staying[0]}, which stays")
             elif len(mark.values) > 1:
                 yield mark, Verdict("keep", f"it holds other text besides the owner mark of {marked[0]}")
             else:

@@ -76,7 +76,7 @@ class Sweep:
 
     def not_checked(self) -> Iterator[str]:
         title, zones = self.dns.title, self._zones
-        yield from zones.not_checked()
+        yield from zones.not_checked
         yield from (f"DNS records of {each}: {why}" for each, why in self._obstacles.items())
         for each in (each for each in self._writers if each.profiles):
             yield f"DNS records that {each} writes into other accounts with its profiles {', '.join(each.profiles)}"

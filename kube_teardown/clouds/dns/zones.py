@@ -1,6 +1,6 @@
 """The zones that are worth listing, and their records as last listed. What cannot be read is named and passed over."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -23,7 +23,7 @@ class Zones:
         self._tags: Mapping[Zone, Mapping[str, str]] = {}
         self._listed: dict[Zone, tuple[float, list[RecordSet]]] = {}
         self._failing_since: float | None = None
-        self._lines: list[str] = []
+        self.not_checked: list[str] = []
         self.unread: set[Zone] = set()
         self.was_cut_short = False
         """Whether not even the zones could be listed."""
@@ -62,9 +62,6 @@ class Zones:
             if zone in self._listed and self._listed[zone][0] < moment:
                 self.forget(zone)
 
-    def not_checked(self) -> Iterator[str]:
-        yield from self._lines
-
     def _choose(self) -> list[Zone]:
         zones = self._read(f"DNS records in {self._dns.title}", self._dns.zones)
         if zones is None:
@@ -76,10 +73,8 @@ class Zones:
             return zones
         chosen = [zone for zone in zones if self.writers(zone) or any(is_within(n, zone.name) for n in self._names)]
         if others := len(zones) - len(chosen):
-            self._lines.append(
-                f"DNS records in {others} zones of {self._dns.title} that the cluster's external-dns does not write "
-                "to, and that hold none of its names"
-            )
+            why = "which the cluster's external-dns does not write to, and which hold none of its names"
+            self.not_checked.append(f"DNS records in {others} of the zones in {self._dns.title}, {why}")
         return chosen
 
     def _records(self, zone: Zone) -> list[RecordSet]:
@@ -93,13 +88,13 @@ class Zones:
         try:
             answer = call()
         except DeniedError as error:
-            self._lines.append(f"{what}: {self._dns.denial(error)}")
+            self.not_checked.append(f"{what}: {self._dns.denial(error)}")
         except OutageError as error:
             now = self._ctx.now()
             self._failing_since = now if self._failing_since is None else self._failing_since
             if self._writers and now - self._failing_since < PATIENCE_SECONDS:
                 raise
-            self._lines.append(f"{what}: {error}")
+            self.not_checked.append(f"{what}: {error}")
         else:
             self._failing_since = None
             return answer
