@@ -166,6 +166,8 @@ def test_settings_come_from_flags_and_variables_and_hold_no_secret():
     labels = {"app.kubernetes.io/name": "external-dns"}
     assert read(webhook, container | {"image": "mirror.invalid/dns"}, labels=labels) == [expected]
     assert read({"image": IMAGE, "args": ["--provider=aws", "--dry-run"]}) == []
+    (own,) = read({"image": IMAGE, "args": ["--provider=aws", "--aws-assume-role=arn", "--aws-zone-tags=a=b"]})
+    assert (own.role, own.zone_tags) == ("arn", ("a=b",))
 
 
 @pytest.mark.parametrize(

@@ -19,18 +19,21 @@ SINGLE = {
     "wildcard": "txt-wildcard-replacement",
     "regex": "regex-domain-filter",
     "regex_out": "regex-domain-exclusion",
-    "zone_type": "aws-zone-type",
-    "role": "aws-assume-role",
+    "zone_type": "{provider}-zone-type",
+    "role": "{provider}-assume-role",
     "annotations": "annotation-prefix",
 }
 SEVERAL = {
     "domains": "domain-filter",
     "domains_out": "exclude-domains",
     "zone_ids": "zone-id-filter",
-    "zone_tags": "aws-zone-tags",
-    "profiles": "aws-profile",
+    "zone_tags": "{provider}-zone-tags",
+    "profiles": "{provider}-profile",
 }
-"""With SINGLE, the flag behind each field. No other flag's value is ever taken, since it may be a secret."""
+"""With SINGLE, the flag behind each field. A provider's own flags begin with its name.
+
+No other flag's value is ever taken, since it may be a secret.
+"""
 
 
 class Settings(BaseModel):
@@ -100,10 +103,10 @@ def settings_in(deployment: Deployment) -> Iterator[Settings]:
         if unknown := _why_unknown(container):
             yield Settings(at=at, unknown=unknown)
         elif not _is_on(container, "dry-run"):
-            single = {field: values[-1] for field, flag in SINGLE.items() if (values := _given(container, flag))}
-            several = {field: _given(container, flag) for field, flag in SEVERAL.items()}
+            given = {field: _given(container, flag) for field, flag in _flags(container).items()}
+            fields = {field: values[-1] if field in SINGLE else values for field, values in given.items() if values}
             encrypts = _is_on(container, "txt-encrypt-enabled")
-            yield Settings.model_validate({"at": at, "encrypts": encrypts, **single, **several})
+            yield Settings.model_validate({"at": at, "encrypts": encrypts, **fields})
 
 
 def _containers(deployment: Deployment) -> list[Container]:
@@ -119,7 +122,7 @@ def _why_unknown(container: Container) -> str:
     is_wrapped = container.command and not PROGRAM.fullmatch(container.command[0])
     if is_wrapped or any(word.startswith("@") for word in container.args):
         return "a script or a file gives it its flags"
-    for flag in (*SINGLE.values(), *SEVERAL.values(), "dry-run"):
+    for flag in (*_flags(container).values(), "dry-run"):
         values = _given(container, flag)
         may_be_imported = container.env_from and not values and flag in ("provider", "txt-owner-id")
         if may_be_imported or any(UNREADABLE in value or "$(" in value for value in values):
@@ -129,6 +132,11 @@ def _why_unknown(container: Container) -> str:
     if _given(container, "kubeconfig") or _given(container, "server"):
         return "it may watch another cluster"
     return "" if _given(container, "provider") else "it names no provider"
+
+
+def _flags(container: Container) -> dict[str, str]:
+    provider = "".join(_given(container, "provider")[-1:])
+    return {field: flag.format(provider=provider) for field, flag in (SINGLE | SEVERAL).items()}
 
 
 def _given(container: Container, flag: str) -> list[str]:
