@@ -1,5 +1,7 @@
 """DNS records in whole teardowns. The many small cases are in tests/clouds, and external-dns's own in conformance."""
 
+import math
+
 import pytest
 
 from kube_teardown.gate.plan import plan
@@ -116,9 +118,10 @@ def exposed(sandbox):
     return cluster, zone
 
 
-def test_under_a_policy_without_route_53_it_finishes_and_says_what_it_could_not_look_at(sandbox, exposed):
+def test_without_route_53_and_deployments_it_finishes_and_says_what_it_could_not_look_at(sandbox, exposed):
     cluster, zone = exposed
     sandbox.aws.faults.denied.add("route53:*")
+    cluster.behind_proxy().script(403, "GET", r"^/apis/apps/v1/deployments", times=math.inf)
 
     report = run_directly(cluster)
 
@@ -126,6 +129,7 @@ def test_under_a_policy_without_route_53_it_finishes_and_says_what_it_could_not_
     assert lines_of(report) == [
         "DNS records for shop.example.com",
         "DNS records in Route 53: not allowed to route53:ListHostedZones",
+        "DNS records of external-dns: its owner id is not known, since we are not allowed to list deployments.apps",
     ]
 
 

@@ -35,7 +35,8 @@ class Route53:
 
     def tags(self, zones: Collection[Zone]) -> dict[Zone, Mapping[str, str]]:
         by_id = {zone.id: zone for zone in zones}
-        ids, found = list(by_id), {}
+        ids = list(by_id)
+        found: dict[Zone, Mapping[str, str]] = {}
         for start in range(0, len(ids), ZONES_PER_TAGS_CALL):
             batch = ids[start : start + ZONES_PER_TAGS_CALL]
             answer = self._aws.call("route53", "list_tags_for_resources", ResourceType="hostedzone", ResourceIds=batch)
