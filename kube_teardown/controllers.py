@@ -5,17 +5,20 @@ Kubernetes' own are listed here. A system, a cloud or an operator offers its own
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from kube_teardown.kube.core import Exposed, Pod
+from kube_teardown.kube.core import SERVICES, Exposed, Pod
+from kube_teardown.kube.objects import Object
 from kube_teardown.tables.clouds import CLOUDS
 from kube_teardown.tables.operators import OPERATORS
 from kube_teardown.tables.systems import SYSTEMS
 
 _NAMING_LABELS = ("app", "k8s-app", "app.kubernetes.io/name", "name", "component")
+_GKE_SERVICES = r"gke\.networking\.io/l4-(ilb|netlb)-v\d+"
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,21 @@ class Controller:
 @dataclass(frozen=True)
 class LoadBalancerController(Controller):
     service_finalizer: str = ""
-    """Stays on a Service until its load balancer is gone, even if the Service's type was changed."""
+    """A pattern. It stays on a Service until its load balancer is gone, even if the Service's type was changed."""
+    service_requests: tuple[Mapping[str, str], ...] = ()
+    """Sets of annotations. With all of one set, a Service of any type asks it for a load balancer."""
     ingress_controller: str = ""
     """What an IngressClass names it by."""
+    ingress_webhook: str = ""
+    """The name of a webhook of its own that rejects every update of an Ingress whose class is missing."""
     lifts_protection: str = ""
     """For `not_checked` where no cloud is named: a protection in the cloud that it would lift."""
+
+    def holds(self, service: Exposed) -> bool:
+        return any(re.fullmatch(self.service_finalizer, finalizer) for finalizer in service.finalizers)
+
+    def is_asked_by(self, service: Exposed) -> bool:
+        return any(request.items() <= service.annotations.items() for request in self.service_requests)
 
     def protection(self, exposed: Exposed) -> tuple[str, str] | None:
         """The annotation that keeps it from deleting this load balancer, and the value that would allow that."""
@@ -86,7 +99,13 @@ _CONTROLLERS = (
         "the cloud controller manager",
         "its load balancer",
         r"cloud-controller-manager",
-        service_finalizer="service.kubernetes.io/load-balancer-cleanup",
+        service_finalizer=r"service\.kubernetes\.io/load-balancer-cleanup",
+    ),
+    LoadBalancerController(
+        rf"{_GKE_SERVICES}|networking\.gke\.io/ingress-finalizer(-V2)?|gateway\.finalizer\.networking\.gke\.io",
+        "GKE, whose controller runs outside the cluster",
+        "its forwarding rules, backends, health checks and firewall rules",
+        service_finalizer=_GKE_SERVICES,
     ),
     Controller(r"kubernetes\.io/pvc?-protection|foregroundDeletion|orphan", "Kubernetes itself", "what still uses it"),
     Controller(r"snapshot\.storage\.kubernetes\.io/.*", "the snapshot controller", "a snapshot", "snapshot-controller"),
@@ -117,8 +136,22 @@ def of_load_balancers() -> list[LoadBalancerController]:
 
 def holds_load_balancer(service: Exposed) -> bool:
     """Whether the Service has a load balancer, or still had one when its controller last looked."""
-    finalizers = {each.service_finalizer for each in of_load_balancers()}
-    return service.spec.type == "LoadBalancer" or not finalizers.isdisjoint(service.finalizers)
+    return service.spec.type == "LoadBalancer" or bool(service.finalizers and holders(service))
+
+
+def holders(service: Exposed) -> list[LoadBalancerController]:
+    """The controllers whose finalizer says that they have a load balancer for the Service."""
+    return [each for each in of_load_balancers() if each.holds(service)]
+
+
+def is_losing_load_balancer(obj: Object) -> bool:
+    """Whether it is a Service that no longer asks for its load balancer. That goes without the Service being deleted.
+
+    Annotations count only with their controller's finalizer: charts put them on Services that no controller serves.
+    """
+    if not isinstance(obj, Exposed) or obj.type is not SERVICES or obj.spec.type == "LoadBalancer":
+        return False
+    return not any(each.is_asked_by(obj) for each in holders(obj))
 
 
 def disk_drivers() -> tuple[DiskDriver, ...]:

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from kube_teardown import durations
-from kube_teardown.controllers import Controller, runs_a_known_one
+from kube_teardown.controllers import Controller, is_losing_load_balancer, runs_a_known_one
 from kube_teardown.diagnosis import conditions
 from kube_teardown.errors import StoppedError, TeardownError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import EVENTS, PODS, SERVICES, Exposed
+from kube_teardown.kube.core import EVENTS, PODS
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Object, T
 from kube_teardown.kube.view import View, field_is
@@ -43,7 +43,7 @@ class Case:
     def operations(self) -> tuple[str, ...]:
         """The requests, ours or a controller's, that must still be admitted before the object is gone."""
         obj = self.obj
-        if isinstance(obj, Exposed) and obj.type is SERVICES and obj.spec.type != "LoadBalancer":
+        if is_losing_load_balancer(obj):
             return ("UPDATE",)
         if obj.terminating:  # A pod's end is its kubelet's delete.
             return ("UPDATE",) if obj.finalizers else ("DELETE",)

@@ -4,16 +4,16 @@ import json
 import shlex
 from collections.abc import Callable
 
-from kube_teardown.controllers import CSI, UNKNOWN, LoadBalancerController, owner_of
-from kube_teardown.diagnosis import denials, webhooks
+from kube_teardown.controllers import CSI, UNKNOWN, LoadBalancerController, is_losing_load_balancer, owner_of
+from kube_teardown.diagnosis import denials, routes, webhooks
 from kube_teardown.diagnosis.case import Case, Cause, quote, since
 from kube_teardown.kube.core import (
     ATTACHMENTS,
+    GATEWAYS,
     INGRESS_CLASSES,
     INGRESSES,
     NODES,
     PODS,
-    SERVICES,
     SNAPSHOTS,
     Claim,
     Exposed,
@@ -22,6 +22,7 @@ from kube_teardown.kube.core import (
     Volume,
     uses_claims,
 )
+from kube_teardown.kube.objects import Object
 from kube_teardown.kube.openshift import REGISTRY_FINALIZER, REGISTRY_NAMESPACE, RegistryConfig
 from kube_teardown.targets import signs
 
@@ -98,25 +99,36 @@ def volume_not_reclaimed(case: Case) -> Cause | None:
 
 def ingress_without_class(case: Case) -> Cause | None:
     ingress = case.obj
-    if not isinstance(ingress, Exposed) or ingress.type is not INGRESSES or not ingress.finalizers:
+    if not isinstance(ingress, Exposed) or ingress.type is not INGRESSES or not _is_held(ingress):
         return None
     if not (name := ingress.spec.ingress_class_name) or case.view.get(case.api, INGRESS_CLASSES, name):
         return None
-    finalizer = ingress.finalizers[0]
-    owner = owner_of(finalizer)
-    known = owner.ingress_controller if isinstance(owner, LoadBalancerController) else ""
-    whose = f", with the controller {known}" if known else ""
-    return Cause(
-        f"its IngressClass {name} is gone, so its controller ignores it and the finalizer {finalizer} remains",
-        f"Create that IngressClass again{whose}.\n{_way_out(finalizer)}",
-    )
+    owners = (owner for owner in map(owner_of, ingress.finalizers) if isinstance(owner, LoadBalancerController))
+    owner = next(owners, None)
+    whose = f", with the controller {owner.ingress_controller}" if owner and owner.ingress_controller else ""
+    # With other parameters, the controller could replace the load balancer of a kept Ingress of that class.
+    remedy = f"Create that IngressClass again as it was{whose}."
+    # This annotation takes the place of the class.
+    hooks = () if "kubernetes.io/ingress.class" in ingress.annotations else webhooks.on_the_way(case)
+    if owner and any(hook.name == owner.ingress_webhook for _, hook, _ in hooks):
+        rejects = f"the webhook {owner.ingress_webhook} rejects every update, and no finalizer can come off"
+        return Cause(f"its IngressClass {name} is gone, so {rejects}", remedy)
+    held = held_by(case, list(ingress.finalizers))
+    return Cause(f"its IngressClass {name} is gone, and {held.reason}", f"{remedy}\n{held.remedy}")
+
+
+def gateway_with_routes(case: Case) -> Cause | None:
+    if case.obj.type is not GATEWAYS or not _is_held(case.obj) or not (hint := routes.of_gateway(case)):
+        return None
+    held = held_by(case, list(case.obj.finalizers))
+    return Cause(f"{held.reason}; {hint.reason}", f"{hint.remedy}\n{held.remedy}")
 
 
 def former_load_balancer(case: Case) -> Cause | None:
-    if not isinstance(service := case.obj, Exposed) or service.type is not SERVICES or service.terminating:
+    if not is_losing_load_balancer(service := case.obj) or service.terminating:
         return None
     held = [name for name in service.finalizers if isinstance(owner_of(name), LoadBalancerController)]
-    return held_by(case, held) if held and service.spec.type != "LoadBalancer" else None
+    return held_by(case, held) if held else None
 
 
 def node_left_over(case: Case) -> Cause | None:
@@ -141,7 +153,7 @@ def registry_not_removed(case: Case) -> Cause | None:
 
 
 def finalizer_remains(case: Case) -> Cause | None:
-    return held_by(case, list(case.obj.finalizers)) if case.obj.terminating and case.obj.finalizers else None
+    return held_by(case, list(case.obj.finalizers)) if _is_held(case.obj) else None
 
 
 def held_by(case: Case, finalizers: list[str]) -> Cause:
@@ -170,6 +182,10 @@ def made_again(case: Case) -> Cause:
     return Cause(f"{manager} keeps making it again, and no fence stops that", remedy)
 
 
+def _is_held(obj: Object) -> bool:
+    return obj.terminating and bool(obj.finalizers)
+
+
 def _retain(case: Case) -> str:
     """The volume must stay: it is what tells a later run that its disk is kept."""
     patch = {"metadata": {"annotations": {signs.KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
@@ -192,6 +208,7 @@ RULES: tuple[Callable[[Case], Cause | None], ...] = (
     pod_shutting_down,
     volume_not_reclaimed,
     ingress_without_class,
+    gateway_with_routes,
     former_load_balancer,
     node_left_over,
     registry_not_removed,

@@ -8,6 +8,8 @@ from pydantic import AliasChoices, Field
 
 from kube_teardown.kube.objects import Condition, Kind, Model, Object, Reference
 
+_GATEWAY_API = "gateway.networking.k8s.io"
+
 
 class _Address(Model):
     hostname: str = ""
@@ -57,12 +59,27 @@ class Exposed(Object):
         return [name for entry in self.spec.rules + self.spec.listeners if (name := entry.host or entry.hostname)]
 
 
+class _Parent(Model):
+    group: str = _GATEWAY_API
+    kind: str = "Gateway"
+    namespace: str = ""
+    name: str = ""
+
+
 class _RouteSpec(Model):
-    parent_refs: tuple[Reference, ...] = ()
+    parent_refs: tuple[_Parent, ...] = ()
 
 
 class Route(Object):
     spec: _RouteSpec = Field(default_factory=_RouteSpec)
+
+    @property
+    def gateways(self) -> list[tuple[str, str] | None]:
+        """The namespace and name of each parent, in order. None for one that is no Gateway, such as a Service."""
+        return [
+            (ref.namespace or self.namespace, ref.name) if (ref.group, ref.kind) == (_GATEWAY_API, "Gateway") else None
+            for ref in self.spec.parent_refs
+        ]
 
 
 class _ClaimSource(Model):
@@ -357,10 +374,10 @@ SECRET_NAMES = Kind("Secret", "", "secrets", Object)
 SERVICES = Kind("Service", "", "services", Exposed)
 INGRESSES = Kind("Ingress", "networking.k8s.io", "ingresses", Exposed)
 INGRESS_CLASSES = Kind("IngressClass", "networking.k8s.io", "ingressclasses", Object)
-GATEWAYS = Kind("Gateway", "gateway.networking.k8s.io", "gateways", Exposed)
-GATEWAY_CLASSES = Kind("GatewayClass", "gateway.networking.k8s.io", "gatewayclasses", Object)
+GATEWAYS = Kind("Gateway", _GATEWAY_API, "gateways", Exposed)
+GATEWAY_CLASSES = Kind("GatewayClass", _GATEWAY_API, "gatewayclasses", Object)
 ROUTES = tuple(
-    Kind(f"{protocol}Route", GATEWAYS.group, f"{protocol.lower()}routes", Route)
+    Kind(f"{protocol}Route", _GATEWAY_API, f"{protocol.lower()}routes", Route)
     for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")
 )
 PODS = Kind("Pod", "", "pods", Pod, bulky=True)

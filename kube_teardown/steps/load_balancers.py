@@ -1,16 +1,20 @@
 """Load balancers go before the nodes: the controller that removes them runs there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from kube_teardown import controllers, durations, findings
+from kube_teardown.controllers import LoadBalancerController
 from kube_teardown.findings import Finding
 from kube_teardown.gate.step import Steps
 from kube_teardown.keeping.kept import TOO_LATE, Kept
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import EVENTS, GATEWAYS, INGRESSES, SERVICES, Exposed, Volume
+from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 from kube_teardown.steps import dns_names
 from kube_teardown.steps.in_cluster import InClusterStep
+from kube_teardown.steps.routes import Routes
 from kube_teardown.targets import notes
 from kube_teardown.targets.notes import Notes
 
@@ -24,22 +28,33 @@ class LoadBalancers(InClusterStep):
         self._settled = frozenset[str]() if self.is_pending else self.record.noted(self._note)
         self._names: dict[str, tuple[str, str]] = {}
         self._since: dict[str, float] = {}
+        self._routes = Routes(self)
 
     def needs(self) -> Iterator[Need]:
         verbs = READ if self.cluster.keeps(self.name) else f"{READ} get delete"
         yield from (Need(self.cluster.workload, kind, verbs) for kind in self.kinds)
         yield Need(self.cluster.workload, EVENTS, READ)
 
+    def fenced(self) -> Iterable[Kind[Any]]:
+        return () if self.cluster.keeps(self.name) else (*self.kinds, *self._routes.fenced())
+
+    def find(self, view: View) -> list[Finding]:
+        found = super().find(view)
+        return [*self._routes.going_before(found, view), *found]
+
     def candidates(self, kept: Kept, view: View) -> Iterator[Finding]:
         workload, mounted = self.cluster.workload, self._mounted_through(kept)
+        owners = controllers.of_load_balancers()
         for exposed in kept.contents.exposed:
-            if exposed.type is SERVICES and exposed.spec.type != "LoadBalancer":
-                yield findings.wait(workload, exposed, "it was a load balancer, which is still being removed")
+            if controllers.is_losing_load_balancer(exposed):
+                finding = findings.wait(workload, exposed, "it was a load balancer, which is still being removed")
+                yield _with_its_protection(finding, exposed, controllers.holders(exposed))
                 continue
-            finding = findings.delete(workload, exposed)
+            is_unusual = exposed.type is SERVICES and exposed.spec.type != "LoadBalancer"
+            finding = findings.delete(workload, exposed, "its annotations give it a load balancer" * is_unusual)
             if volume := mounted.get(exposed.uid):
                 finding.act, finding.reason = None, f"{volume} is mounted through it, and goes first"
-            yield _with_its_protection(finding, exposed)
+            yield _with_its_protection(finding, exposed, owners)
         if not self.cluster.keeps(self.name):
             yield from self._silent(view, present={exposed.uid for exposed in kept.contents.exposed})
 
@@ -77,7 +92,7 @@ class LoadBalancers(InClusterStep):
             kept += names if finding.action == "keep" or finding.reason.startswith(TOO_LATE) else []
             if finding.action == "keep":
                 continue
-            doomed += names if exposed.addresses else []
+            doomed += names if exposed.addresses or controllers.holders(exposed) else []
             unchecked += () if self.cluster.spec.cloud else _unasked_protections(exposed)
             if exposed.type is SERVICES and exposed.addresses and not set(exposed.finalizers) - {"orphan"}:
                 silent.append(exposed.uid)
@@ -91,9 +106,9 @@ class LoadBalancers(InClusterStep):
         return notes.merged([ours, self.begun(found), dns_names.to_note(self.cluster, found)])
 
 
-def _with_its_protection(finding: Finding, exposed: Exposed) -> Finding:
+def _with_its_protection(finding: Finding, exposed: Exposed, owners: list[LoadBalancerController]) -> Finding:
     """Adds a veto for an annotation with which its controller would never let go of the object."""
-    for key, lifted in filter(None, (each.protection(exposed) for each in controllers.of_load_balancers())):
+    for key, lifted in filter(None, (each.protection(exposed) for each in owners)):
         cause = f"its annotation {key} switches deletion protection on"
         finding.problem, finding.veto = (cause, "") if exposed.terminating else ("", cause)
         finding.remedy = f"If it should go: {finding.kubectl('annotate', '--overwrite', f'{key}={lifted}')}"
@@ -102,5 +117,5 @@ def _with_its_protection(finding: Finding, exposed: Exposed) -> Finding:
 
 def _unasked_protections(exposed: Exposed) -> Iterator[str]:
     for owner in map(controllers.owner_of, exposed.finalizers):
-        if isinstance(owner, controllers.LoadBalancerController) and owner.lifts_protection:
+        if isinstance(owner, LoadBalancerController) and owner.lifts_protection:
             yield f"{owner.lifts_protection}: no cloud is named"

@@ -1,12 +1,15 @@
 """The fence: a ValidatingAdmissionPolicy that stops what we delete from being made again.
 
-It denies creation, and a Service's change to LoadBalancer. It never denies another update, since
+It denies creation, and the change by which a Service asks for a load balancer. It never denies another update, since
 controllers have to take their finalizers off.
 """
 
+import json
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
+from kube_teardown import controllers
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SERVICES
 from kube_teardown.kube.errors import AdmissionError
@@ -25,14 +28,18 @@ _GROUP = "admissionregistration.k8s.io"
 POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
 BINDINGS = Kind("ValidatingAdmissionPolicyBinding", _GROUP, "validatingadmissionpolicybindings", Object)
 
-_NO_NEW_LOAD_BALANCER = (
-    "object.spec.type != 'LoadBalancer' || (oldObject != null && oldObject.spec.type == 'LoadBalancer')"
-)
+
+@dataclass(frozen=True)
+class Partly(Kind[Any]):
+    """A kind of which the fence still admits some new objects."""
+
+    admitted: str = "false"
+    """Says which, in CEL."""
 
 
 def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], closed: bool = False) -> None:
     """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
-    services = _NO_NEW_LOAD_BALANCER if SERVICES in kinds else "true"
+    services = _no_new_load_balancer() if SERVICES in kinds else "true"
     plurals: dict[str, set[str]] = {}
     for kind in kinds:
         if kind != SERVICES:
@@ -41,8 +48,9 @@ def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], 
         _rule(SERVICES.group, [SERVICES.plural], "CREATE", "UPDATE"),
         *(_rule(group, plurals[group], "CREATE") for group in sorted(plurals)),
     ]
-    is_service = "request.resource.group == '' && request.resource.resource == 'services'"
-    allowed = f"{is_service} && object.metadata.name != '{NAME}' && ({services})"
+    admitted = {SERVICES: f"object.metadata.name != '{NAME}' && ({services})"}
+    admitted |= {kind: kind.admitted for kind in kinds if isinstance(kind, Partly)}
+    allowed = " || ".join(f"({_is_for(kind)} && ({condition}))" for kind, condition in admitted.items())
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": rules},
@@ -51,6 +59,28 @@ def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], 
     api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
     metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
     api.apply(BINDINGS, {"metadata": metadata, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
+
+
+def _is_for(kind: Kind[Any]) -> str:
+    return f"request.resource.group == '{kind.group}' && request.resource.resource == '{kind.plural}'"
+
+
+def _no_new_load_balancer() -> str:
+    """Admits a Service that asks for none, and an update of one that asked already."""
+    had_type = "oldObject != null && oldObject.spec.type == 'LoadBalancer'"
+    asks_anew = f"({_asks('object')}) && (oldObject == null || !({_asks('oldObject')}))"
+    return f"({had_type}) || (object.spec.type != 'LoadBalancer' && !({asks_anew}))"
+
+
+def _asks(service: str) -> str:
+    """Whether the Service has the annotations for which a controller makes a load balancer, whatever its type."""
+    found = f"{service}.metadata.annotations"
+    requests = (
+        " && ".join(f"{json.dumps(k)} in {found} && {found}[{json.dumps(k)}] == {json.dumps(v)}" for k, v in pairs)
+        for controller in controllers.of_load_balancers()
+        for pairs in (request.items() for request in controller.service_requests)
+    )
+    return f"has({found}) && ({' || '.join(requests) or 'false'})"
 
 
 def kept_steps(api: Api) -> frozenset[str]:

@@ -126,6 +126,22 @@ def test_a_service_that_was_a_load_balancer_is_waited_for_and_not_deleted(cluste
     assert cluster.workload.get("Service", "shop/web")
 
 
+def test_the_services_of_eks_auto_mode_and_gke_are_awaited_whatever_their_type(cluster, teardown):
+    attributes = "service.beta.kubernetes.io/aws-load-balancer-attributes"
+    held = {"auto": "service.eks.amazonaws.com/resources", "gke": "gke.networking.io/l4-ilb-v2"}
+    for name, finalizer in held.items():
+        metadata = {"finalizers": [finalizer], "annotations": {attributes: "deletion_protection.enabled=true"}}
+        cluster.workload.create(new("v1", "Service", f"shop/{name}", metadata, spec={"ports": [{"port": 80}]}))
+
+    refused = teardown("delete", cluster.target, "--yes")
+    assert (refused.exit_code, refused.blockers) == (4, ["Service shop/auto"])
+    paste(cluster.sandbox, blocker(refused), "If it should go: ")
+    result = blocked(teardown, cluster, ("it belongs to EKS Auto Mode", "it belongs to GKE"))
+
+    assert "no pod here" not in result.stdout
+    assert (machines_untouched(cluster), deleted(cluster.sandbox, "services")) == (True, [])
+
+
 def test_an_ingress_whose_class_went_first_is_named(cluster, teardown):
     cluster.add_ingress("shop/front")
     cluster.workload.delete("IngressClass", "alb")

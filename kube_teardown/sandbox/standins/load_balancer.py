@@ -4,8 +4,8 @@ import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, uid_of
-from kube_teardown.sandbox.standins.base import Item, StandIn
+from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, key_of, uid_of
+from kube_teardown.sandbox.standins.base import RETRY_SECONDS, Item, StandIn
 from kube_teardown.sandbox.standins.site import Site
 
 FINALIZERS = {
@@ -14,10 +14,28 @@ FINALIZERS = {
     "Gateway": "gateway.k8s.aws/alb",
 }
 GROUP = "alb.ingress.kubernetes.io/group.name"
+AWS_FINALIZER = "service.k8s.aws/resources"
+AWS_REQUEST = {
+    "service.beta.kubernetes.io/aws-load-balancer-type": "external",
+    "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "instance",
+}
+"""With these annotations a Service of any type gets a load balancer from the AWS Load Balancer Controller."""
 
 
 def address_of(found: Object | None) -> object:
     return dig(found, "status", "loadBalancer", "ingress") or dig(found, "status", "addresses")
+
+
+def _asks_aws(found: Object) -> bool:
+    return AWS_REQUEST.items() <= (dig(found, "metadata", "annotations") or {}).items()
+
+
+def _can_have_address(found: Object) -> bool:
+    return bool(found["kind"] != "Service" or found["spec"]["type"] == "LoadBalancer")
+
+
+def _finalizer_for(found: Object) -> str:
+    return AWS_FINALIZER if _asks_aws(found) else FINALIZERS[found["kind"]]
 
 
 @dataclass
@@ -36,6 +54,8 @@ class LoadBalancer(StandIn):
         super().__init__(site)
         self.sharing: dict[str, str] = {}
         """A group for an object's key. Like Ingresses with GROUP, a group has one load balancer until its last goes."""
+        self.waits_for_routes = False
+        """Whether a Gateway stays while a route names it, as under the AWS Load Balancer Controller 2.13 to 2.17."""
         self._balancers: dict[Item, _Balancer] = {}
         self._groups_lock = threading.Lock()
         site.listen(self.plane.informer("IngressClass"), lambda found, gone: site.wake("classes"))
@@ -50,13 +70,24 @@ class LoadBalancer(StandIn):
                 return
         if found is None or not self.site.holds(lambda: self._has_class(found), item, "classes"):
             return
-        if not is_deleting(found) and (item.kind != "Service" or found["spec"]["type"] == "LoadBalancer"):
+        if not is_deleting(found) and (_can_have_address(found) or _asks_aws(found)):
             self._ensure(item, found)
+        elif item.kind == "Gateway" and self.waits_for_routes and self._has_routes(found):
+            self.warn(found, "FailedDeleteRoutesAttached", "Gateway deletion invoked with routes attached")
+            self.site.queue.add(item, RETRY_SECONDS)
         elif self._is_ours(item, found) and self._remove(item, found):
-            self.remove_finalizers(found, FINALIZERS[item.kind])
+            self.remove_finalizers(found, _finalizer_for(balancer.owner if balancer else found))
+
+    def _has_routes(self, gateway: Object) -> bool:
+        return any(
+            f"{ref.get('namespace', route['metadata']['namespace'])}/{ref['name']}" == key_of(gateway)
+            for route in self.plane.list("HTTPRoute")
+            for ref in dig(route, "spec", "parentRefs") or ()
+            if ref.get("kind", "Gateway") == "Gateway"
+        )
 
     def _is_ours(self, item: Item, found: Object) -> bool:
-        return item in self._balancers or FINALIZERS[item.kind] in finalizers_of(found)
+        return item in self._balancers or _finalizer_for(found) in finalizers_of(found)
 
     def _has_class(self, found: Object) -> bool:
         name = dig(found, "spec", "ingressClassName")
@@ -64,10 +95,10 @@ class LoadBalancer(StandIn):
 
     def _ensure(self, item: Item, found: Object) -> None:
         if item.key not in self.site.without_finalizer:
-            found = self.add_finalizers(found, FINALIZERS[item.kind])
+            found = self.add_finalizers(found, _finalizer_for(found))
         if item not in self._balancers:
             self._join(item, found)
-        if not address_of(found):
+        if _can_have_address(found) and not address_of(found):
             host = self.site.cloud.address(self._balancers[item].id)
             if item.kind == "Gateway":
                 self.set_status(found, {"addresses": [{"type": "Hostname", "value": host}]})
