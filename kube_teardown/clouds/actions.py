@@ -9,11 +9,17 @@ class Actions(Protocol):
     def delete(self, id: str) -> None:
         """Must be safe to repeat."""
 
+    def can_tag(self, id: str, value: str) -> bool:
+        """Whether the keep tag with this value is still to be tried."""
+
+    def tag(self, id: str, value: str) -> None:
+        """Writes the keep tag. If the cloud refuses that for good, this returns, and `can_tag` is then false."""
+
     def unprotect_command(self, id: str) -> str | None:
         """Asks the cloud about deletion protection. Returns the command that switches it off, or None if it is off."""
 
     def delete_command(self, id: str) -> str:
-        """Asked only about an instance or a load balancer, as is `tag_command`."""
+        """Asked only about an instance or a load balancer."""
 
     def tag_command(self, id: str, key: str, value: str) -> str: ...
 

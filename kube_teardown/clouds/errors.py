@@ -7,6 +7,14 @@ class GoneError(TransientError):
     """What the call named does not exist."""
 
 
+class InUseError(TransientError):
+    """The cloud will not delete it while something uses it."""
+
+
+class UsedByError(BlockedError, TransientError):
+    """The same, with a remedy. It is still tried again soon, since most users are about to let go."""
+
+
 class ThrottledError(TransientError):
     """The cloud asks for fewer calls."""
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
+from kube_teardown.clouds import keep_tag
 from kube_teardown.clouds.actions import Actions
-from kube_teardown.clouds.policy import KEEP_TAG, Verdict, why_spared
+from kube_teardown.clouds.keep_tag import KEEP_TAG
+from kube_teardown.clouds.policy import Verdict, why_spared
 from kube_teardown.clouds.resources import CloudResource, Role
 from kube_teardown.clouds.scope import Scope
 from kube_teardown.findings import Finding
@@ -17,6 +19,7 @@ UNTAG = "Remove that tag, if it should go."
 class Holder(NamedTuple):
     fate: Literal["going", "kept", "stranger"]
     title: str
+    verdict: Verdict | None = None
 
 
 class Order:
@@ -29,6 +32,7 @@ class Order:
         self._users: dict[str, list[str]] = defaultdict(list)
         self._rules: dict[str, list[CloudResource]] = defaultdict(list)
         self._taken_by: dict[str, CloudResource] = {}
+        self._end_with_an_instance = {id for resource in resources.values() for id in resource.takes}
         for resource in resources.values():
             for used in resource.uses:
                 if resource.role is Role.RULE:
@@ -60,7 +64,11 @@ class Order:
             elif verdict.action == "delete":
                 self._schedule(finding, resource)
                 yield from self._revoke_rules_first(finding)
+            if finding.action == "keep":
+                finding.left_over = self._is_left_over(resource)
+                self._tag(finding, resource)
             self._guard_end(finding, resource)
+            self._guard_from_driver(finding, resource)
             self._guard_from_host(finding, resource)
             yield finding
 
@@ -72,8 +80,40 @@ class Order:
             finding.action = "wait"
 
     def _delete_or_keep(self, id: str) -> str:
-        delete, keep = self.actions.delete_command(id), self.actions.tag_command(id, KEEP_TAG, "true")
+        delete, keep = self.actions.delete_command(id), self.actions.tag_command(id, KEEP_TAG, keep_tag.CHOSEN)
         return f"If it is the cluster's:  {delete}\nIf it should stay:  {keep}"
+
+    def _is_left_over(self, resource: CloudResource) -> bool:
+        """What is attached to something counts only as that does, unless one of the cluster's volumes named it."""
+        id = resource.id
+        if not self._verdicts[id].left_over or id in self.scope.retained_disks or self.scope.dooms(id):
+            return self._verdicts[id].left_over
+        holders = (holder for each in resource.attached_to for holder in self._holders(each))
+        return id not in self._end_with_an_instance and all(
+            holder.fate == "going" or (holder.verdict and holder.verdict.left_over) for holder in holders
+        )
+
+    def _tag(self, finding: Finding, resource: CloudResource) -> None:
+        """Leaves out what will go all the same: a tag on that would be a veto, and of our own making."""
+        id, verdict = resource.id, self._verdicts[resource.id]
+        value = verdict.tag
+        if verdict.action == "delete" and resource.role is Role.BALANCER_PART:  # Only its use shows whose part it is.
+            value = max((holder.verdict.tag for holder in self._all_holders(resource) if holder.verdict), default="")
+        is_a_nodes = id in self._end_with_an_instance and id not in self.scope.kept_disks
+        if resource.going or is_a_nodes or self.scope.goes_with_control_plane(resource):
+            return
+        if value and keep_tag.lacks(resource, value) and self.actions.can_tag(id, value):
+            finding.act, finding.verb = partial(self.actions.tag, id, value), "tag as kept"
+            finding.reason += f"; it gets the tag {KEEP_TAG}={value}"
+
+    def _guard_from_driver(self, finding: Finding, disk: CloudResource) -> None:
+        """Vetoes a disk whose tag says `retain` while its volume does not. The driver goes by the volume."""
+        scope = self.scope
+        is_safe = disk.id in scope.kept_disks or disk.id in scope.released_disks or scope.is_unseen or why_spared(disk)
+        if keep_tag.says_retain(disk) and scope.dooms(disk.id) and not (is_safe or scope.delete_retained or disk.going):
+            cause = f"{disk} has the tag {KEEP_TAG}={keep_tag.RETAIN}, but its volume's reclaim policy is Delete"
+            keep = self.actions.tag_command(disk.id, KEEP_TAG, keep_tag.CHOSEN)
+            self.veto(finding, cause, f"{UNTAG}\nIf it should stay:  {keep}")
 
     def _guard_end(self, finding: Finding, instance: CloudResource) -> None:
         """Vetoes the end of an instance that is kept or would take a kept disk along, whoever would end it."""
@@ -89,7 +129,8 @@ class Order:
         """Vetoes what has a keep tag, which a host does not obey. A neighbour's disk stays for another reason."""
         if resource.going or not (reason := why_spared(resource)):
             return
-        if resource.role is Role.DISK and self.scope.host_takes_disks and finding.reason == reason:
+        is_only_tagged = resource.role is Role.DISK and finding.reason.endswith(reason)
+        if is_only_tagged and self.scope.goes_with_control_plane(resource):
             remedy = f"Run again, and without --workload-gone, so that its volume can be checked. Or: {UNTAG}"
         elif resource.id not in self.scope.host_sweeps:
             return
@@ -105,10 +146,12 @@ class Order:
         return id in self._verdicts and self._verdicts[id].action == "delete"
 
     def _is_kept(self, disk: str) -> bool:
-        return disk in self.scope.kept_disks or bool(disk in self.resources and why_spared(self.resources[disk]))
+        found = self.resources.get(disk)
+        is_tagged = bool(found and (why_spared(found) or keep_tag.says_retain(found)))
+        return (is_tagged or disk in self.scope.kept_disks) and not self._is_deleted(disk)
 
     def _schedule(self, finding: Finding, resource: CloudResource) -> None:
-        holders = [h for id in (*resource.attached_to, *self._users[resource.id]) for h in self._holders(id)]
+        holders = self._all_holders(resource)
         by_fate = {holder.fate: holder.title for holder in reversed(holders)}
         if "kept" in by_fate:
             finding.action, finding.reason = "keep", f"it is used by {by_fate['kept']}, which is kept"
@@ -123,6 +166,7 @@ class Order:
             finding.reason = f"it waits for {by_fate['going']}"
         else:
             finding.act = partial(self.actions.delete, resource.id)
+            finding.verb = "revoke" if resource.role is Role.RULE else "delete"
 
     def _revoke_rules_first(self, finding: Finding) -> Iterator[Finding]:
         """Yields the rules that hold a resource. They are revoked only once it is otherwise free to go."""
@@ -135,6 +179,9 @@ class Order:
         if finding.act:
             finding.act, finding.reason = None, f"it waits for {rules[0]} in {rules[0].parent}"
 
+    def _all_holders(self, resource: CloudResource) -> list[Holder]:
+        return [holder for id in (*resource.attached_to, *self._users[resource.id]) for holder in self._holders(id)]
+
     def _holders(self, id: str) -> Iterator[Holder]:
         resource = self.resources.get(id)
         if resource is None:
@@ -146,6 +193,6 @@ class Order:
         elif resource.going:
             yield Holder("going", str(resource))
         elif verdict := self._verdicts.get(id):
-            yield Holder("kept" if verdict.action == "keep" else "going", str(resource))
+            yield Holder("kept" if verdict.action == "keep" else "going", str(resource), verdict)
         else:
-            yield Holder("stranger", str(resource))
+            yield Holder("stranger", f"{resource} ({resource.about})" if resource.about else str(resource))

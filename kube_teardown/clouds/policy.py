@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from kube_teardown.clouds import keep_tag
 from kube_teardown.clouds.resources import CloudResource, Ownership, Role
 from kube_teardown.clouds.scope import Scope
 from kube_teardown.errors import RefusedError
 from kube_teardown.report import Action
 
-KEEP_TAG = "kube-teardown.dev/keep"
-KEEP_TAGS = (KEEP_TAG, "kube-teardown.dev/protect")
+BILLING = (Role.LOAD_BALANCER, Role.ADDRESS, Role.INSTANCE, Role.DISK, Role.SNAPSHOT)
 TIME_TO_ATTACH = timedelta(minutes=5)
 """How long a node may take to attach an interface that it has made. The network plugin's own cleaner waits as long."""
 
@@ -24,6 +24,10 @@ class Verdict:
     reason: str = ""
     doubtful: bool = False
     """It may be the cluster's, and only a person can say."""
+    tag: str = ""
+    """The value of the keep tag that it should have."""
+    left_over: bool = False
+    """Should it stay, it may bill, and neither the user nor the kind of target chose that."""
 
 
 def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdict | None:
@@ -33,19 +37,20 @@ def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdi
         return Verdict("wait", f"{scope.cloud} is deleting it")
     if verdict := _under_another_name(resource, ownership, scope):
         return verdict
-    if not (is_doomed or _concerns_cluster(resource, scope)):
+    if not (is_doomed or ownership.is_linked or _concerns_cluster(resource, scope)):
         return _under_a_longer_name(resource, scope)
+    left_over = _would_be_left_over(resource, ownership, scope)
     if reason := (
         ownership.foreign
-        or _chosen_to_stay(resource, scope)
+        or _meant_to_stay(resource, ownership, scope)
         or _still_needed(resource, scope)
         or ownership.unproven
         or (not is_doomed and _in_doubt(resource, ownership, scope))
     ):
-        return Verdict("keep", reason)
+        return Verdict("keep", reason, tag=_tag(resource, ownership, scope), left_over=left_over)
     if ownership.needs_machine and not is_doomed:
         return Verdict("wait", "it carries the cluster's tag, but none of the cluster's machines named it", True)
-    return Verdict("delete")
+    return Verdict("delete", left_over=left_over)
 
 
 def refuse_if_workers_live(resources: Iterable[CloudResource], scope: Scope) -> None:
@@ -60,9 +65,8 @@ def refuse_if_workers_live(resources: Iterable[CloudResource], scope: Scope) -> 
 
 def why_spared(resource: CloudResource) -> str | None:
     """Says why a resource must stay whoever would delete it: the teardown, or a controller that it sets off."""
-    for key in KEEP_TAGS:
-        if resource.tags.get(key, "false").strip().lower() != "false":
-            return f"{resource} has the tag {key}"
+    if key := keep_tag.choice_on(resource):
+        return f"{resource} has the tag {key}"
     if resource.shared_with:
         return f"{resource} also serves a target group of the cluster {resource.shared_with}"
     return None
@@ -109,7 +113,8 @@ def _under_another_name(resource: CloudResource, ownership: Ownership, scope: Sc
         return None
     reason = f"it has the address of a Service, Ingress or Gateway that is deleted, but {whose}"
     if why_spared(resource) or ownership.has_manager or not (resource.clusters or resource.made_for):
-        return Verdict("keep", why_spared(resource) or f"{reason}, and no controller of the cluster made it")
+        reason = why_spared(resource) or f"{reason}, and no controller of the cluster made it"
+        return Verdict("keep", reason, left_over=not (why_spared(resource) or resource.clusters))
     return Verdict("wait", "its controller deletes it") if scope.controllers_at_work else Verdict("wait", reason, True)
 
 
@@ -120,6 +125,7 @@ def _concerns_cluster(resource: CloudResource, scope: Scope) -> bool:
         or resource.id in scope.nodes
         or resource.id in scope.ending
         or resource.id in scope.kept_disks
+        or scope.awaits(resource)
     )
 
 
@@ -128,23 +134,60 @@ def _under_a_longer_name(resource: CloudResource, scope: Scope) -> Verdict | Non
     return Verdict("keep", f"it belongs to the cluster {longer[0]}, not {scope.name}") if longer else None
 
 
-def _chosen_to_stay(resource: CloudResource, scope: Scope) -> str | None:
-    role = resource.role
-    if role is Role.SNAPSHOT:
+def _meant_to_stay(resource: CloudResource, ownership: Ownership, scope: Scope) -> str | None:
+    if resource.role is Role.SNAPSHOT:
         return "snapshots are always kept"
-    if reason := why_spared(resource):
-        return reason
-    is_awaited = not scope.kept_volume_names.isdisjoint(resource.tags.values())
-    if role is Role.DISK and (scope.keep_volumes or resource.id in scope.kept_disks or is_awaited):
-        return "its volume is kept"
+    if reasons := [reason for reason in (_chosen(resource, scope), why_spared(resource)) if reason]:
+        return ", and ".join(reasons)
     if resource.id in scope.released_disks:
         return "its volume went and left it behind, as when someone rescues a disk; if it should go, delete it yourself"
+    if not _is_retained(resource, scope):
+        return None
+    if scope.delete_retained:
+        return ownership.shared
+    sign = "its volume is kept by Retain" if resource.id in scope.retained_disks else "its keep tag says retain"
+    return f"{sign}; --delete-retained deletes such disks"
+
+
+def _chosen(resource: CloudResource, scope: Scope) -> str | None:
+    """Says which of the record's choices keeps it. `Retain` is not among them: a chart's author may have set that."""
+    role = resource.role
+    is_noted = resource.id in scope.kept_disks and resource.id not in scope.retained_disks
+    if role is Role.DISK and (scope.keep_volumes or is_noted or scope.awaits(resource)):
+        return "its volume is kept"
     if scope.keep_load_balancers and (role.is_balancing or (role is Role.ADDRESS and resource.made_for)):
         return "load balancers are kept"
     kept = (resource.made_for | {resource.name.lower()}) & scope.kept_load_balancers
     if kept and role not in (Role.INSTANCE, Role.DISK):
         return f"the load balancer of {min(kept)} is kept"
     return None
+
+
+def _is_retained(resource: CloudResource, scope: Scope) -> bool:
+    return resource.id in scope.retained_disks or keep_tag.says_retain(resource)
+
+
+def _tag(resource: CloudResource, ownership: Ownership, scope: Scope) -> str:
+    """Returns the keep tag's value for a kept resource that is known to be the cluster's and no one else's."""
+    is_named = resource.id in scope.kept_disks or scope.awaits(resource)
+    is_shared = resource.shared_with or resource.made_for & scope.shared_load_balancers
+    if ownership.foreign or is_shared or ((ownership.unproven or ownership.ambiguous) and not is_named):
+        return ""
+    if _chosen(resource, scope) and (resource.role.is_balancing or resource.role in (Role.DISK, Role.ADDRESS)):
+        return keep_tag.CHOSEN
+    return keep_tag.RETAIN if resource.id in scope.retained_disks else ""
+
+
+def _would_be_left_over(resource: CloudResource, ownership: Ownership, scope: Scope) -> bool:
+    if resource.role not in BILLING or ownership.is_anothers or why_spared(resource) or _chosen(resource, scope):
+        return False
+    has_doomed_address = resource.role is Role.LOAD_BALANCER and resource.name.lower() in scope.doomed_load_balancers
+    if scope.controllers_at_work and (scope.dooms(resource.id) or has_doomed_address):
+        return False  # Its controller is yet to delete it.
+    if resource.role is Role.INSTANCE:
+        return not (_still_needed(resource, scope) or resource.id in scope.ending_with_control_plane)
+    may_serve_the_api = resource.role is Role.LOAD_BALANCER and not (resource.made_for or has_doomed_address)
+    return not (resource.id in scope.host_sweeps or (may_serve_the_api and scope.has_staying_instances))
 
 
 def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
@@ -163,6 +206,9 @@ def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
 
 
 def _in_doubt(resource: CloudResource, ownership: Ownership, scope: Scope) -> str:
-    if resource.role is Role.DISK and not scope.delete_orphan_disks:
+    """Judges what is proven and not meant to stay. So a retained disk gets here only with --delete-retained."""
+    if resource.id in scope.retained_disks:
+        return ""
+    if resource.role is Role.DISK and not (scope.delete_orphan_disks or keep_tag.says_retain(resource)):
         return "no Delete volume named it; --delete-orphan-disks deletes such disks"
     return ownership.ambiguous

@@ -60,8 +60,7 @@ class Protections:
 
 def _is_at_risk(finding: Finding, order: Order) -> bool:
     return bool(
-        finding.act
-        or (finding.action == "delete" and order.rules_of(finding.name))
+        (finding.action == "delete" and (finding.act or order.rules_of(finding.name)))
         or _is_left_to_a_controller(order.resources[finding.name], order.scope)
     )
 

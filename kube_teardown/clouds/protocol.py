@@ -68,7 +68,10 @@ class Cloud(Protocol):
         """The cluster's name, if the last look found it on something that is known to be the cluster's."""
 
     def spared(self) -> Mapping[str, str]:
-        """Why disks and load balancers of the last look must stay whatever the cluster says, by id or address."""
+        """Why disks and load balancers of the last look must stay whatever the cluster says, by id or address.
+
+        With `delete_retained`, that includes each disk that another cluster has tagged or attached.
+        """
 
     def existing(self, names: Collection[str]) -> set[str]:
         """Which of these findings' names are there now."""
@@ -83,7 +86,7 @@ class Cloud(Protocol):
         """What the last look could not establish about where the cluster is, for the report's `not_checked`."""
 
     def not_permitted(self) -> list[str]:
-        """What the acts so far went without, because an older release's policy denies it. For `not_checked`."""
+        """For `not_checked`: the writes that the cloud did not allow, and what the last `find` could not place."""
 
     def describe(self) -> str:
         """One sentence on where the last `find` looked, and for which kinds."""

@@ -17,7 +17,7 @@ class Role(Enum):
     DISK = auto()
     SNAPSHOT = auto()
     RULE = auto()
-    """An entry in another resource. It has no owner, and is revoked just before what it uses or serves is deleted."""
+    """An entry in another resource. It has no marks, and is revoked just before what it uses or serves is deleted."""
     OTHER = auto()
 
     @property
@@ -35,6 +35,8 @@ class CloudResource:
     _: KW_ONLY
     name: str = ""
     """For a load balancer or an address, what a Service shows as its address."""
+    about: str = ""
+    """What helps a person to recognise it, such as its description."""
     tags: Mapping[str, str] = field(default_factory=dict)
     clusters: frozenset[str] = frozenset()
     """The names of the clusters that it is marked for."""
@@ -74,6 +76,12 @@ class Ownership:
 
     foreign: str = ""
     """Why it is someone else's."""
+    is_anothers: bool = False
+    """It is foreign because it is a neighbour's or shared, or because the system that made the cluster deletes it."""
+    shared: str = ""
+    """How another cluster has a share in this disk, which --delete-retained must then spare."""
+    is_linked: bool = False
+    """No mark on it names the cluster, but what it was made for leads there."""
     unproven: str = ""
     """Why its marks do not prove that it is the cluster's."""
     ambiguous: str = ""

@@ -35,13 +35,18 @@ class Scope:
     """In lower case."""
     doomed_load_balancers: frozenset[str] = frozenset()
     """In lower case."""
+    shared_load_balancers: frozenset[str] = frozenset()
+    """What the load balancers that also serve another cluster were made for."""
     keep_volumes: bool = False
     doomed_disks: frozenset[str] = frozenset()
     kept_disks: frozenset[str] = frozenset()
     kept_volume_names: frozenset[str] = frozenset()
     """The names of the volumes that kept claims are still waiting for."""
     released_disks: frozenset[str] = frozenset()
+    retained_disks: frozenset[str] = frozenset()
+    delete_retained: bool = False
     delete_orphan_disks: bool = False
+    is_unseen: bool = False
 
     def dooms(self, id: str) -> bool:
         """Whether the record names this instance or disk as one to delete."""
@@ -49,7 +54,11 @@ class Scope:
 
     def goes_with_control_plane(self, resource: CloudResource) -> bool:
         is_named = resource.id in self.ending_with_control_plane or resource.id in self.host_sweeps
-        return is_named or (resource.role is Role.DISK and self.host_takes_disks)
+        return is_named or (resource.role is Role.DISK and self.host_takes_disks and resource.id not in self.kept_disks)
+
+    def awaits(self, disk: CloudResource) -> bool:
+        """Whether its marks name a volume that a kept claim was waiting for."""
+        return disk.role is Role.DISK and not self.kept_volume_names.isdisjoint(disk.tags.values())
 
     @property
     def has_staying_instances(self) -> bool:

@@ -5,21 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from kube_teardown.clouds.aws import kinds
+from kube_teardown.clouds.aws import kinds, targets, users
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.sandbox.clouds.aws.calls import AwsError
+from tests.support.aws import attach, find
 
 CNI = {"cluster.k8s.amazonaws.com/name": "ci-1"}
 CONTROLLER = {"elbv2.k8s.aws/cluster": "ci-1"}
-
-
-def find(cloud, **evidence):
-    return {finding.name: finding for finding in cloud.find(Evidence(**evidence))}
-
-
-def attach(account, disk, instance):
-    account.client("ec2").attach_volume(VolumeId=disk, InstanceId=instance, Device="/dev/sdf")
 
 
 def protect(account, balancer, value="true"):
@@ -247,10 +240,15 @@ def test_a_spot_request_is_cancelled_before_its_instance_ends_and_a_neighbours_s
     assert f"--spot-instance-request-ids {doubtful[1]} --region {ours.region} && aws ec2 terminate-instances" in remedy
 
 
-def test_the_documented_policy_is_what_the_kinds_declare():
-    manual = (Path(__file__).parents[2] / "docs" / "cloud.md").read_text()
-    look, delete = json.loads(manual.partition("```json")[2].partition("```")[0])["Statement"]
-    assert (set(look["Action"]), set(delete["Action"])) == declared_actions()
+def test_the_published_policy_is_what_the_code_declares():
+    statements = json.loads((Path(__file__).parents[2] / "deploy" / "aws-policy.json").read_text())["Statement"]
+    reads, deletes = declared_actions()
+    assert {each["Sid"]: set(each["Action"]) for each in statements if each["Sid"] != "Dns"} == {
+        "Look": reads | {targets.ACTION},
+        "Delete": deletes,
+        "Explain": set(users.ACTIONS),
+        "Keep": {kind.tag_action for kind in kinds.by_name().values()},
+    }
 
 
 def test_a_teardown_calls_exactly_what_the_kinds_declare_and_can_repeat_every_act(account, ours, connect):
@@ -308,6 +306,7 @@ def test_the_rules_of_a_network_load_balancer_go_with_it_and_those_of_a_kept_one
 
     clean(connect(), kept_load_balancers={"shop/kept"})
     assert open_ports() == [2, 3]
+    account.client("elbv2").remove_tags(ResourceArns=[kept], TagKeys=["kube-teardown.dev/keep"])
     protection = {"Key": "deletion_protection.enabled", "Value": "true"}
     account.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=kept, Attributes=[protection])
     assert [finding for finding in connect().find(Evidence()) if finding.verb == "revoke"] == []

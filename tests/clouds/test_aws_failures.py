@@ -2,7 +2,7 @@ import pytest
 from botocore import exceptions
 
 from kube_teardown.clouds.aws.failures import translate
-from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError, ThrottledError
+from kube_teardown.clouds.errors import DeniedError, GoneError, InUseError, OutageError, ThrottledError
 from kube_teardown.errors import BlockedError, TransientError
 
 MEANINGS = [
@@ -12,7 +12,8 @@ MEANINGS = [
         "RequestLimitExceeded DependencyThrottle ThrottlingException PriorRequestNotComplete",
     ),
     (GoneError, "", "InvalidVolume.NotFound ResourceNotFoundException NoSuchHostedZone DBInstanceNotFoundFault"),
-    (TransientError, "", "DependencyViolation VolumeInUse ResourceInUseException HostedZoneNotEmpty DeleteConflict"),
+    (InUseError, "", "DependencyViolation VolumeInUse ResourceInUseException InvalidIPAddress.InUse"),
+    (TransientError, "", "HostedZoneNotEmpty DeleteConflict"),
     (DeniedError, "denied", "UnauthorizedOperation AccessDenied AccessDeniedException"),
     (BlockedError, "rejected the credentials", "AuthFailure ExpiredTokenException InvalidAccessKeyId"),
     (BlockedError, "refused", "OperationNotPermitted InvalidParameterException"),

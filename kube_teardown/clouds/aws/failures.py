@@ -4,7 +4,7 @@ import re
 
 from botocore import exceptions
 
-from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError, ThrottledError
+from kube_teardown.clouds.errors import DeniedError, GoneError, InUseError, OutageError, ThrottledError
 from kube_teardown.errors import BlockedError, TeardownError, TransientError
 
 # Each pattern is matched against the whole code, less an ending "Exception" or "Fault".
@@ -15,9 +15,9 @@ BAD_CREDENTIALS = re.compile(
 DENIED = re.compile("AccessDenied|AuthorizationError|Forbidden|NotAuthorized|UnauthorizedOperation")
 THROTTLED = re.compile(".*Throttl.*|PriorRequestNotComplete|RequestLimitExceeded|SlowDown|TooManyRequests")
 GONE = re.compile(".*NotFound|NoSuch.*")
+IN_USE = re.compile(".*InUse|DependencyViolation")
 BUSY = re.compile(
-    ".*InUse|.*NotEmpty|.*Conflict|ConcurrentModification|DependencyViolation|Incorrect.*State"
-    "|InvalidPaginationToken|OperationAborted"
+    ".*NotEmpty|.*Conflict|ConcurrentModification|Incorrect.*State|InvalidPaginationToken|OperationAborted"
 )
 # By the class's name, since older versions of botocore lack some of these classes.
 CREDENTIAL_CLASSES = re.compile("Credential|Token|Profile|Login|SSO")
@@ -75,6 +75,8 @@ def _answered(error: exceptions.ClientError, action: str) -> TeardownError:
         return OutageError(f"AWS failed {said}")
     if GONE.fullmatch(stem):
         return GoneError(said)
+    if IN_USE.fullmatch(stem):
+        return InUseError(said)
     if BUSY.fullmatch(stem):
         return TransientError(said)
     return BlockedError(f"AWS refused {said}")

@@ -9,17 +9,21 @@ from kube_teardown.clouds.aws import kinds, tags
 from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, filters_for
 from kube_teardown.clouds.aws.ownership import clusters_named
 from kube_teardown.clouds.aws.resources import AwsResource, Inventory
-from kube_teardown.clouds.policy import KEEP_TAGS
+from kube_teardown.clouds.keep_tag import KEEP_TAGS
+from kube_teardown.clouds.resources import Role
 
 Query = Callable[[], Iterable[AwsResource]]
 
 
-def take(aws: Calls, name: str, noted: Collection[str]) -> Inventory:
+def take(aws: Calls, name: str, noted: Collection[str], all_disks: bool = False) -> Inventory:
     """`noted` are the ids that the record names, which may carry no tag. What has just gone is still in the result."""
     every_kind = kinds.by_name().values()
-    found = _ask(partial(kind.find, aws, _by_tag(kind, name)) for kind in every_kind)
-    found |= _ask(_by_id(aws, set(noted) - found.keys()))
-    concerned = [r for r in found.values() if name in clusters_named(r) or r.id in noted]
+    filters = {kind: [] if all_disks and kind.role is Role.DISK else _by_tag(kind, name) for kind in every_kind}
+    found = _ask(partial(kind.find, aws, filters[kind]) for kind in every_kind)
+    makers = {r.made_by for r in found.values() if r.made_by and not r.attached_to}
+    found |= _ask(_by_id(aws, {*noted, *makers} - found.keys()))
+    ours = {*noted, *(r.id for r in found.values() if name in clusters_named(r))}
+    concerned = [r for r in found.values() if r.id in ours or r.made_by in ours]
     users = _ask(partial(kind.find_users, aws, concerned) for kind in every_kind)
     found |= users
     concerned += users.values()
@@ -42,7 +46,7 @@ def _in_its_holders_vpc(resource: AwsResource, found: Inventory) -> AwsResource:
 def _by_tag(kind: AwsKind, name: str) -> Filters:
     """Returns a filter for the tag keys under which a resource can name the cluster or ask to be kept."""
     keys = [f"{tags.CLUSTER}{name}*", *(prefix + name for prefix in tags.NAME_IN_KEY), *tags.NAME_IN_VALUE]
-    keys += ["karpenter.sh/discovery", *KEEP_TAGS]
+    keys += ["karpenter.sh/discovery", *KEEP_TAGS, *kind.searched_tags]
     if kind.name_tag and kind.name_tag not in keys:
         keys.append(kind.name_tag)
     return [{"Name": "tag-key", "Values": keys}]

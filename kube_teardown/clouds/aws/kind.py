@@ -15,6 +15,7 @@ Command = list[str]
 """The arguments of an `aws` command for the user to run, without the region."""
 
 VALUES_PER_FILTER = 200
+CREATE_TAGS = ["ec2", "create-tags", "--resources"]
 
 
 class Calls(Protocol):
@@ -33,6 +34,13 @@ class IdFilter(NamedTuple):
     """The EC2 filter that selects by id."""
 
 
+class User(NamedTuple):
+    """What keeps AWS from deleting a resource."""
+
+    title: str
+    remedy: str
+
+
 class AwsKind(ABC):
     """A kind needs `name`, its IAM actions, `find` and `delete`. The rest has defaults."""
 
@@ -41,11 +49,15 @@ class AwsKind(ABC):
     read_actions: tuple[str, ...]
     """The IAM actions that a plan needs."""
     delete_actions: tuple[str, ...]
+    tag_action = "ec2:CreateTags"
+    """The IAM action of `tag`."""
     role = Role.OTHER
     id_filter: IdFilter | None = None
     """Needed where `find` uses its filters and the record or another resource may name one that has no tag."""
     name_tag: str | None = None
     """A tag that proves ownership when its value is the cluster's name, as `kubernetes.io/cluster/NAME=owned` does."""
+    searched_tags: tuple[str, ...] = ()
+    """More tag keys to list it by, under which it may be the cluster's without naming it."""
     machine_tag_values: tuple[str, ...] = ()
     """Values of `kubernetes.io/cluster/NAME` that prove ownership of what one of the cluster's machines names."""
     blocks_when_borrowed = False
@@ -63,9 +75,21 @@ class AwsKind(ABC):
         """Yields new versions of resources in a finished inventory, with facts that take several resources to see."""
         return ()
 
+    def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
+        """Whether something other than `kubernetes.io/cluster/NAME=owned` proves that it is the cluster's."""
+        return self.name_tag is not None and resource.tags.get(self.name_tag) == scope.name
+
+    def is_linked(self, resource: AwsResource, scope: AwsScope) -> bool:
+        """Whether it belongs in the report though no tag names the cluster."""
+        return False
+
     def why_unproven(self, resource: AwsResource, scope: AwsScope) -> str | None:
         """Says why `kubernetes.io/cluster/NAME=owned` is not enough to delete this resource."""
         return None
+
+    def why_unmarked(self, resource: AwsResource, scope: AwsScope) -> str:
+        """Says why a resource that has no proof at all is kept."""
+        return "it has no ownership tag of this cluster"
 
     def is_made_by_controller(self, resource: AwsResource) -> bool:
         """Whether a load balancer's controller made it, and so deletes it with the load balancer."""
@@ -74,6 +98,14 @@ class AwsKind(ABC):
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         """Deletes the resource. A GoneError counts as success."""
         raise NotImplementedError(f"a {self.name} is never deleted")
+
+    def users(self, aws: Calls, resource: AwsResource) -> Iterable[User]:
+        """Asks what uses it, once AWS has refused to delete it for that. It should yield each as it is found."""
+        return ()
+
+    def tag(self, aws: Calls, resource: AwsResource, key: str, value: str) -> None:
+        """Asked only of load balancers and their parts, addresses and disks. A kind outside EC2 needs its own."""
+        aws.call("ec2", "create_tags", Resources=[resource.id], Tags=[{"Key": key, "Value": value}])
 
     def unprotect_command(self, aws: Calls, resource: AwsResource) -> Command | None:
         """Asks AWS about deletion protection. Returns the command that switches it off, or None if it is off."""
@@ -84,8 +116,8 @@ class AwsKind(ABC):
         raise NotImplementedError
 
     def tag_command(self, resource: AwsResource) -> Command:
-        """Needed where `delete_command` is. The caller adds `--tags`."""
-        raise NotImplementedError
+        """The same as `tag`. The caller adds `--tags`."""
+        return [*CREATE_TAGS, resource.id]
 
     def keep_disk_command(self, resource: AwsResource, disk: str) -> Command:
         """Needed only for a kind that `takes` disks with it."""

@@ -23,6 +23,7 @@ def described(resource: AwsResource) -> CloudResource:
         resource.id,
         kind.role,
         name=resource.name,
+        about=resource.about,
         tags=resource.tags,
         clusters=frozenset(clusters_named(resource)),
         made_for=tags.made_for(resource.tags),
@@ -43,10 +44,14 @@ def described(resource: AwsResource) -> CloudResource:
 
 def prove(resource: AwsResource, scope: AwsScope) -> Ownership:
     in_no_vpc = f"it is in no VPC, and another cluster in this region is also named {scope.name}"
+    anothers, is_linked = _why_anothers(resource, scope), kinds.of(resource).is_linked(resource, scope)
     return Ownership(
-        foreign=_why_foreign(resource, scope) or "",
+        foreign=anothers or _why_managed(resource) or "",
+        is_anothers=bool(anothers) or tags.is_a_cluster_systems(resource.tags),
+        shared=why_shared(resource, scope.name, scope.instances) or "",
+        is_linked=is_linked,
         unproven=_why_unproven(resource, scope) or "",
-        ambiguous=in_no_vpc if resource.vpc is None and scope.name_is_reused else "",
+        ambiguous=in_no_vpc if resource.vpc is None and scope.name_is_reused and not is_linked else "",
         needs_machine=resource.tags.get(tags.CLUSTER + scope.name) in kinds.of(resource).machine_tag_values,
         has_manager=bool(tags.manager(resource.tags)),
         by_local_controller=resource.vpc == scope.vpc and tags.BALANCER_CONTROLLER in resource.tags,
@@ -57,6 +62,41 @@ def clusters_named(resource: AwsResource, but: str = "") -> set[str]:
     """Returns the names of the clusters that a resource is tagged for, leaving out the tag `but`."""
     keys = (*tags.NAME_IN_VALUE, kinds.of(resource).name_tag)
     return tags.clusters(resource.tags, [key for key in keys if key and key != but])
+
+
+def instances(listed: Inventory, name: str, vpc: str | None) -> frozenset[str]:
+    """Returns the instances that are tagged for this cluster alone. One that has ended no longer shows its VPC."""
+    return frozenset(
+        each.id
+        for each in kinds.with_role(Role.INSTANCE, listed)
+        if clusters_named(each) == {name}
+        and each.tags.get(tags.CLUSTER + name) != "shared"
+        and (each.vpc == vpc or (each.gone and not each.vpc))
+    )
+
+
+def why_shared(disk: AwsResource, name: str, its_instances: frozenset[str]) -> str | None:
+    """Says how something other than the cluster has a share in a disk."""
+    if kinds.of(disk).role is not Role.DISK:
+        return None
+    if others := clusters_named(disk) - {name}:
+        return f"{disk} is tagged for the cluster {min(others)}"
+    if disk.tags.get(tags.CLUSTER + name) == "shared":
+        return f"{disk} is tagged as shared"
+    if holder := min(set(disk.attached_to) - its_instances, default=disk.lent_to):
+        return f"{disk} is attached to {holder}, which is not known as one of the cluster's instances"
+    return None
+
+
+def nameless_disks(found: Inventory) -> set[str]:
+    """Returns the free disks that a cluster's driver made, and on which it did not write which cluster's."""
+    return {
+        disk.id
+        for disk in kinds.with_role(Role.DISK, found)
+        if any(key in disk.tags for key in tags.DISK_DRIVERS)
+        and not (clusters_named(disk) or disk.attached_to or disk.lent_to or disk.going)
+        and not policy.why_spared(described(disk))
+    }
 
 
 def hosted_workers(found: Inventory, name: str, vpc: str | None, nodes: frozenset[str]) -> frozenset[str]:
@@ -76,7 +116,7 @@ def swept_by_host(found: Inventory, name: str, vpc: str | None) -> frozenset[str
     return frozenset(id for id in swept if vpc in (None, owned[id].vpc))
 
 
-def _why_foreign(resource: AwsResource, scope: AwsScope) -> str | None:
+def _why_anothers(resource: AwsResource, scope: AwsScope) -> str | None:
     kind = kinds.of(resource)
     if resource.vpc and resource.vpc != scope.vpc:
         return f"it is in {resource.vpc}, which is not the cluster's VPC"
@@ -86,6 +126,11 @@ def _why_foreign(resource: AwsResource, scope: AwsScope) -> str | None:
         return f"its tag {tags.CLUSTER}{scope.name} is {value or 'empty'}, not owned"
     if others := clusters_named(resource) - {scope.name}:
         return f"the cluster {min(others)} claims it"
+    return None
+
+
+def _why_managed(resource: AwsResource) -> str | None:
+    kind = kinds.of(resource)
     if manager := tags.manager(resource.tags):
         return f"{manager} manages it"
     if tags.EKS in resource.tags and not (kind.role is Role.INSTANCE and tags.KARPENTER in resource.tags):
@@ -95,13 +140,13 @@ def _why_foreign(resource: AwsResource, scope: AwsScope) -> str | None:
 
 def _why_unproven(resource: AwsResource, scope: AwsScope) -> str | None:
     kind = kinds.of(resource)
-    if kind.name_tag and resource.tags.get(kind.name_tag) == scope.name:
+    if kind.is_proven(resource, scope):
         return None
     if tags.CLUSTER + scope.name in resource.tags:
         return kind.why_unproven(resource, scope)
     if scope.dooms(resource.id):
         return "it has no ownership tag, so only its controller may delete it; if it stays, delete it yourself"
-    return "it has no ownership tag of this cluster"
+    return kind.why_unmarked(resource, scope)
 
 
 def _made_by_cni_at(resource: AwsResource) -> datetime | None:

@@ -40,6 +40,14 @@ class AwsResource:
     """The ids of the load balancers that a rule was made for."""
     spot_request: str = ""
     """The id of the request that started this instance."""
+    about: str = ""
+    """The description of a group or an interface, or an instance's name."""
+    made_by: str = ""
+    """The id of the instance whose network plugin has tagged this interface."""
+    lent_to: str = ""
+    """What a disk is attached to, where that is not an instance."""
+    outlived: frozenset[str] | None = None
+    """For a rule that was made for network load balancers, none of which exists: their names."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"
@@ -55,6 +63,12 @@ class AwsScope(Scope):
     _: KW_ONLY
     name_is_reused: bool = False
     """Another VPC in the region has a cluster with the same name."""
+    instances: frozenset[str] = frozenset()
+    """All instances that are known to be the cluster's, or to have been."""
+    live_instances: frozenset[str] = frozenset()
+    """The listed instances that have not ended, whoever's they are."""
+    ended_elsewhere: frozenset[str] = frozenset()
+    """The instances that have ended, and were tagged for another cluster."""
     cloud: str = "AWS"
 
 

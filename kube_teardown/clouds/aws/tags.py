@@ -11,6 +11,12 @@ CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/"
 BALANCER_CONTROLLER = "elbv2.k8s.aws/cluster"
 CNI = "cluster.k8s.amazonaws.com/name"
 CNI_CREATED = "node.k8s.amazonaws.com/createdAt"
+CNI_INSTANCE = "node.k8s.amazonaws.com/instance_id"
+DISK_DRIVERS = ("ebs.csi.aws.com/cluster", "ebs.csi.eks.amazonaws.com/cluster")
+"""Their value is `true`, whichever cluster made the disk."""
+AUTO_MODE = "eks:eks-cluster-name"
+AUTO_MODE_CONTROLLER = ("service.eks.amazonaws.com/", "ingress.eks.amazonaws.com/")
+"""How the other tags of EKS Auto Mode's load balancer controller begin."""
 EKS = "aws:eks:cluster-name"
 KARPENTER = "karpenter.sh/nodepool"
 NODE_ROLE = "kubernetes.io/role/node"
@@ -21,13 +27,14 @@ AUTO_SCALING = "aws:autoscaling:groupName"
 SPOT_FLEET = "aws:ec2spot:fleet-request-id"
 
 NAME_IN_KEY = (CLUSTER, KUBERMATIC, f"{CLUSTER_API}cluster/")
-NAME_IN_VALUE = (BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", "eks:eks-cluster-name", "KubernetesCluster")
+NAME_IN_VALUE = (BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", AUTO_MODE, "KubernetesCluster")
 MADE_FOR = (
     SERVICE,
     "service.k8s.aws/stack",
     "ingress.k8s.aws/stack",
     "gateway.k8s.aws.alb/stack",
     "gateway.k8s.aws.nlb/stack",
+    *(f"{prefix}stack" for prefix in AUTO_MODE_CONTROLLER),
 )
 MANAGERS = {
     "aws:cloudformation:": "CloudFormation",
@@ -52,6 +59,16 @@ def clusters(tags: Tags, name_tags: Iterable[str] = NAME_IN_VALUE) -> set[str]:
 def made_for(tags: Tags) -> frozenset[str]:
     """Returns the Service, Ingress, group of Ingresses or Gateway that a controller made the resource for."""
     return frozenset(tags[key].lower() for key in MADE_FOR if tags.get(key))
+
+
+def is_auto_modes(tags: Tags, cluster_name: str) -> bool:
+    """Whether Auto Mode's load balancer controller made it. The name alone is also on nodes, and on users' own."""
+    return tags.get(AUTO_MODE) == cluster_name and any(key.startswith(AUTO_MODE_CONTROLLER) for key in tags)
+
+
+def is_a_cluster_systems(tags: Tags) -> bool:
+    """Whether the system that made the cluster made it, and deletes it with the cluster."""
+    return any(key.startswith((CLUSTER_API, KUBERMATIC)) for key in tags)
 
 
 def manager(tags: Tags) -> str | None:

@@ -15,11 +15,15 @@ def registered(aws: Calls, group: str, region: str, account: str) -> list[str] |
     ):
         return None
     try:
+        return of(aws, group)
+    except DeniedError:
+        return None
+
+
+def of(aws: Calls, group: str) -> list[str]:
+    try:
         described = aws.call("elbv2", "describe_target_health", TargetGroupArn=group)["TargetHealthDescriptions"]
     except GoneError:
         return []
-    except DeniedError:
-        return None
-    return sorted(
-        {each["Target"]["Id"] for each in described if each.get("TargetHealth", {}).get("State") != "draining"}
-    )
+    serving = (each for each in described if each.get("TargetHealth", {}).get("State") != "draining")
+    return sorted({each["Target"]["Id"] for each in serving})

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from kube_teardown.clouds.aws import tags
-from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters
+from kube_teardown.clouds.aws import tags, users
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, User
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
 from kube_teardown.clouds.resources import Role
 from kube_teardown.errors import BlockedError
@@ -39,6 +39,14 @@ class Addresses(AwsKind):
             # AWS answers AuthFailure for an address that is released already and has passed to another account.
             if any(address.id == resource.id for address in self.find(aws, [])):
                 raise
+
+    def users(self, aws: Calls, resource: AwsResource) -> Iterator[User]:
+        remedy = "Disassociate it; or, if a load balancer or a NAT gateway has it, delete that."
+        for holder in (id for address in self.find(aws, []) if address.id == resource.id for id in address.attached_to):
+            if holder.startswith("i-"):
+                yield User(f"Instance {holder}", remedy)
+            for item in users.interfaces(aws, "network-interface-id", holder):
+                yield User(users.interface_title(item), remedy)
 
 
 KIND = Addresses()

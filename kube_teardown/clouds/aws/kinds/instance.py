@@ -30,6 +30,7 @@ class Instances(AwsKind):
                     going=item["State"]["Name"] == "shutting-down",
                     gone=item["State"]["Name"] == "terminated",
                     managed=item.get("Operator", {}).get("Managed", False),
+                    about=tags.of(item).get("Name", ""),
                     spot_request=item.get("SpotInstanceRequestId", ""),
                 )
 
@@ -45,9 +46,6 @@ class Instances(AwsKind):
 
     def delete_command(self, resource: AwsResource) -> Command:
         return ["ec2", "terminate-instances", "--instance-ids", resource.id]
-
-    def tag_command(self, resource: AwsResource) -> Command:
-        return ["ec2", "create-tags", "--resources", resource.id]
 
     def keep_disk_command(self, resource: AwsResource, disk: str) -> Command:
         mapping = json.dumps([{"DeviceName": resource.takes[disk], "Ebs": {"DeleteOnTermination": False}}])

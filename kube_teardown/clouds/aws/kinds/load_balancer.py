@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kube_teardown.clouds.aws.balancing import BalancingKind, with_tags
-from kube_teardown.clouds.aws.kind import Calls, Command, Filters
+from kube_teardown.clouds.aws import users
+from kube_teardown.clouds.aws.balancing import BalancingKind, is_classic, with_tags
+from kube_teardown.clouds.aws.kind import Calls, Command, Filters, User
 from kube_teardown.clouds.aws.resources import AwsResource, Inventory
 from kube_teardown.clouds.resources import Role
 
@@ -40,13 +41,13 @@ class LoadBalancers(BalancingKind):
                 yield replace(resource, attached_to=tuple(arns.get(id, id) for id in resource.attached_to))
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
-        if _is_classic(resource):
+        if is_classic(resource):
             aws.call("elb", "delete_load_balancer", LoadBalancerName=resource.id)
         else:
             aws.call("elbv2", "delete_load_balancer", LoadBalancerArn=resource.id)
 
     def unprotect_command(self, aws: Calls, resource: AwsResource) -> Command | None:
-        if _is_classic(resource):
+        if is_classic(resource):
             return None
         answer = aws.call("elbv2", "describe_load_balancer_attributes", LoadBalancerArn=resource.id)
         if {"Key": PROTECTION, "Value": "true"} not in answer["Attributes"]:
@@ -55,18 +56,13 @@ class LoadBalancers(BalancingKind):
         return ["elbv2", "modify-load-balancer-attributes", "--load-balancer-arn", resource.id, "--attributes", off]
 
     def delete_command(self, resource: AwsResource) -> Command:
-        if _is_classic(resource):
+        if is_classic(resource):
             return ["elb", "delete-load-balancer", "--load-balancer-name", resource.id]
         return ["elbv2", "delete-load-balancer", "--load-balancer-arn", resource.id]
 
-    def tag_command(self, resource: AwsResource) -> Command:
-        if _is_classic(resource):
-            return ["elb", "add-tags", "--load-balancer-names", resource.id]
-        return ["elbv2", "add-tags", "--resource-arns", resource.id]
-
-
-def _is_classic(balancer: AwsResource) -> bool:
-    return not balancer.id.startswith("arn:")
+    def users(self, aws: Calls, resource: AwsResource) -> Iterator[User]:
+        yield from users.endpoint_services_of(aws, resource.id)
+        yield from users.groups_targeting(aws, resource.id)
 
 
 KIND = LoadBalancers()

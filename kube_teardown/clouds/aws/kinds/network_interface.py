@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from kube_teardown.clouds.aws import tags
-from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, IdFilter, filters_for
+from kube_teardown.clouds.aws import tags, users
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, IdFilter, User, filters_for
 from kube_teardown.clouds.aws.kinds.security_group import groups_among
-from kube_teardown.clouds.aws.resources import AwsResource
+from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
+
+MADE_BY_PLUGIN = "aws-k8s-"
+"""How the network plugin describes what it makes. It also tags a user's own interface that it finds on a node."""
 
 
 class NetworkInterfaces(AwsKind):
@@ -14,6 +17,7 @@ class NetworkInterfaces(AwsKind):
     delete_actions = ("ec2:DeleteNetworkInterface",)
     id_filter = IdFilter("eni-", "network-interface-id")
     name_tag = tags.CNI
+    searched_tags = (tags.CNI_INSTANCE,)
 
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
         for item in aws.pages("ec2", "describe_network_interfaces", "NetworkInterfaces", Filters=filters):
@@ -30,6 +34,8 @@ class NetworkInterfaces(AwsKind):
                 attached_to=(holder,) if holder else (),
                 uses=tuple(group["GroupId"] for group in item.get("Groups", ())),
                 managed=managed or (not holder and item["Status"] in ("in-use", "associated")),
+                about=users.about_interface(item),
+                made_by=tags.of(item, "TagSet").get(tags.CNI_INSTANCE, ""),
             )
 
     def find_users(self, aws: Calls, ours: Collection[AwsResource]) -> Iterator[AwsResource]:
@@ -37,8 +43,37 @@ class NetworkInterfaces(AwsKind):
         for filters in filters_for("group-id", groups):
             yield from (interface for interface in self.find(aws, filters) if groups.intersection(interface.uses))
 
+    def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
+        is_plugins = resource.about.lower().startswith(MADE_BY_PLUGIN)
+        return super().is_proven(resource, scope) or (is_plugins and _is_of_a_node_that_goes(resource, scope))
+
+    def is_linked(self, resource: AwsResource, scope: AwsScope) -> bool:
+        """A free one in the cluster's VPC is named even if AWS has forgotten its instance, since it pins a subnet."""
+        is_stray = not (resource.attached_to or tags.clusters(resource.tags)) and resource.vpc == scope.vpc
+        is_placed = resource.made_by in scope.live_instances or resource.made_by in scope.ended_elsewhere
+        return _is_of_a_node_that_goes(resource, scope) or (bool(resource.made_by) and is_stray and not is_placed)
+
+    def why_unmarked(self, resource: AwsResource, scope: AwsScope) -> str:
+        if _is_of_a_node_that_goes(resource, scope):
+            return f"it served the cluster's instance {resource.made_by}, but the network plugin did not make it"
+        if resource.made_by and resource.made_by not in scope.live_instances:
+            return f"its instance {resource.made_by} is gone, and nothing shows whose that was; it pins its subnet"
+        return super().why_unmarked(resource, scope)
+
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         aws.call("ec2", "delete_network_interface", NetworkInterfaceId=resource.id)
+
+    def users(self, aws: Calls, resource: AwsResource) -> Iterator[User]:
+        for item in users.interfaces(aws, "network-interface-id", resource.id):
+            if instance := item.get("Attachment", {}).get("InstanceId"):
+                yield User(f"Instance {instance}", f"Detach it from {instance}.")
+            elif item["Status"] != "available" and (about := users.about_interface(item)):
+                yield User(f"what made it ({about})", "Delete what made it.")
+
+
+def _is_of_a_node_that_goes(interface: AwsResource, scope: AwsScope) -> bool:
+    may_stay = scope.has_staying_instances and interface.made_by in scope.live_instances
+    return interface.made_by in scope.instances and not may_stay
 
 
 KIND = NetworkInterfaces()

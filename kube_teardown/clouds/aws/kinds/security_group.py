@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from kube_teardown.clouds.aws import tags
-from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, IdFilter
+from kube_teardown.clouds.aws import tags, users
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, IdFilter, User
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
 from kube_teardown.clouds.resources import Role
 
 CLASSIC = "k8s-elb-"
 """How Kubernetes' cloud provider names the group of a classic load balancer."""
+MANAGED = "[k8s] Managed SecurityGroup for LoadBalancer"
+"""How it describes the group of a network load balancer, which has no tag that names the Service."""
+BACKEND = "[k8s] Shared Backend SecurityGroup for LoadBalancer"
+"""How a load balancer controller describes the one group that all its load balancers are in."""
 
 
 class SecurityGroups(AwsKind):
@@ -22,18 +26,31 @@ class SecurityGroups(AwsKind):
 
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
         for item in aws.pages("ec2", "describe_security_groups", "SecurityGroups", Filters=filters):
-            yield AwsResource(self.name, item["GroupId"], tags.of(item), item.get("VpcId"), item["GroupName"])
+            id, name, about = item["GroupId"], item["GroupName"], item.get("Description", "")
+            yield AwsResource(self.name, id, tags.of(item), item.get("VpcId"), name, about=about)
+
+    def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
+        is_backend = resource.about == BACKEND and resource.tags.get(tags.AUTO_MODE) == scope.name
+        return super().is_proven(resource, scope) or is_backend or tags.is_auto_modes(resource.tags, scope.name)
 
     def why_unproven(self, resource: AwsResource, scope: AwsScope) -> str | None:
-        if tags.SERVICE in resource.tags or resource.name.startswith(CLASSIC):
+        if tags.SERVICE in resource.tags or _is_cloud_providers(resource):
             return None
         return "no controller made it; Terraform and the like tag their groups as owned too"
 
     def is_made_by_controller(self, resource: AwsResource) -> bool:
-        return super().is_made_by_controller(resource) or resource.name.startswith(CLASSIC)
+        return super().is_made_by_controller(resource) or _is_cloud_providers(resource)
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         aws.call("ec2", "delete_security_group", GroupId=resource.id)
+
+    def users(self, aws: Calls, resource: AwsResource) -> Iterator[User]:
+        for ask in (users.members_of, users.rules_referring_to, users.vpcs_associated_with):
+            yield from ask(aws, resource.id)
+
+
+def _is_cloud_providers(group: AwsResource) -> bool:
+    return group.name.startswith(CLASSIC) or (group.name.startswith("k8s-") and group.about == MANAGED)
 
 
 def groups_among(resources: Iterable[AwsResource]) -> set[str]:

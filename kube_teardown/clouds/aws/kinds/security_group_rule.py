@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from kube_teardown.clouds.aws import tags
 from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters
 from kube_teardown.clouds.aws.kinds.security_group import groups_among
-from kube_teardown.clouds.aws.resources import AwsResource, Inventory
+from kube_teardown.clouds.aws.resources import AwsResource, AwsScope, Inventory
 from kube_teardown.clouds.resources import Role
 
 NLB_RULE = "kubernetes.io/rule/nlb/"
@@ -37,7 +38,10 @@ class SecurityGroupRules(AwsKind):
                 yield AwsResource(self.name, id, name=description, uses=uses, parent=group, egress=item["IsEgress"])
 
     def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
-        """Gives each rule of a network load balancer the ARNs of those that it serves, if all of them are listed."""
+        """Gives each rule of a network load balancer the ARNs of those that it serves, if all of them are listed.
+
+        A rule that has outlived them all gets their names, and the VPC of its group if that is tagged for the cluster.
+        """
         arns = {id.split("/")[-2]: id for id in found if NLB_ARN in id}
         rules = [rule for rule in found.values() if rule.kind == self.name and rule.name.startswith(NLB_RULE)]
         in_group: dict[str, set[str]] = defaultdict(set)
@@ -46,8 +50,23 @@ class SecurityGroupRules(AwsKind):
         for rule in rules:
             # The rule for MTU discovery names none, and serves every load balancer of its group.
             names = _balancer_named(rule) or in_group[rule.parent]
-            if names <= arns.keys():
+            if names.isdisjoint(arns) and not rule.uses:
+                group = found.get(rule.parent)
+                vpc = group.vpc if group and cluster_name in tags.clusters(group.tags) else None
+                yield replace(rule, outlived=frozenset(names), vpc=vpc)
+            elif names <= arns.keys():
                 yield replace(rule, serves=tuple(arns[name] for name in sorted(names)))
+
+    def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
+        """Whether it has outlived load balancers that the teardown deleted. Their addresses begin with their names."""
+        hosts = (address.partition(".")[0] for address in scope.doomed_load_balancers if ".elb." in address)
+        return bool(resource.outlived and resource.outlived <= {host.rpartition("-")[0] for host in hosts})
+
+    def is_linked(self, resource: AwsResource, scope: AwsScope) -> bool:
+        return self.is_proven(resource, scope) or bool(resource.vpc and resource.vpc == scope.vpc)
+
+    def why_unmarked(self, resource: AwsResource, scope: AwsScope) -> str:
+        return f"it opens {resource.parent} for a load balancer that is gone, and nothing shows whose that was"
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         operation = "revoke_security_group_egress" if resource.egress else "revoke_security_group_ingress"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kube_teardown.clouds.aws import tags
 from kube_teardown.clouds.aws.balancing import BalancingKind, with_tags
-from kube_teardown.clouds.aws.kind import Calls, Filters
+from kube_teardown.clouds.aws.kind import Calls, Filters, User
 from kube_teardown.clouds.aws.resources import AwsResource, Inventory
 from kube_teardown.clouds.resources import Role
 
@@ -32,6 +32,12 @@ class TargetGroups(BalancingKind):
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         aws.call("elbv2", "delete_target_group", TargetGroupArn=resource.id)
+
+    def users(self, aws: Calls, resource: AwsResource) -> Iterator[User]:
+        for item in aws.call("elbv2", "describe_target_groups", TargetGroupArns=[resource.id])["TargetGroups"]:
+            for balancer in item.get("LoadBalancerArns", ()):
+                remedy = "Delete the listener or rule that forwards to it, or point that at another target group."
+                yield User(f"a listener or rule of LoadBalancer {balancer}", remedy)
 
 
 KIND = TargetGroups()

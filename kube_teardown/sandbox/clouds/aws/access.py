@@ -20,6 +20,8 @@ class Faults:
 
     denied: set[str] = field(default_factory=set)
     """IAM actions, such as `ec2:DescribeVolumes` or `ec2:Delete*`."""
+    allowed: set[str] | None = None
+    """The actions of an IAM policy. If it is set, all others are denied."""
     throttle_rate: float = 0.0
     down: bool = False
     dice: random.Random = field(default_factory=lambda: random.Random(0))
@@ -32,7 +34,8 @@ class Faults:
             raise AwsError("ServiceUnavailable", "The service is unavailable.", 503)
         if self.dice.random() < self.throttle_rate:
             raise AwsError("RequestLimitExceeded" if ec2 else "Throttling", "Rate exceeded.")
-        if any(fnmatchcase(call.action, pattern) for pattern in self.denied):
+        is_allowed = self.allowed is None or call.action in self.allowed
+        if not is_allowed or any(fnmatchcase(call.action, pattern) for pattern in self.denied):
             code = "UnauthorizedOperation" if ec2 else "AccessDenied"
             raise AwsError(code, "You are not authorized to perform this operation.", 403)
 

@@ -78,6 +78,8 @@ class Layer:
         if call.region not in self._regions:
             self._regions[call.region] = Region(self.account_id, call.region)
         self._regions[call.region].before(call)
+        if answer := self._regions[call.region].associations.answer(call):
+            return Response(answer, content_type="text/xml")
         response = self._forward(call, request)
         if response.status_code == 200:
             self._regions[call.region].after(call, self.linger)

@@ -59,9 +59,12 @@ class Network:
     def snapshot(self, tags: Tags, disk: str) -> str:
         return str(self._ec2.create_snapshot(VolumeId=disk, **_ec2_tags("snapshot", tags))["SnapshotId"])
 
-    def interface(self, tags: Tags, groups: Sequence[str] = ()) -> str:
+    def interface(self, tags: Tags, groups: Sequence[str] = (), description: str = "") -> str:
         answer = self._ec2.create_network_interface(
-            SubnetId=self.subnet_id, Groups=list(groups), **_ec2_tags("network-interface", tags)
+            SubnetId=self.subnet_id,
+            Groups=list(groups),
+            Description=description,
+            **_ec2_tags("network-interface", tags),
         )
         return str(answer["NetworkInterface"]["NetworkInterfaceId"])
 
@@ -71,10 +74,10 @@ class Network:
             self._ec2.associate_address(AllocationId=address, NetworkInterfaceId=interface)
         return str(address)
 
-    def group(self, tags: Tags, prefix: str = "group-") -> str:
+    def group(self, tags: Tags, prefix: str = "group-", description: str = "sandbox") -> str:
         answer = self._ec2.create_security_group(
             GroupName=_unique(prefix),
-            Description="sandbox",
+            Description=description,
             VpcId=self.vpc_id,
             **_ec2_tags("security-group", tags),
         )

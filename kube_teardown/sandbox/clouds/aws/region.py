@@ -9,6 +9,7 @@ from moto.ec2.models.tags import TagBackend
 from moto.elb.models import elb_backends
 from moto.elbv2.models import elbv2_backends
 
+from kube_teardown.sandbox.clouds.aws.associations import Associations
 from kube_teardown.sandbox.clouds.aws.calls import AwsError, Call
 
 
@@ -20,6 +21,7 @@ class Region:
         self._elb: Any = elb_backends[account_id][name]
         self.classic: dict[str, Any] = self._elb.load_balancers
         self.elbv2: Any = elbv2_backends[account_id][name]
+        self.associations = Associations()
         self._spot_requests: dict[str, Any] = self.ec2.spot_instance_requests
         self._balancer_interfaces: dict[str, Any] = {}
         self._lingering: dict[str, float] = {}
@@ -32,11 +34,18 @@ class Region:
             if until <= time.monotonic():
                 del self._lingering[interface]
                 self._drop_interface(interface)
+        self._refuse(call)
+
+    def _refuse(self, call: Call) -> None:
         match call.operation:
             case "DeleteSecurityGroup" if any(self._users_of(group := call.params.get("GroupId", ""))):
                 raise AwsError("DependencyViolation", f"resource {group} has a dependent object")
             case "DeleteLoadBalancer" if self._protected(arn := call.params.get("LoadBalancerArn", "")):
                 raise AwsError("OperationNotPermitted", f"Deletion protection is enabled on {arn}")
+            case "DeleteLoadBalancer" if self._serves_another(arn := call.params.get("LoadBalancerArn", "")):
+                raise AwsError("ResourceInUse", f"Load balancer '{arn}' is currently associated with another service")
+            case "DeleteTargetGroup" if self._forwarded_to(arn := call.params["TargetGroupArn"]):
+                raise AwsError("ResourceInUse", f"Target group '{arn}' is currently in use by a listener or a rule")
             case "DescribeTags" if len(call.listed("ResourceArns") + call.listed("LoadBalancerNames")) > 20:
                 raise AwsError("ValidationError", "At most 20 resources can be described in a call")
             case "DeleteNetworkInterface" if self._attached(interface := call.params["NetworkInterfaceId"]):
@@ -101,6 +110,7 @@ class Region:
             yield from in_vpc.values()
 
     def _users_of(self, group_id: str) -> Iterator[bool]:
+        yield self.associations.has(group_id)
         for group in self._groups():
             for rule in (*group.ingress_rules, *group.egress_rules):
                 yield group.id != group_id and (rule.source_group or {}).get("GroupId") == group_id
@@ -114,6 +124,17 @@ class Region:
     def _protected(self, arn: str) -> bool:
         balancer = self.elbv2.load_balancers.get(arn)
         return bool(balancer) and balancer.attrs.get("deletion_protection.enabled") == "true"
+
+    def _serves_another(self, arn: str) -> bool:
+        """Whether it is behind an endpoint service, or is the target of another load balancer."""
+        services, groups = self.ec2.configurations.values(), self.elbv2.target_groups.values()
+        return any(arn in s.network_load_balancer_arns for s in services) or any(arn in g.targets for g in groups)
+
+    def _forwarded_to(self, arn: str) -> bool:
+        group = self.elbv2.target_groups.get(arn)
+        return bool(group) and any(
+            balancer.listeners for id, balancer in self.elbv2.load_balancers.items() if id in group.load_balancer_arns
+        )
 
     def _attached(self, interface_id: str) -> bool:
         interface = self.ec2.enis.get(interface_id)

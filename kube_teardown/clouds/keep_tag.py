@@ -1,0 +1,30 @@
+"""The tag with which a choice to keep outlives the record, in all clouds."""
+
+from kube_teardown.clouds.resources import CloudResource, Role
+
+KEEP_TAG = "kube-teardown.dev/keep"
+KEEP_TAGS = (KEEP_TAG, "kube-teardown.dev/protect")
+CHOSEN = "true"
+"""The user's choice. Nothing overrides it."""
+RETAIN = "retain"
+"""On a disk, it means what a `Retain` volume means: the disk stays, unless --delete-retained is given."""
+
+
+def says_retain(resource: CloudResource) -> bool:
+    """A snapshot may have its disk's tags. On anything else, `retain` is just another value than `false`."""
+    return resource.role in (Role.DISK, Role.SNAPSHOT) and _value(resource, KEEP_TAG) == RETAIN
+
+
+def choice_on(resource: CloudResource) -> str | None:
+    """Returns the key of the tag with which the user keeps or protects the resource."""
+    keys = (key for key in KEEP_TAGS if not (key == KEEP_TAG and says_retain(resource)))
+    return next((key for key in keys if _value(resource, key) != "false"), None)
+
+
+def lacks(resource: CloudResource, value: str) -> bool:
+    """Whether writing this value would make the resource safer. So `true` is never weakened to `retain`."""
+    return not choice_on(resource) and not (value == RETAIN and says_retain(resource))
+
+
+def _value(resource: CloudResource, key: str) -> str:
+    return resource.tags.get(key, "false").strip().lower()
