@@ -191,45 +191,53 @@ def test_a_spot_request_that_may_not_be_cancelled_is_noted_before_its_instance_e
     assert request not in sandbox.aws.ids()
 
 
-def keeping_a_load_balancer_and_two_disks(sandbox):
-    cluster = on_aws(sandbox)
+def keeping_a_load_balancer_and_three_disks(sandbox):
+    """Returns the cluster, and the tag that each should get."""
+    cluster = sandbox.cluster("ci-1", aws=True)
     cluster.add_load_balancer("shop/web")
-    for name in ("ledger", "archive"):
-        cluster.add_claim(f"shop/{name}", pod=False)
-        annotate(cluster.workload, "PersistentVolumeClaim", f"shop/{name}", keep="true")
     annotate(cluster.workload, "Service", "shop/web", keep="true")
-    return cluster, left(cluster, "load-balancer") + left(cluster, "disk")
+    for name in ("ledger", "archive", "cache"):
+        cluster.add_claim(f"shop/{name}", pod=False, retain=name != "ledger")
+    for name in ("ledger", "archive"):
+        annotate(cluster.workload, "PersistentVolumeClaim", f"shop/{name}", keep="true")
+    return cluster, dict.fromkeys(left(cluster), "true") | {disk_of(cluster, "shop/cache"): "retain"}
 
 
 def register_again(cluster, record):
     """A new record of the cluster, which has none of the first one's notes."""
     metadata = {"name": record["metadata"]["name"]}
-    spec = {key: record["spec"][key] for key in ("cloud", "kubeconfigSecretRef")}
-    spec["kubeconfigSecretRef"]["name"] = "lost"
+    lost = record["spec"]["kubeconfigSecretRef"] | {"name": "lost"}
+    spec = {"cloud": record["spec"]["cloud"], "kubeconfigSecretRef": lost}
     cluster.sandbox.management.create(
         {"apiVersion": record["apiVersion"], "kind": record["kind"], "metadata": metadata, "spec": spec}
     )
 
 
 def test_what_was_tagged_as_kept_outlives_a_later_run_that_has_no_record_of_it(sandbox, monkeypatch):
-    cluster, kept = keeping_a_load_balancer_and_two_disks(sandbox)
+    cluster, kept = keeping_a_load_balancer_and_three_disks(sandbox)
     record = cluster.record()
 
     assert (run_directly(cluster).exit_code, cluster.record()) == (0, None)
-    assert keep_tags(sandbox.aws) == dict.fromkeys(kept, "true")
+    assert keep_tags(sandbox.aws) == kept
 
     cluster.cloud.create("disk", "orphan")
     cluster.cloud.create("load-balancer", "shop/lost")
     register_again(cluster, record)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", cluster.cloud.access_key_id)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", cluster.cloud.secret_access_key)
-    report = run_directly(cluster, workload_gone=True, delete_orphan_disks=True, delete_retained=True)
+    report = run_directly(cluster, workload_gone=True, delete_orphan_disks=True)
 
     assert (report.exit_code, left(cluster)) == (0, sorted(kept)), report.message
+    assert [kept[r.name] for r in report.step("cloud").resources if r.left_over] == ["retain"]
+
+    register_again(cluster, record)
+    report = run_directly(cluster, workload_gone=True, delete_retained=True)
+
+    assert (report.exit_code, left(cluster)) == (0, sorted(id for id in kept if kept[id] == "true")), report.message
 
 
 def test_under_the_released_iam_policy_a_teardown_finishes_and_says_what_it_could_not_tag(sandbox):
-    cluster, kept = keeping_a_load_balancer_and_two_disks(sandbox)
+    cluster, kept = keeping_a_load_balancer_and_three_disks(sandbox)
     leftovers, nameless = (
         cluster.cloud.leave_leftovers(),
         cluster.cloud.network.disk({"ebs.csi.aws.com/cluster": "true"}),
@@ -245,4 +253,4 @@ def test_under_the_released_iam_policy_a_teardown_finishes_and_says_what_it_coul
         (line,) = (line for line in report.not_checked if f"not allowed to {action}" in line)
         assert "a later run without this record will not know" in line
         paste(sandbox, line, "To write it: ")
-    assert keep_tags(sandbox.aws) == dict.fromkeys(kept, "true")
+    assert keep_tags(sandbox.aws) == kept
