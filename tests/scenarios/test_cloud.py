@@ -193,14 +193,15 @@ def test_a_spot_request_that_may_not_be_cancelled_is_noted_before_its_instance_e
 
 def keeping_a_load_balancer_and_three_disks(sandbox):
     """Returns the cluster, and the tag that each should get."""
-    cluster = sandbox.cluster("ci-1", aws=True)
+    cluster = on_aws(sandbox)
     cluster.add_load_balancer("shop/web")
     annotate(cluster.workload, "Service", "shop/web", keep="true")
     for name in ("ledger", "archive", "cache"):
         cluster.add_claim(f"shop/{name}", pod=False, retain=name != "ledger")
     for name in ("ledger", "archive"):
         annotate(cluster.workload, "PersistentVolumeClaim", f"shop/{name}", keep="true")
-    return cluster, dict.fromkeys(left(cluster), "true") | {disk_of(cluster, "shop/cache"): "retain"}
+    kept = left(cluster, "load-balancer") + left(cluster, "disk")
+    return cluster, dict.fromkeys(kept, "true") | {disk_of(cluster, "shop/cache"): "retain"}
 
 
 def register_again(cluster, record):
@@ -249,8 +250,9 @@ def test_under_the_released_iam_policy_a_teardown_finishes_and_says_what_it_coul
     assert (report.exit_code, left(cluster), leftovers.alive(), keep_tags(sandbox.aws)) == (0, sorted(kept), {}, {})
     assert len([line for line in report.not_checked if f"name no cluster: 1, such as {nameless}" in line]) == 1
     sandbox.aws.faults.allowed = None
-    for action in ("ec2:CreateTags", "elasticloadbalancing:AddTags"):
-        (line,) = (line for line in report.not_checked if f"not allowed to {action}" in line)
-        assert "a later run without this record will not know" in line
+    lines = [line for line in report.not_checked if "a later run without this record will not know" in line]
+    denied = sorted(line.partition("(not allowed to ")[2].partition(")")[0] for line in lines)
+    assert denied == ["ec2:CreateTags", "ec2:CreateTags", "elasticloadbalancing:AddTags"]  # One line for each value.
+    for line in lines:
         paste(sandbox, line, "To write it: ")
     assert keep_tags(sandbox.aws) == kept
