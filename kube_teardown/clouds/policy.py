@@ -191,6 +191,9 @@ def _would_be_left_over(resource: CloudResource, ownership: Ownership, scope: Sc
 
 
 def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
+    is_bound = not scope.bound_groups.isdisjoint({resource.id.rpartition("/")[2], "*"})
+    if is_bound and resource.role is Role.BALANCER_PART and not resource.by_controller:
+        return "no controller made it, and a user's own binding may name it"
     if resource.id in scope.control_plane:
         return "it runs the control plane, which its own system deletes"
     if resource.id in scope.hosted_workers:

@@ -32,6 +32,8 @@ class Evidence:
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
     """Of each kept Service, Ingress and Gateway: its `namespace/name`, and each of its addresses."""
+    bound_groups: frozenset[str] = frozenset()
+    """What follows the last slash in the id of each target group that a user's binding named. `*` stands for any."""
     keep_volumes: bool = False
     doomed_disks: frozenset[str] = frozenset()
     """The handles of `Delete` volumes, as their drivers spell them: an id, or a path that ends with one."""

@@ -37,6 +37,7 @@ class Scope:
     """In lower case."""
     shared_load_balancers: frozenset[str] = frozenset()
     """What the load balancers that also serve another cluster were made for."""
+    bound_groups: frozenset[str] = frozenset()
     keep_volumes: bool = False
     doomed_disks: frozenset[str] = frozenset()
     kept_disks: frozenset[str] = frozenset()

@@ -28,15 +28,15 @@ class LoadBalancerKinds(Operator):
         if obj.type.name == "GlobalAccelerator":
             arn = text(obj, "status.acceleratorARN")
             return External(obj, self, arn, is_balancing=True, needed_by=tuple(_endpoints(obj)))
-        group = text(obj, "spec.targetGroupARN", "spec.targetGroupName")
         return External(
             obj,
             self,
-            group,
+            text(obj, "spec.targetGroupARN", "spec.targetGroupName"),
             spared="EKS Auto Mode may delete the target group with it" if is_auto_modes else "",
             is_balancing=True,
             needed_by=(Key("", SERVICES.name, obj.namespace, text(obj, "spec.serviceRef.name")),),
-            target_group="" if field(obj, "spec.multiClusterTargetGroup") is True else group,
+            is_binding=True,
+            empties_group=field(obj, "spec.multiClusterTargetGroup") is not True,
         )
 
 

@@ -81,8 +81,10 @@ class External:
     """What cannot be kept without it."""
     held_by: str = ""
     """What forbids its deletion for now, and goes by itself."""
-    target_group: str = ""
-    """Deleting it empties this group of a load balancer's backends, whoever put them there."""
+    is_binding: bool = False
+    """`id` is a load balancer's target group, which is the user's own and outlasts it."""
+    empties_group: bool = False
+    """Deleting it takes every target out of that group, whoever put them there."""
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,7 @@ class Cloud(Step):
             # If not all that is kept could be noted, any of them might be.
             keep_load_balancers=cluster.keeps("load-balancers") or OVERFLOW in kept_load_balancers,
             kept_load_balancers=kept_load_balancers,
+            bound_groups=noted(notes.BOUND_GROUPS),
             keep_volumes=cluster.keeps("volumes") or OVERFLOW in kept_disks,
             doomed_disks=doomed,
             released_disks=doomed - leaked if notes.ALL_SEEN in leaked else frozenset(),

@@ -37,6 +37,7 @@ class ExternalResources(InClusterStep):
         self._outlived: set[str] = set()
         """The UIDs of objects that go, and leave their resources."""
         self._unchecked: list[str] = []
+        self._bound: list[str] = []
 
     @property
     def is_repeated(self) -> bool:
@@ -67,6 +68,7 @@ class ExternalResources(InClusterStep):
         for error in contents.unsurveyed.values():  # One of those may be kept, and be a part of what we can see.
             raise error.with_traceback(None)
         self._unchecked = _unread(self.keeper.unread_kinds)
+        self._bound = [each.id.rpartition("/")[2] for each in contents.externals.values() if each.is_binding]
         snapshots, held = set(map(Key.of, contents.snapshots)), _held_back(contents.externals.values(), kept)
         # What is under way comes first, so that it is the first to be explained.
         for external in sorted(contents.externals.values(), key=lambda each: not each.obj.terminating):
@@ -116,7 +118,8 @@ class ExternalResources(InClusterStep):
 
     def to_note(self, found: list[Finding]) -> Notes:
         lasting = left_over.for_good(each for each in found if each.identity in self._outlived)
-        return notes.merged([{notes.NOT_CHECKED: self._unchecked}, lasting, self.begun(found)])
+        seen = {notes.NOT_CHECKED: self._unchecked, notes.BOUND_GROUPS: self._bound if self.cluster.spec.cloud else []}
+        return notes.merged([seen, lasting, self.begun(found)])
 
     def conclude(self, found: list[Finding]) -> None:
         """Drops the rows of what was only named, and has gone by itself: with its Service, say."""

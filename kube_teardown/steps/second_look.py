@@ -10,7 +10,7 @@ from kube_teardown.kube.view import View
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.targets import notes
 
-KEEPING_NOTES = (notes.KEPT_DISKS, notes.RETAINED_DISKS, notes.KEPT_LOAD_BALANCERS)
+KEEPING_NOTES = (notes.KEPT_DISKS, notes.RETAINED_DISKS, notes.KEPT_LOAD_BALANCERS, notes.BOUND_GROUPS)
 
 
 def look_again(steps: Steps) -> None:

@@ -16,8 +16,8 @@ class TargetGroups:
         """By group, as first seen, before any pod was deleted. None where the cloud could not tell."""
 
     def strangers_in(self, binding: External) -> set[str]:
-        group = binding.target_group
-        if not group or binding.obj.terminating:
+        group = binding.id
+        if not binding.empties_group or binding.obj.terminating:
             return set()
         if group not in self._strangers:
             targets = self._cloud.targets(group) if self._cloud else None
@@ -26,7 +26,7 @@ class TargetGroups:
 
     def doubt(self, binding: External) -> str:
         """For `not_checked`. Call it after `strangers_in`."""
-        if self._strangers.get(binding.target_group, set()) is not None:
+        if not binding.empties_group or self._strangers.get(binding.id, set()) is not None:
             return ""
         cause = "the cloud would not say" if self._cloud else "no cloud is named"
         return f"whether {binding.obj} took others' targets out of its target group: {cause}"

@@ -82,6 +82,8 @@ LEFT_OVER = Note(PREFIX + "left-over", 4 * KIB)
 """What finished steps left that may bill, and that nobody chose to keep."""
 DNS = Note(PREFIX + "dns", 3 * KIB)
 """How the cluster's external-dns marks its records, and the names that the cluster asked it for."""
+BOUND_GROUPS = Note(PREFIX + "bound-groups", 900)
+"""The ends of the ids of the target groups that the user's own bindings name. They are the user's too."""
 PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
 MACHINES = Note(PREFIX + "machines", 32 * KIB)
 PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)

@@ -239,27 +239,37 @@ def test_a_protection_a_pause_or_another_cluster_is_refused_first_and_a_usage_on
         assert them.released.index(("Instance", "user")) < them.released.index(("Instance", "base"))
 
 
-def test_a_binding_stays_if_its_group_has_others_targets(sandbox):
+def test_a_binding_stays_if_its_group_has_others_targets_and_cloud_spares_what_is_the_users_or_an_operators(sandbox):
     cluster = on_aws(sandbox)
     elb = sandbox.aws.client("elbv2")
     (node,) = cluster.workload.list("Node")
     ours = node["spec"]["providerID"].rpartition("/")[2]
+    owned = {"Key": "kubernetes.io/cluster/ci-1", "Value": "owned"}
+    disks = [
+        sandbox.aws.client("ec2").create_volume(
+            AvailabilityZone="eu-central-1a",
+            Size=1,
+            TagSpecifications=[{"ResourceType": "volume", "Tags": [owned, {"Key": key, "Value": "x"}]}],
+        )["VolumeId"]
+        for key in ("crossplane-kind", "services.k8s.aws/controller-version")
+    ]
     with operators.running(cluster, ["TargetGroupBinding"]) as them:
         for name, targets, spec in (
             ("alone", [ours], {}),
             ("shared", [ours, "10.9.9.9"], {}),
             ("declared", [ours, "10.9.9.9"], {"multiClusterTargetGroup": True}),
         ):
-            made = elb.create_target_group(Name=name, Protocol="TCP", Port=80, VpcId=cluster.cloud.vpc_id)
+            made = elb.create_target_group(Name=name, Protocol="TCP", Port=80, VpcId=cluster.cloud.vpc_id, Tags=[owned])
             arn = made["TargetGroups"][0]["TargetGroupArn"]
             elb.register_targets(TargetGroupArn=arn, Targets=[{"Id": id} for id in targets])
             them.add("TargetGroupBinding", f"shop/{name}", arn, spec=spec)
 
-        report = run_directly(cluster, delete_external_resources=True)
+        report = run_directly(cluster, delete_external_resources=True, delete_orphan_disks=True)
 
         assert (report.exit_code, list(them.outside)) == (0, [("TargetGroupBinding", "shop/shared")])
         assert "others' targets out of its group: 10.9.9.9" in rows(report, "keep")["TargetGroupBinding shop/shared"]
         assert len(elb.describe_target_groups(Names=["alone", "shared", "declared"])["TargetGroups"]) == 3
+        assert all("manages it" in rows(report, "keep")[f"Volume {disk}"] for disk in disks)
 
 
 @pytest.mark.parametrize("roles", [rbac.RELEASED, rbac.ROOT / "deploy"])

@@ -180,6 +180,7 @@ class Aws:
             keep_load_balancers=evidence.keep_load_balancers,
             kept_load_balancers=kept,
             shared_load_balancers=frozenset(each for r in resources if r.shared_with for each in r.made_for),
+            bound_groups=evidence.bound_groups,
             keep_volumes=evidence.keep_volumes,
             doomed_disks=ids_in(evidence.doomed_disks, "vol"),
             kept_disks=ids_in(evidence.kept_disks, "vol"),

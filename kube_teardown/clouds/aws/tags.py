@@ -42,6 +42,8 @@ MANAGERS = {
     SPOT_FLEET: "a Spot Fleet",
     CLUSTER_API: "Cluster API's AWS provider",
     KUBERMATIC: "Kubermatic",
+    "crossplane-kind": "Crossplane",
+    "services.k8s.aws/controller-version": "an ACK controller",
 }
 
 
