@@ -16,6 +16,9 @@ rules:
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, delete]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, delete]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch, delete]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+    verbs: [get, delete]
   # volumes
   - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [get, list, watch, delete]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}

@@ -72,10 +72,11 @@ def why_spared(resource: CloudResource) -> str | None:
     return None
 
 
-def spared(resources: Collection[CloudResource]) -> dict[str, str]:
+def spared(resources: Collection[CloudResource], local: Collection[str] = ()) -> dict[str, str]:
     """Says why disks and load balancers must stay, by disk id or address.
 
     A controller deletes the parts that it made together with their load balancer, so a part's tag spares the whole.
+    A load balancer among the `local` ids is also named by what it was made for: that may be a Service with no address.
     """
     reasons = {r.id.lower(): why for r in resources if r.role is Role.DISK and (why := why_spared(r))}
     parts = [(r, why) for r in resources if r.role.is_balancing and (why := why_spared(r))]
@@ -84,6 +85,7 @@ def spared(resources: Collection[CloudResource]) -> dict[str, str]:
             is_its_own = part.by_controller and (balancer.id in part.attached_to or part.id in balancer.uses)
             if part is balancer or is_its_own:
                 reasons[balancer.name.lower()] = why
+                reasons |= dict.fromkeys(balancer.made_for if balancer.id in local else (), why)
     return reasons
 
 

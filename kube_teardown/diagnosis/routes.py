@@ -1,5 +1,7 @@
 """The routes that still name a Gateway which does not go. Some controllers hold the Gateway until there are none."""
 
+import json
+
 from kube_teardown.diagnosis.case import Case, Cause
 from kube_teardown.kube.core import ROUTES, Route
 from kube_teardown.kube.errors import ForbiddenError
@@ -22,7 +24,7 @@ def of_gateway(case: Case) -> Cause | None:
         named = attached[:MOST_NAMED]
         return Cause(
             f"it is still a parent of {', '.join(map(str, named))}{more}, which some controllers wait for",
-            "Take it out of their parentRefs.",
+            "\n".join(f"To take it out of {route}: {_detach(case, route, gateway)}" for route in named),
         )
     if unread:
         return Cause(
@@ -31,3 +33,12 @@ def of_gateway(case: Case) -> Cause | None:
             f"{', '.join(unread)}, and run again.",
         )
     return None
+
+
+def _detach(case: Case, route: Route, gateway: tuple[str, str]) -> str:
+    """Leaves the route, which may serve something that is kept. The patch fails if the parents have moved since."""
+    operations = []
+    for place in reversed([place for place, parent in enumerate(route.gateways) if parent == gateway]):
+        path = f"/spec/parentRefs/{place}"
+        operations += [{"op": "test", "path": f"{path}/name", "value": gateway[1]}, {"op": "remove", "path": path}]
+    return case.kubectl("patch", "--type=json", "-p", json.dumps(operations, separators=(",", ":")), on=route)

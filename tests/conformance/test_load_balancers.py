@@ -10,7 +10,7 @@ from kube_teardown.sandbox.standins.load_balancer import AWS_FINALIZER, AWS_REQU
 from tests.support.direct import run_directly, running
 from tests.support.order import assert_before, assert_order
 from tests.support.seen import annotate, deleted, left, rows
-from tests.support.setups import mark, on_aws
+from tests.support.setups import mark, on_aws, tag_to_keep
 from tests.support.waiting import eventually
 
 REQUIRES = load_balancer_controller.REQUIRES
@@ -196,3 +196,14 @@ def test_protection_in_aws_holds_for_a_service_that_has_no_address(sandbox, clus
 
     assert (report.exit_code, "it has deletion protection" in report.message) == (4, True)
     assert not deleted(sandbox, "services")
+
+
+def test_a_keep_tag_holds_for_a_service_that_has_no_address(sandbox, cluster, controller):
+    controller.add_service("shop/ports", "NodePort")
+    controller.settle()
+    (arn,) = eventually(lambda: balancers(sandbox)).values()
+    tag_to_keep(sandbox, arn)
+
+    report = run_directly(cluster)
+
+    assert (report.exit_code, list(balancers(sandbox).values()), deleted(sandbox, "services")) == (0, [arn], [])

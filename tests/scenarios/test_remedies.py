@@ -22,6 +22,7 @@ CARRIED_OUT_BY = {
     "held_by": "test_what_is_only_to_be_looked_at",
     "made_again": "test_with_no_fence_a_stateful_set",
     "_retain": "test_a_disk_that_is_kept_as_advised test_a_provisioned_volume_that_no_claim_holds",
+    "_detach": "test_routes_that_may_not_be_listed",
     "_revive": "test_a_dead_webhook",
     "explained": "test_a_pause_on_anything",
     "collector": "test_the_aws_providers_collector",

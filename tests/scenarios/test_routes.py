@@ -9,7 +9,7 @@ from tests.support import rbac
 from tests.support.direct import run_directly, running
 from tests.support.order import assert_before
 from tests.support.seen import annotate, deleted, left, rows, says, stays
-from tests.support.setups import mark, own
+from tests.support.setups import mark, own, paste
 
 EDGE, KEPT = {"name": "edge"}, {"name": "kept"}
 MESH = {"group": "", "kind": "Service", "name": "edge"}
@@ -92,7 +92,7 @@ def test_only_the_routes_that_serve_nothing_else_go_and_are_fenced(sandbox, clus
         mark(workload, "Service", "shop/inner", AWS_REQUEST)
 
 
-def test_routes_that_may_not_be_listed_or_deleted_are_named_when_their_gateway_hangs(cluster, tmp_path):
+def test_routes_that_may_not_be_listed_or_deleted_are_named_when_their_gateway_hangs(sandbox, cluster, tmp_path):
     workload = cluster.workload
     cluster.stand_ins["load-balancer"].waits_for_routes = True
     cluster.add_gateway("shop/edge")
@@ -107,12 +107,11 @@ def test_routes_that_may_not_be_listed_or_deleted_are_named_when_their_gateway_h
     assert "Or grant get, list, watch and delete on httproutes.gateway.networking.k8s.io" in blocker.remedy
 
     role = workload.get("ClusterRole", "kube-teardown-workload")
-    verbs = ["list", "watch"]
+    verbs = ["list", "watch", "get", "patch"]  # The last two are for the command that is pasted.
     granted = {"apiGroups": ["gateway.networking.k8s.io"], "resources": ["httproutes"], "verbs": verbs}
     workload.patch("ClusterRole", "kube-teardown-workload", {"rules": [*role["rules"], granted]})
     with running(cluster, kubeconfig=kubeconfig) as run:
-        run.blocker("it is still a parent of HTTPRoute shop/site")
-        workload.patch("HTTPRoute", "shop/site", {"spec": {"parentRefs": [{"name": "other"}]}})
+        paste(sandbox, run.blocker("it is still a parent of HTTPRoute shop/site").remedy, "HTTPRoute shop/site: ")
         report = run.wait()
 
     assert (report.exit_code, left(cluster)) == (0, [])

@@ -124,7 +124,8 @@ class Aws:
         chosen = vpc.choose(settings, evidence.network or self._vpc, instances, found)
         if not self._is_proven:
             proof.refuse_if_alive(settings, chosen, evidence, found)
-        self._spared = policy.spared([ownership.described(resource) for resource in found.values()])
+        local = {id for id, resource in found.items() if resource.vpc == chosen}
+        self._spared = policy.spared([ownership.described(resource) for resource in found.values()], local)
         if evidence.delete_retained:
             ours = self._instances(evidence, listed, chosen)
             shared = ((id, ownership.why_shared(r, settings.cluster_name, ours)) for id, r in found.items())
