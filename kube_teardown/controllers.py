@@ -83,6 +83,8 @@ class DiskDriver:
     """A pattern for the end of a handle that names one disk, however the rest is spelt."""
     sharing_parameter: str = ""
     """A StorageClass parameter that, if true, lets other clusters use the same storage."""
+    leaves: str = ""
+    """What may stay when it deletes a volume. `{}` stands for the handle up to its first colon."""
 
 
 CSI = Controller(

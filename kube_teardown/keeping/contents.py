@@ -23,10 +23,6 @@ ONLY_SIGNS: tuple[Kind[Any], ...] = (core.INGRESS_CLASSES, core.GATEWAY_CLASSES,
 """Kinds of which only the objects with a sign matter."""
 
 
-class Class(StorageClass):
-    reclaim_policy: str = "Delete"
-
-
 @dataclass
 class Contents:
     exposed: list[Exposed]
@@ -40,7 +36,7 @@ class Contents:
     requests: list[CredentialsRequest]
     workloads: list[Workload]
     """Every StatefulSet, and the others that have a sign."""
-    storage_classes: list["Class"]
+    storage_classes: list[StorageClass]
     namespaces: dict[str, Object]
     services: list[Exposed]
     """Of any type."""
@@ -117,7 +113,7 @@ class Reader:
             self._list(REGISTRY_CONFIGS),
             self._list(CREDENTIALS_REQUESTS),
             workloads,
-            self._aside(Kind("StorageClass", "storage.k8s.io", "storageclasses", Class)),
+            self._aside(core.STORAGE_CLASSES),
             {namespace.name: namespace for namespace in self._aside(core.NAMESPACES)},
             services,
         )

@@ -38,6 +38,13 @@ def _is_a_clouds(driver: str) -> bool:
     return any(re.fullmatch(each.names, driver) for each in controllers.disk_drivers())
 
 
+def left_by_driver(volume: Volume) -> str:
+    """What stays of its data when its driver deletes it. Empty if nothing is known to."""
+    name = volume.spec.csi.driver if volume.spec.csi else ""
+    driver = next((each for each in controllers.disk_drivers() if re.fullmatch(each.names, name)), None)
+    return driver.leaves.format(volume.disk.partition(":")[0]) if driver else ""
+
+
 def may_be_served(volume: Volume) -> bool:
     """Whether a pod of the cluster may serve the volume. None serves a cloud's disk or a folder on a machine."""
     csi = volume.spec.csi

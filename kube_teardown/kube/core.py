@@ -198,6 +198,7 @@ class Claim(Object):
 
 
 class StorageClass(Object):
+    reclaim_policy: str = "Delete"
     parameters: dict[str, str] = Field(default_factory=dict, repr=False)
 
 

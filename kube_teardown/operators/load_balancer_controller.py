@@ -17,6 +17,8 @@ _GROUPS = {kind.name: kind.group for kind in (SERVICES, INGRESSES, GATEWAYS)}
 class LoadBalancerKinds(Operator):
     name = "the AWS Load Balancer Controller"
     resources = r"targetgroupbindings\.(elbv2\.k8s\.aws|eks\.amazonaws\.com)|globalaccelerators\.aga\.k8s\.aws"
+    # A load balancer that is kept may need a new binding.
+    admitted = "has(object.metadata.labels) && object.metadata.labels.exists(key, key.contains('/stack'))"
 
     def matters(self, obj: Object) -> bool:
         return not any(map(_MADE_FOR.fullmatch, obj.labels))

@@ -112,6 +112,8 @@ class Operator:
     """False where its objects are only ever named."""
     leaving: ClassVar[str] = ""
     """The annotation, as `key=value`, that makes it leave the outside thing."""
+    admitted: ClassVar[str] = ""
+    """In CEL: the new objects that the fence lets through."""
 
     def claims(self, kind: Kind[Any], categories: Collection[str]) -> bool:
         return re.fullmatch(self.resources, kind.resource) is not None

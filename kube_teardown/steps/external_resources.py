@@ -21,7 +21,7 @@ from kube_teardown.operators import survey
 from kube_teardown.operators.operator import External, Key
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.steps.target_groups import TargetGroups
-from kube_teardown.targets import notes, signs
+from kube_teardown.targets import fence, notes, signs
 from kube_teardown.targets.notes import Notes
 
 CHECK = "what custom objects own outside the cluster"
@@ -61,7 +61,13 @@ class ExternalResources(InClusterStep):
     def fenced(self) -> Iterable[Kind[Any]]:
         if not self.cluster.deletes_external_resources:
             return ()
-        return [kind for kind, operator in survey.claimed(self.cluster.workload).items() if operator.is_fenced(kind)]
+        return [
+            fence.Partly(kind.name, kind.group, kind.plural, kind.model, admitted=cel)
+            if (cel := its.admitted)
+            else kind
+            for kind, its in survey.claimed(self.cluster.workload).items()
+            if its.is_fenced(kind)
+        ]
 
     def candidates(self, kept: Kept, view: View) -> Iterator[Finding]:
         contents = kept.contents

@@ -83,9 +83,10 @@ class Fence(Step):
     def _apply(self, closed: bool) -> None:
         pools = [kind for system in systems_of(self.cluster) for kind in system.fenced] if closed else []
         kinds = [*(kind for step in self.steps for kind in step.fenced()), *pools]
-        fence.put_up(self.cluster.workload, kinds, self.cluster.kept_steps, closed=bool(pools))
+        extent = bool(pools), self.cluster.deletes_external_resources
+        fence.put_up(self.cluster.workload, kinds, self.cluster.kept_steps, *extent)
         try:
-            self._confirm(closed=bool(pools))
+            self._confirm(*extent)
         except AdmissionError as error:
             self.remark(f"the fence is up, but something else rejected the dry run that would confirm it: {error}")
 
@@ -96,10 +97,10 @@ class Fence(Step):
         self.record.note({notes.NOT_CHECKED: ["load balancers and claims made again after their step: no fence stood"]})
         self._is_impossible = True
 
-    def _confirm(self, closed: bool) -> None:
+    def _confirm(self, closed: bool, for_operators: bool) -> None:
         # A server takes a moment to load a policy, and shows it in no object that could be watched.
         workload, until = self.cluster.workload, self.ctx.now() + CONFIRM_SECONDS
-        while not fence.holds(workload, closed):
+        while not fence.holds(workload, closed, for_operators):
             if self.ctx.now() > until:
                 fence.take_down(workload)
                 self._warn("this server does not enforce admission policies")

@@ -8,8 +8,8 @@ from kube_teardown.controllers import cleans_up
 from kube_teardown.diagnosis import webhooks
 from kube_teardown.findings import Finding
 from kube_teardown.gate.step import Steps
-from kube_teardown.keeping import storage
 from kube_teardown.keeping.kept import TOO_LATE, UNKNOWN_SERVER, Kept
+from kube_teardown.keeping.storage import left_by_driver, lies_on_nodes
 from kube_teardown.kube.access import READ, Need
 from kube_teardown.kube.core import CLAIMS, NODES, PODS, SNAPSHOTS, VOLUMES, Claim, Node, Pod, Volume
 from kube_teardown.kube.objects import Kind
@@ -77,7 +77,8 @@ class Volumes(InClusterStep):
     def _volume(self, volume: Volume, stage: int, view: View) -> Finding:
         """As it is if it goes. The keeper has the last word."""
         api, is_free = self.cluster.workload, volume.status.phase in ("Released", "Failed")
-        reason = ABANDONED if _is_abandoned(volume) else "its driver deletes it, with its disk"
+        reason = "its driver deletes it, " + ("but may leave its data" if left_by_driver(volume) else "with its disk")
+        reason = ABANDONED if _is_abandoned(volume) else reason
         finding = findings.wait(api, volume, reason, stage)
         if is_free and (place := _lost_place(volume, lambda: view.list(api, NODES))):
             finding.given_up, finding.reason = True, f"its data lay on the Node {place}, which is gone"
@@ -118,6 +119,7 @@ class Volumes(InClusterStep):
         # The disk of a kept claim may arrive after our last look at the cluster. Its tags name its volume.
         coming = [f"pvc-{f.identity}" for f in pending if f.action == "keep" or f.reason.startswith(TOO_LATE)]
         unchecked = [f"{finding}: {finding.reason}" for finding in found if finding.given_up]
+        unchecked += filter(None, (left_by_driver(volume) for volume, action in volumes if action != "keep"))
         if not self.cluster.spec.cloud:
             unchecked += (
                 f"{volume}: {ABANDONED} {volume.disk}".rstrip()
@@ -169,7 +171,7 @@ def _is_abandoned(volume: Volume) -> bool:
 
 def _lost_place(volume: Volume, nodes: Callable[[], list[Node]]) -> str:
     """The Node that held the volume's data, if that is gone. Its provisioner would wait for it for ever."""
-    if not (storage.lies_on_nodes(volume) and volume.places):
+    if not (lies_on_nodes(volume) and volume.places):
         return ""
     is_there = any(not volume.places.isdisjoint({node.name, *node.labels.values()}) for node in nodes())
     return "" if is_there else min(volume.places)

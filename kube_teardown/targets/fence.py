@@ -23,6 +23,7 @@ PROBE_NAMESPACE = "kube-system"
 MESSAGE = "this cluster is being torn down; `teardown release` takes the fence down"
 CLOSED = " (its nodes are being deleted)"
 """Ends the message once new machines are denied too. Only the message shows which policy a server has loaded."""
+FOR_OPERATORS = " (what its operators own goes too)"
 
 _GROUP = "admissionregistration.k8s.io"
 POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
@@ -37,7 +38,17 @@ class Partly(Kind[Any]):
     """Says which, in CEL."""
 
 
-def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], closed: bool = False) -> None:
+def _message(closed: bool, for_operators: bool) -> str:
+    return MESSAGE + FOR_OPERATORS * for_operators + CLOSED * closed
+
+
+def put_up(
+    api: Api,
+    kinds: Collection[Kind[Any]],
+    kept_steps: Collection[str],
+    closed: bool = False,
+    for_operators: bool = False,
+) -> None:
     """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
     services = _no_new_load_balancer() if SERVICES in kinds else "true"
     plurals: dict[str, set[str]] = {}
@@ -54,7 +65,7 @@ def put_up(api: Api, kinds: Collection[Kind[Any]], kept_steps: Collection[str], 
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": rules},
-        "validations": [{"expression": allowed, "message": MESSAGE + CLOSED * closed, "reason": "Forbidden"}],
+        "validations": [{"expression": allowed, "message": _message(closed, for_operators), "reason": "Forbidden"}],
     }
     api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
     metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
@@ -98,7 +109,7 @@ def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
     }
 
 
-def holds(api: Api, closed: bool = False) -> bool:
+def holds(api: Api, closed: bool = False, for_operators: bool = False) -> bool:
     """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
     probe = {"metadata": {"name": NAME, "namespace": PROBE_NAMESPACE}, "spec": {"clusterIP": "None"}}
     try:
@@ -106,7 +117,7 @@ def holds(api: Api, closed: bool = False) -> bool:
     except AdmissionError as error:
         if MESSAGE not in str(error):
             raise
-        return (CLOSED in str(error)) == closed
+        return (CLOSED in str(error), FOR_OPERATORS in str(error)) == (closed, for_operators)
     return False
 
 

@@ -1,4 +1,4 @@
-"""Each scenario here runs twice: on the stand-in in `make test`, and on the real controller in `make conformance`."""
+"""Most scenarios here run twice: on the stand-in in `make test`, and on the real controller in `make conformance`."""
 
 from pathlib import Path
 

@@ -136,6 +136,9 @@ def test_on_request_each_operator_deletes_in_its_order_and_retains_by_its_policy
         assert (report.outcome, report.exit_code, report.left_over) == ("deleted", 5, len(retained)), report.message
         assert them.outside == retained
         assert says(denials, "this cluster is being torn down")
+        with pytest.raises(ApiError, match="being torn down"):
+            them.add("TargetGroupBinding", "shop/again")
+        assert them.add("TargetGroupBinding", "shop/own", labels={"service.k8s.aws/stack-name": "kept"})
         assert {each.external_id for each in listed(report).values() if each.action == "keep"} == set(retained.values())
         order = [them.released.index(each) for each in (("Database", "shop/orders"), ("XDatabase", "orders-x"))]
         assert order[0] < order[1] < them.released.index(("Instance", "orders"))

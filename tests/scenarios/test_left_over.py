@@ -85,6 +85,17 @@ def test_a_volume_on_a_node_that_is_gone_is_named_and_not_waited_for(cluster):
     assert says(report.not_checked, f"{VOLUME} scratch", "the Node lost-node, which is gone")
 
 
+def test_a_file_system_whose_driver_deletes_only_access_points_is_named(cluster):
+    for name in ("a", "b"):
+        share = {"csi": {"driver": "efs.csi.aws.com", "volumeHandle": f"fs-1::fsap-{name}"}}
+        add_bound_volume(cluster, f"shop/{name}", share, provisioner="efs.csi.aws.com")
+
+    plan = look(cluster)
+
+    assert len([line for line in plan.not_checked if "the EFS file system fs-1, which stays" in line]) == 1
+    assert "may leave its data" in rows(plan)[f"{VOLUME} a"]
+
+
 def test_more_than_the_record_can_name_is_still_counted_by_a_later_run(cluster):
     with operators.running(cluster, ["Queue"]) as them:
         for number in range(40):

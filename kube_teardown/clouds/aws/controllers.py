@@ -70,4 +70,11 @@ CONTROLLERS = (
         lifts_protection="deletion protection that was set in AWS itself, which EKS Auto Mode may lift",
     ),
 )
-DISK_DRIVERS = (DiskDriver(r".*\.(aws\.com|amazonaws\.com)", "vol-.*", "reuseAccessPoint"),)
+DISK_DRIVERS = (
+    DiskDriver(
+        r"efs\.csi\.aws\.com",
+        sharing_parameter="reuseAccessPoint",
+        leaves="the files in the EFS file system {}, which stays: by default its driver deletes only access points",
+    ),
+    DiskDriver(r".*\.(aws\.com|amazonaws\.com)", "vol-.*"),
+)
