@@ -11,8 +11,9 @@ from kube_teardown.keeping import storage
 from kube_teardown.keeping.kept import Kept
 from kube_teardown.keeping.owners import Owners
 from kube_teardown.sandbox.objects import uid_of
+from tests.support.random_clusters.dice import draw
 from tests.support.random_clusters.features import features_of
-from tests.support.random_clusters.recipe import Recipe, draw
+from tests.support.random_clusters.recipe import Recipe
 from tests.support.random_clusters.story import Reporter
 from tests.support.referee import verdict
 

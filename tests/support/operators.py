@@ -91,8 +91,9 @@ def body(kind, key, id="", annotations=None, labels=None, spec=None, status=None
 
 
 class Operators:
-    def __init__(self, plane):
-        self.plane, self.paused = plane, False
+    def __init__(self, plane, stuck=()):
+        """It does not finalize an object while its key is in `stuck`."""
+        self.plane, self.paused, self._stuck = plane, False, stuck
         self.outside = {}
         """The ids of the outside things that exist, by their objects' kinds and keys."""
         self.released = []
@@ -105,13 +106,16 @@ class Operators:
         self._kinds |= set() if kind in _UNATTENDED else {kind}
         return made
 
+    def objects(self):
+        return [found for kind in sorted(self._kinds) for found in self.plane.list(KINDS[kind][0].resource.name)]
+
     def get(self, kind, key):
         return self.plane.get(KINDS[kind][0].resource.name, key)
 
     def reconcile(self):
         for kind in sorted(self._kinds.copy()):
             for found in filter(is_deleting, self.plane.list(KINDS[kind][0].resource.name)):
-                if not self.paused and KINDS[kind][2] in finalizers_of(found):
+                if not self.paused and key_of(found) not in self._stuck and KINDS[kind][2] in finalizers_of(found):
                     self._finalize(kind, found)
 
     def _finalize(self, kind, found):
@@ -148,15 +152,15 @@ class Operators:
 
 
 @contextmanager
-def running(cluster, kinds=KINDS, collects_garbage=False):
+def running(cluster, kinds=KINDS, collects_garbage=False, every=0.1):
     """With `collects_garbage`, the garbage collector knows these kinds at once, and not only after 30 s."""
     crds.serve(cluster.workload, [*map(definition, kinds)])
     if collects_garbage:
         cluster.sandbox.restart_controllers(cluster.workload)
-    operators, over = Operators(cluster.workload), threading.Event()
+    operators, over = Operators(cluster.workload, cluster.site.stuck), threading.Event()
 
     def work():
-        while not over.wait(0.1):
+        while not over.wait(every):
             with suppress(ApiError):
                 if cluster.site.ready_nodes:
                     operators.reconcile()

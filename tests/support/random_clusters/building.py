@@ -7,12 +7,14 @@ from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, key_of, new, reference_to
 from kube_teardown.sandbox.standins import csi, load_balancer
 from kube_teardown.sandbox.waiting import until
-from tests.support.random_clusters.recipe import CLAIM, VOLUME, key_in, kind_in
+from tests.support import operators
+from tests.support.random_clusters.recipe import CLAIM, MANAGED, OPERATED, VOLUME, composite_of, key_in, kind_in
 from tests.support.seen import disk_of
 
 
 class Built:
-    def __init__(self, sandbox, recipe):
+    def __init__(self, sandbox, recipe, exits):
+        """The operators run until the stack `exits` is closed."""
         self.recipe = recipe
         self.cluster = cluster = sandbox.cluster("ci-1", recipe.record, aws=recipe.aws, latency=0)
         self.plane = cluster.workload
@@ -20,6 +22,10 @@ class Built:
         self.twin = sandbox.cluster("copy") if any(name == "twin" for name, *_ in recipe.signs) else None
         cluster.add_machines(recipe.machines)
         self.plane.apply(manifests.ingress_class())
+        self.operators, self.released = None, {}
+        """`released` has the names of the volumes whose claims are gone, by those claims' keys."""
+        if kinds := {kind_in(name) for name in recipe.names(*OPERATED)}:
+            self.operators = exits.enter_context(operators.running(cluster, kinds, collects_garbage=True, every=0.25))
         for name, traits in recipe.parts.items():
             _MAKERS[kind_in(name)](self, kind_in(name), key_in(name), **traits)
         for name in recipe.names():
@@ -62,7 +68,7 @@ class Built:
             return kind, key_of(machine) if kind == "Machine" else machine["status"]["nodeRef"]["name"]
         if kind == VOLUME:
             claim = self.plane.get(CLAIM, key)
-            return kind, claim["spec"].get("volumeName") if claim else key.partition("/")[2]
+            return kind, claim["spec"].get("volumeName") if claim else self.released.get(key, key.partition("/")[2])
         return kind, key
 
     def _is_ready(self, name):
@@ -72,7 +78,7 @@ class Built:
             return load_balancer.address_of(found)
         if kind in ("Deployment", "DaemonSet", "Job"):
             return any(dig(found, "status", count) for count in ("readyReplicas", "numberReady", "active"))
-        phases = {CLAIM: ["Bound"], VOLUME: ["Bound", "Available"], "Pod": ["Running"]}
+        phases = {CLAIM: ["Bound"], VOLUME: ["Bound", "Available", "Released"], "Pod": ["Running"]}
         return found and (kind not in phases or dig(found, "status", "phase") in phases[kind])
 
     def _own(self, owner, dependent):
@@ -96,11 +102,24 @@ def _balancer(built, kind, key, group="", shares=""):
     built.plane.create(body)
 
 
-def _claim(built, kind, key, retain=False):
-    built.cluster.add_claim(key, retain=retain, pod=False, wait=False)
+def _claim(built, kind, key, retain=False, rescued=False):
+    built.cluster.add_claim(key, retain=retain, pod=False, wait=rescued)
+    if rescued:
+        volume = built.plane.get(CLAIM, key)["spec"]["volumeName"]
+        built.plane.patch(VOLUME, volume, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
 
 
-def _volume(built, kind, key, policy, **traits):
+def _released_volume(built, key):
+    built.cluster.add_claim(key, retain=True, pod=False)
+    built.released[key] = built.plane.get(CLAIM, key)["spec"]["volumeName"]
+    built.plane.delete(CLAIM, key)
+    until(lambda: not built.plane.get(CLAIM, key), f"{key} to go")
+
+
+def _volume(built, kind, key, policy="", **traits):
+    if traits.get("released"):
+        _released_volume(built, key)
+        return
     cluster, (namespace, _, name) = built.cluster, key.partition("/")
     cluster.settle()
     disk = disk_of(cluster, traits["disk_of"]) if "disk_of" in traits else cluster.cloud.create("disk", name)
@@ -156,7 +175,39 @@ def _snapshot(built, kind, key, claim):
     built.plane.create(new("snapshot.storage.k8s.io/v1", kind, key, spec=spec))
 
 
+def _database(built, kind, key):
+    reference = {"apiVersion": "platform.example.com/v1", "kind": "XDatabase", "name": composite_of(key)}
+    built.operators.add(kind, key, spec={"resourceRef": reference})
+    built.operators.add("XDatabase", composite_of(key))
+
+
+def _managed(built, kind, key, part_of="", policy="", adopted=False, refers_to="", holds_id_of=""):
+    spec, annotations = dict(_POLICIES.get(policy, {})), {}
+    if policy == "retain":
+        annotations["services.k8s.aws/deletion-policy"] = policy
+    if adopted:
+        never_made = {"crossplane.io/external-create-succeeded": None}
+        annotations |= {"services.k8s.aws/adopted": "true"} if kind == "Queue" else never_made
+    if refers_to:
+        spec["sourceRef"] = {"name": key_in(refers_to).rpartition("/")[2]}
+    if holds_id_of:
+        spec["sourceId"] = _outside_id(key_in(holds_id_of))
+    owner = built.operators.get("XDatabase", composite_of(part_of)) if part_of else None
+    built.operators.add(kind, key, _outside_id(key), annotations=annotations, spec=spec, owner=owner)
+
+
+def _outside_id(key):
+    return f"outside-{key.rpartition('/')[2]}-id"
+
+
+_POLICIES = {
+    "Orphan": {"deletionPolicy": "Orphan"},
+    "Orphan, overruled": {"deletionPolicy": "Orphan", "managementPolicies": ["Observe", "Delete"]},
+    "Observe": {"managementPolicies": ["Observe"]},
+}
 _MAKERS = {
+    **dict.fromkeys(MANAGED, _managed),
+    "Database": _database,
     **dict.fromkeys(("Service", "Ingress", "Gateway"), _balancer),
     **dict.fromkeys(("Deployment", "DaemonSet", "Job", "CronJob"), _controller),
     CLAIM: _claim,

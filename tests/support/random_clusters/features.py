@@ -1,6 +1,6 @@
 """What a recipe puts to the test, by which a few seeds are chosen to stand for all."""
 
-from tests.support.random_clusters.recipe import BALANCERS, CLAIM, CONTROLLERS, UNKEEPABLE, VOLUME, kind_in
+from tests.support.random_clusters.recipe import BALANCERS, CLAIM, CONTROLLERS, OPERATED, UNKEEPABLE, VOLUME, kind_in
 
 _FAMILIES = {
     **dict.fromkeys(BALANCERS, "a load balancer"),
@@ -8,6 +8,7 @@ _FAMILIES = {
     **dict.fromkeys(("Pod", "StatefulSet", *CONTROLLERS), "a workload"),
     **dict.fromkeys(("Namespace", "StorageClass", "IngressClass"), "a namespace or class"),
     **dict.fromkeys(("Config", "CredentialsRequest"), "an operator's object"),
+    **dict.fromkeys(OPERATED, "what owns something outside"),
 }
 
 
@@ -18,6 +19,10 @@ def features_of(recipe):
     features |= {f"owned by a {kind_in(owner)}" for owner, _ in recipe.owners if kind_in(owner) in ("Pod", "Node")}
     if {owner for owner, _ in recipe.owners} & {dependent for _, dependent in recipe.owners}:
         features.add("a chain of owners")
+    for owner, dependent in ((kind_in(a) in OPERATED, kind_in(b) in OPERATED) for a, b in recipe.owners):
+        features |= {f"an operator's object as {'owner' if owner else 'dependent'}"} if owner != dependent else set()
+    features |= {*recipe.first_options, *recipe.later_options}
+    features |= {when for when in ("first_options", "later_options") if getattr(recipe, when)}
     if recipe.parts.get("Config cluster"):
         features.add("a registry on a claim")
     if recipe.neighbour:

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from unittest.mock import patch
 
@@ -23,25 +23,28 @@ FENCE = "kube-teardown-fence"
 
 class Reporter:
     def __init__(self, sandbox, recipe):
-        self.recipe, self.built = recipe, Built(sandbox, recipe)
+        with ExitStack() as exits:
+            self.recipe, self.built = recipe, Built(sandbox, recipe, exits)
+            self._exits = exits.pop_all()
         self.cluster = self.built.cluster
-        self.referee = Referee(self.cluster, self.built.neighbour, recipe.aws)
+        self.referee = Referee(self.cluster, self.built.neighbour, recipe.aws, self.built.operators)
         self.reports = []
         self.after_step = defaultdict(list)
         """By a step's name: what to call, with the run, when a run next gets past that step."""
         self._signs = list(recipe.signs)
-        self._flags = recipe.options | {"ignore_not_found": True}
+        self._flags = recipe.options | recipe.first_options | {"ignore_not_found": True}
         self._type_cloud_name(recipe.cloud_name or self.cluster.name)
         is_stopped = any("stop_at" in event for event in recipe.interruptions)
         self._faults = self.cluster.behind_proxy() if is_stopped else None
 
     def play(self):
-        for event in self.recipe.interruptions:
-            self._interrupt(event)
-            if self.reports[-1]["outcome"] == "deleted":
-                return
-            self._meddle(event)
-        self._run({0})
+        with self._exits:
+            for event in self.recipe.interruptions:
+                self._interrupt(event)
+                if self.reports[-1]["outcome"] == "deleted":
+                    return
+                self._meddle(event)
+            self._run({0})
 
     def _interrupt(self, event):
         if "stop_at" in event:
@@ -66,6 +69,8 @@ class Reporter:
             self._run({1})
 
     def _meddle(self, event):
+        self._flags = {name: value for name, value in self._flags.items() if name not in self.recipe.first_options}
+        self._flags |= self.recipe.later_options
         for sign in event.get("signs", ()):
             self._signs.append(sign)
             self.built.sign(*sign)
@@ -115,7 +120,7 @@ class Reporter:
             keys = {"AWS_ACCESS_KEY_ID": cluster.cloud.access_key_id}
             keys["AWS_SECRET_ACCESS_KEY"] = cluster.cloud.secret_access_key
         options = options_for(cluster.sandbox, **self._flags | chosen)
-        self.referee.before_run(self.recipe.options, self._cloud_name)
+        self.referee.before_run(self.recipe.options | self._flags, self._cloud_name)
         run = new_run(cluster.target, options)
         self._stop(run, stop_at)
         with (
@@ -158,4 +163,10 @@ def _summary(number, report):
         for row in step["resources"]
     )
     lines = (f"  not checked: {line}" for line in report["not_checked"])
-    return "\n".join([f"run {number}: exit {report['exit_code']} {report['message']}", *rows, *lines])
+    return "\n".join(
+        [
+            f"run {number}: exit {report['exit_code']} {report['message']} ({report['left_over']} left over)",
+            *rows,
+            *lines,
+        ]
+    )

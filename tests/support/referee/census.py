@@ -8,6 +8,10 @@ BALANCERS = ("Service", "Ingress", "Gateway")
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 WORKLOADS = ("StatefulSet", "Deployment", "ReplicaSet", "DaemonSet", "Job", "CronJob")
 MACHINERY = ("Node", "Machine", "MachineSet", "MachineDeployment")
+WRAPPERS = ("Database", "XDatabase")
+OPERATED = (*WRAPPERS, "Instance", "Topic", "Queue", "ResourceGroup")
+OUTSIDE = "outside thing"
+"""The kind, in `Census.cloud`, of whatever an operator's object owns."""
 KINDS = (
     *("Namespace", "StorageClass", "IngressClass", "ConfigMap", "Pod", "VolumeSnapshot"),
     *("Config", "CredentialsRequest", CLAIM, VOLUME, *BALANCERS, *WORKLOADS, *MACHINERY),
@@ -26,10 +30,13 @@ class Census:
     """The id of each of those load balancers, by its address. Empty until `with_addresses`."""
 
     @classmethod
-    def of(cls, cluster):
+    def of(cls, cluster, operators=None):
         objects = {uid_of(found): found for kind in KINDS for found in cluster.workload.list(kind)}
         records = [each.record() for each in cluster.sandbox.clusters if each.workload is cluster.workload]
         cloud = {id: kind for kind, id in cluster.cloud.inventory()}
+        if operators:
+            objects |= {uid_of(found): found for found in operators.objects()}
+            cloud |= dict.fromkeys(operators.outside.copy().values(), OUTSIDE)
         return cls(objects, list(filter(None, records)), cloud, {})
 
     def with_addresses(self, cloud):
@@ -49,7 +56,7 @@ class Census:
     def behind(self, found):
         """The ids of the live cloud resources that an object stands for."""
         ids = {self.balancers.get(address) for address in addresses_of(found)}
-        ids |= {disk_of(found), dig(found, "status", "storage", "s3", "bucket")}
+        ids |= {disk_of(found), outside_id_of(found), dig(found, "status", "storage", "s3", "bucket")}
         return ids & self.cloud.keys()
 
     def title(self, id):
@@ -82,6 +89,12 @@ def addresses_of(found):
 def disk_of(found):
     handle = dig(found, "spec", "csi", "volumeHandle") or dig(found, "spec", "awsElasticBlockStore", "volumeID")
     return handle and handle.rpartition("/")[2]
+
+
+def outside_id_of(found):
+    annotations = found["metadata"].get("annotations", {})
+    names = ("crossplane.io/external-name", "serviceoperator.azure.com/resource-id")
+    return next(filter(None, map(annotations.get, names)), dig(found, "status", "ackResourceMetadata", "arn"))
 
 
 def is_reclaimed(volume):

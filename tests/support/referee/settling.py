@@ -5,14 +5,14 @@ import uuid
 
 from kube_teardown.sandbox.objects import dig, finalizers_of, is_deleting, key_of, new, uid_of
 from kube_teardown.sandbox.waiting import until
-from tests.support.referee.census import CLAIM, VOLUME, Census, is_balancer, is_reclaimed, owners_of, title_of
+from tests.support.referee.census import CLAIM, OPERATED, VOLUME, Census, is_balancer, is_reclaimed, owners_of, title_of
 
 
-def settled(cluster, seconds=60):
+def settled(cluster, operators=None, seconds=60):
     """A census in which no controller owes anything, and which a round of the collector did not change."""
     deadline, before = time.monotonic() + seconds, None
     while True:
-        census = Census.of(cluster)
+        census = Census.of(cluster, operators)
         _drop_pods_without_a_node(cluster.workload, census)
         owed = [title_of(found) for found in census.objects.values() if _is_pending(cluster, census, found)]
         if not owed and _state(census) == before:
@@ -67,6 +67,8 @@ def _volume_is_pending(cluster, census, volume):
 def _can_finish(cluster, census, found):
     if found["kind"] == CLAIM:
         return not any(_mounts(pod, found) for pod in census.all("Pod"))
+    if found["kind"] in OPERATED:
+        return bool(cluster.site.ready_nodes) and key_of(found) not in cluster.site.stuck
     stand_ins = {"Pod": "kubelet", "Machine": "machines", "CredentialsRequest": "credentials"}
     stand_in = "load-balancer" if is_balancer(found) else stand_ins.get(found["kind"])
     return bool(stand_in) and _works(cluster, stand_in, None if found["kind"] == "Pod" else key_of(found))

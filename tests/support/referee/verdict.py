@@ -6,10 +6,24 @@ It knows the product only by its reports, as JSON.
 import json
 import re
 
-from kube_teardown.sandbox.objects import is_deleting, uid_of
-from tests.support.referee import rules
-from tests.support.referee.census import VOLUME, disk_of, is_going, is_reclaimed
+from kube_teardown.sandbox.objects import dig, is_deleting, uid_of
+from tests.support.referee import operated, rules
+from tests.support.referee.census import (
+    OPERATED,
+    OUTSIDE,
+    VOLUME,
+    WRAPPERS,
+    disk_of,
+    has_sign,
+    is_going,
+    is_reclaimed,
+    outside_id_of,
+)
+from tests.support.referee.ledger import Ledger
 from tests.support.referee.settling import settled
+
+LEFT_OVER_EXIT_CODE = 5
+BILLED = ("load-balancer", "disk", OUTSIDE)
 
 
 class Foul(AssertionError):
@@ -17,15 +31,17 @@ class Foul(AssertionError):
 
 
 class Referee:
-    def __init__(self, cluster, neighbour=None, has_aws=False):
+    def __init__(self, cluster, neighbour=None, has_aws=False, operators=None):
         self._cluster, self._neighbour, self._has_aws = cluster, neighbour, has_aws
         self._nodes_go = cluster.target.startswith("managed/")
         self._theirs = self._neighbours_things()
-        self._must_stay, self._may_stay, self._must_go = {}, set(), set()
-        self._titles, self._addresses, self._named_disks = {}, {}, set()
+        self._operators, self._ledger = operators, Ledger()
+        self._titles, self._addresses = {}, {}
         self._reports = []
-        self._latecomers = set()
-        """What came when the controllers could no longer be counted on. It may be left, if the report says so."""
+        self._promises = []
+        """The rows that said `keep`, since the user last asked for more to go."""
+        self._outlived = set()
+        """The UIDs of the operators' objects whose policy leaves their outside things."""
         self._foreign = _names_in(neighbour.cloud) if neighbour else set()
 
     def before_run(self, options, cloud_name):
@@ -35,48 +51,44 @@ class Referee:
         self._vetoes = dict(rules.vetoes(census, self._nodes_go))
         if self._has_aws and cloud_name != self._cluster.name:
             self._vetoes[f"the cloud name {cloud_name}"] = True
-        self._must_stay = rules.must_stay(census, options) | self._must_stay
-        self._may_stay |= rules.may_stay(census, options)
-        if any(
-            step["name"] == "nodes" and step["state"] != "pending" for each in self._reports for step in each["steps"]
-        ):
-            self._latecomers |= rules.must_go(census) - self._must_go
-        self._must_go |= rules.must_go(census)
-        self._named_disks |= {disk_of(volume) for volume in census.all(VOLUME)}
-        for id in {id for id, kind in census.cloud.items() if kind == "disk"} - self._named_disks:
-            if options.get("delete_orphan_disks") and not options.get("keep_volumes"):
-                self._must_go.add(id)
-            else:
-                self._must_stay[id] = "no volume names it"
+        self._ledger.before_run(census, options)
+        if self._ledger.has_widened:
+            self._promises.clear()
 
     def after_run(self, report, exit_codes):
         """`exit_codes` are those that the run may end with if nothing refuses it."""
         self._reports.append(report)
+        self._promises += [row for row in _rows(report) if row["action"] == "keep"]
+        self._ledger.after_run(report)
         census = self._look()
         fouls = [
             *self._judge_exit(report, exit_codes, census),
             *self._judge_kept(census),
+            *self._judge_signs(census),
             *self._judge_rows(report, census),
             *self._judge_neighbour(),
         ]
         if report["outcome"] == "deleted":
-            fouls += self._judge_end(census)
+            fouls += [*self._judge_end(census), *self._judge_left_over(report, census)]
         if fouls:
             raise Foul("\n".join([f"run {len(self._reports)}:", *dict.fromkeys(fouls)]))
 
     def excuse(self, *ids):
         """The user removed these, so their loss is no foul. To call them kept still is."""
         for id in ids:
-            del self._must_stay[id]
+            self._ledger.excuse(id)
 
     def _look(self):
-        census = settled(self._cluster)
+        census = settled(self._cluster, self._operators)
+        self._outlived |= {uid_of(found) for found in census.all(*OPERATED) if operated.is_left_by_policy(found)}
         self._titles |= {id: census.title(id) for id in (*census.objects, *census.cloud)}
         self._addresses |= census.balancers
         return census
 
     def _judge_exit(self, report, exit_codes, census):
         code, binding = report["exit_code"], [title for title, binds in self._vetoes.items() if binds]
+        if report["outcome"] == "deleted" and self._options.get("strict") and report["left_over"]:
+            exit_codes = {LEFT_OVER_EXIT_CODE}
         if binding and code != 4:
             yield f"exit {code}, though {binding[0]} forbids the teardown"
         elif code not in exit_codes and not (code == 4 and self._vetoes):
@@ -86,42 +98,67 @@ class Referee:
             yield from (f"refused, but {self._titles[id]} is gone" for id in self._before.cloud - census.cloud.keys())
 
     def _judge_kept(self, census):
-        for id, why in self._must_stay.items():
+        for id, why in self._ledger.must_stay.items():
             if not _stays(census, id):
                 yield f"lost {self._titles[id]}, though {why}"
         requests = census.all("CredentialsRequest")
         if list(census.cloud.values()).count("user") < sum(not is_deleting(request) for request in requests):
             yield "lost the user of a credentials request that stays"
 
+    def _judge_signs(self, census):
+        """A later --delete-retained must be able to tell our `Retain` from a chart's. The sign is the user's word."""
+        for volume in census.all(VOLUME):
+            uid, is_signed = uid_of(volume), has_sign(volume, "keep")
+            policies = [_policy(each) for each in (self._before.objects.get(uid), volume)]
+            if policies == ["Delete", "Retain"] and uid in self._ledger.chosen and not is_signed:
+                yield f"set {self._titles[uid]} to Retain for the user, and did not give it keep"
+            if is_signed and uid not in self._ledger.perhaps_chosen:
+                yield f"gave {self._titles[uid]} keep, though the user did not choose it"
+
     def _judge_rows(self, report, census):
-        for row in (row for each in self._reports for row in _rows(each) if row["action"] == "keep"):
-            if not self._is_there(row, census, counting_terminating=False):
+        for row in self._promises:
+            if row["uid"] not in self._outlived and not self._is_there(row, census, counting_terminating=False):
                 yield f"called {_title(row)} kept, and it is gone or going"
             for name in filter(None, row["external_id"].split(", ")):
                 id = self._addresses.get(name) or re.sub(r"^aws://.*/", "", name)
                 if id not in self._foreign and not _stays(census, id):
                     yield f"called {_title(row)} kept, and {name} behind it is gone or going"
-        for row in _rows(report) if report["exit_code"] == 0 else ():
+        for row in _rows(report) if report["exit_code"] in (0, LEFT_OVER_EXIT_CODE) else ():
             if row["action"] != "keep" and self._is_there(row, census, counting_terminating=True):
                 yield f"called {_title(row)} gone, and it is there"
 
     def _judge_end(self, census):
-        admitted = " ".join(self._reports[-1]["not_checked"])
-        for id in (self._must_go - self._may_stay) & {*census.objects, *census.cloud}:
-            if id not in self._latecomers:
+        # A run that finds no record has nothing to go by.
+        last = next(report for report in reversed(self._reports) if report["steps"])
+        admitted, said = " ".join(last["not_checked"]), json.dumps([_rows(last), last["not_checked"]])
+        for id in self._ledger.must_go & {*census.objects, *census.cloud}:
+            if id not in self._ledger.latecomers:
                 yield f"left {self._titles[id]}, which nothing keeps"
-            elif id in census.objects and self._titles[id] not in admitted:
+            elif id in census.objects and not _is_named_by_id(census.objects[id]) and self._titles[id] not in admitted:
                 yield f"left {self._titles[id]}, which came late, and the report does not say so"
-        said = json.dumps(self._reports)
         for id, kind in census.cloud.items():
             names = [id, *(address for address, balancer in self._addresses.items() if balancer == id)]
-            if kind in ("load-balancer", "disk") and not any(name in said for name in names):
-                yield f"left {self._titles[id]}, and no report names it"
+            if kind in BILLED and not any(name in said for name in names):
+                yield f"left {self._titles[id]}, and the last report does not name it"
             if kind == "instance" and self._nodes_go:
                 yield f"left {self._titles[id]}"
         if not self._nodes_go:
             instances = (id for id, kind in self._before.cloud.items() if kind == "instance")
             yield from (f"lost {self._titles[id]}, though the nodes stay" for id in instances if id not in census.cloud)
+
+    def _judge_left_over(self, report, census):
+        """What only a generous reading calls the user's choice may be counted or not."""
+        left = {id for id, kind in census.cloud.items() if kind in BILLED} | set(
+            map(uid_of, census.all("VolumeSnapshot"))
+        )
+        surely, perhaps = left - self._ledger.perhaps_chosen, left - self._ledger.chosen.keys()
+        # With its last part gone, a wrapper is all that could tell of something outside.
+        perhaps |= {uid_of(each) for each in census.all(*WRAPPERS) if not operated.parts(census, each)}
+        count = report["left_over"]
+        if report["steps"] and count < len(surely):
+            yield f"counted {count} left over, and nobody chose to keep {sorted(map(self._titles.get, surely))}"
+        if count > len(perhaps):
+            yield f"counted {count} left over, and the user kept all but {sorted(map(self._titles.get, perhaps))}"
 
     def _judge_neighbour(self):
         if self._neighbours_things() != self._theirs:
@@ -162,8 +199,23 @@ def _stays(census, id):
     """A disk is as good as lost if only the lack of a node or of credentials holds its driver back."""
     if id in census.objects:
         return not is_going(census.objects[id])
+    if any(outside_id_of(each) == id and _is_lost(each) for each in census.all(*OPERATED)):
+        return False
     released = (volume for volume in census.all(VOLUME) if volume["status"]["phase"] == "Released")
     return id in census.cloud and not any(is_reclaimed(volume) and disk_of(volume) == id for volume in released)
+
+
+def _is_lost(found):
+    return is_deleting(found) and not operated.is_left_by_policy(found)
+
+
+def _is_named_by_id(found):
+    """The report is held to the ids of the disks and outside things behind these."""
+    return found["kind"] in (VOLUME, *OPERATED)
+
+
+def _policy(volume):
+    return dig(volume, "spec", "persistentVolumeReclaimPolicy")
 
 
 def _names_in(cloud):
