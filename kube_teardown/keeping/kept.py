@@ -82,11 +82,15 @@ class Kept:
         self._make_safe()
         fleeting = chosen_now.keys() - choose(self._will_last).keys()
         at_risk = (obj for obj in contents.deletable if obj.uid in fleeting and self.keeps(obj))
-        self.memory = Memory(self.chosen, retained, earlier.at_risk | memory.marks(cluster.record, at_risk))
+        marks = earlier.at_risk | memory.marks(cluster.record, at_risk)
+        self.memory = Memory(self.chosen, retained, marks, earlier.made_safe)
 
     def keeps(self, obj: Object) -> bool:
         """Whether it stays. A volume that is being deleted still counts: its disk can be saved."""
-        return obj.uid in self._reasons and (isinstance(obj, Volume) or not self.contents.is_going(obj))
+        return obj.uid in self._reasons and (isinstance(obj, Volume) or not self._is_going(obj))
+
+    def _is_going(self, obj: Object) -> bool:
+        return self.contents.is_going(obj) or self.ties.is_forfeit(obj.uid)
 
     def is_left_over(self, obj: Object) -> bool:
         """Whether a kept object stands for something that may bill, and that nobody chose to keep."""
@@ -134,14 +138,14 @@ class Kept:
         """The safeguards that are not among a step's findings. No step deletes anything until all are in place."""
         covered = {finding.identity for finding in found} if self.safeguards else set()
         for uid, safeguard in self.safeguards.items():
-            if uid not in covered:
+            if uid not in covered and self._is_due(safeguard):
                 finding = findings.keep(self._cluster.workload, safeguard.obj, self._reasons.get(uid, ""))
                 finding.listed = listed
                 yield self._guarded(finding)
 
     def _will_last(self, one: Object | None, other: Object) -> bool:
         """Whether a later run could follow this link too. A pod, an object that is going or a cut reference is lost."""
-        if isinstance(other, Pod) or self.contents.is_going(other):
+        if isinstance(other, Pod) or self._is_going(other):
             return False
         return not one or not (self._cuts(one, other) or self._cuts(other, one))
 
@@ -150,11 +154,23 @@ class Kept:
         return bool(safeguard and any(ref.uid == owner.uid for ref in safeguard.cut))
 
     def _guarded(self, finding: Finding) -> Finding:
-        if safeguard := self.safeguards.get(finding.identity):
+        if (safeguard := self.safeguards.get(finding.identity)) and self._is_due(safeguard):
             finding.patched(", and ".join(safeguard.verbs), safeguard.patch(safeguard.obj))
-            finding.act = partial(self._cluster.workload.edit, safeguard.obj, safeguard.patch)
+            finding.act = partial(self._write, safeguard)
             finding.stage, finding.reason = MAKE_SAFE, _joined(finding.reason, f"first: {finding.verb}")
         return finding
+
+    def _is_due(self, safeguard: Safeguard) -> bool:
+        return (safeguard.obj.uid, safeguard.obj.metadata.resource_version) not in self.memory.made_safe
+
+    def _write(self, safeguard: Safeguard) -> None:
+        """Operators' objects are watched only if they are to be deleted. Otherwise the server's answer must do."""
+        obj = safeguard.obj
+        written = self._cluster.workload.edit(obj, safeguard.patch)
+        if obj.uid in self.contents.externals and not self._cluster.deletes_external_resources:
+            owners = {ref.uid for ref in written.metadata.owner_references} if written else set()
+            if owners.isdisjoint(ref.uid for ref in safeguard.cut):
+                self.memory.made_safe.add((obj.uid, obj.metadata.resource_version))
 
     def _reason(self, obj: Object) -> str:
         reason = self._reasons[obj.uid]
@@ -237,12 +253,13 @@ class Kept:
         doomed = {obj.uid for obj in contents.deletable if not self.keeps(obj)}
         users = {pod.uid for pod in contents.pods if any(claim.uid in doomed for claim in contents.claims_of(pod))}
         reclaimed = {volume.uid for volume in contents.volumes if not self.keeps(volume)}
+        following = users | reclaimed | set(filter(self.ties.has_parent, doomed))
 
         def goes(ref: Reference) -> bool:
             on_machines = (ref.group, ref.kind) in (("", "Pod"), ("", "Node")) or is_of_machines(
                 ref.group, in_workload=True
             )
-            return ref.uid in users or ref.uid in reclaimed or (on_machines and bool(self._doomed_nodes()))
+            return ref.uid in following or (on_machines and bool(self._doomed_nodes()))
 
         return Owners(contents, doomed, goes)
 

@@ -25,6 +25,8 @@ class Memory:
     """Their first reasons, which the `Retain` that we set would hide."""
     at_risk: frozenset[str] = frozenset()
     """For the record, before anything is written: the way from a sign to these may not outlast this run."""
+    made_safe: set[tuple[str, str]] = field(default_factory=set)
+    """The UID and resourceVersion of each unwatched copy whose safeguard is in place. All looks share this set."""
 
 
 def marks(record: Record, at_risk: Iterable[Object]) -> frozenset[str]:

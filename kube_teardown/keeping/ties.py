@@ -19,14 +19,24 @@ class Ties:
         self._parts: dict[str, list[External]] = defaultdict(list)
         self._needed: dict[Key, list[External]] = defaultdict(list)
         for external in self._externals.values():
-            for wrapper in self.wrappers(external):
+            for wrapper in self._all_wrappers(external):
                 self._parts[wrapper.obj.uid].append(external)
             for key in external.needed_by:
                 self._needed[key].append(external)
 
     def wrappers(self, external: External) -> list[External]:
-        """Those that made it, and whose deletion deletes it."""
-        return [each for each in self._owners(external.obj) if each.is_wrapper]
+        """Those that made it, and whose deletion deletes it. In a ring of owners none is, or each would wait."""
+        above = self._all_wrappers(external)
+        below = self._all_parts(external) if above else set()
+        return [each for each in above if each.obj.uid not in below]
+
+    def is_forfeit(self, uid: str) -> bool:
+        """Whether its parent is being deleted. Its operator then deletes it, and no reference can be taken off."""
+        parent = self._parent(uid)
+        return bool(parent and self._contents.is_going(parent.obj))
+
+    def has_parent(self, uid: str) -> bool:
+        return self._parent(uid) is not None
 
     def stands_for_something(self, obj: Object) -> bool:
         """False for a wrapper whose parts are listed themselves."""
@@ -51,10 +61,24 @@ class Ties:
         if self._externals:
             yield from ((each.obj, f"{kept} needs it, and is kept") for each in self._used_by(kept))
 
+    def _parent(self, uid: str) -> External | None:
+        external = self._externals.get(uid)
+        return self._by_key.get(external.parent) if external and external.parent else None
+
+    def _all_wrappers(self, external: External) -> list[External]:
+        return [each for each in self._owners(external.obj) if each.is_wrapper]
+
+    def _all_parts(self, wrapper: External) -> set[str]:
+        found, due = set[str](), [wrapper]
+        while due:
+            parts = [each for each in self._parts.get(due.pop().obj.uid, ()) if each.obj.uid not in found]
+            found |= {each.obj.uid for each in parts}
+            due += parts
+        return found
+
     def _owners(self, obj: Object) -> list[External]:
         """The nearest operators' objects above it, through owners of any kind."""
-        external = self._externals.get(obj.uid)
-        found = [parent] if external and external.parent and (parent := self._by_key.get(external.parent)) else []
+        found = [parent] if (parent := self._parent(obj.uid)) else []
         uids, seen = [ref.uid for ref in obj.metadata.owner_references], {obj.uid}
         while uids:
             if (uid := uids.pop()) in seen:
