@@ -18,7 +18,7 @@ from tests.support.random_clusters.story import Reporter
 from tests.support.referee import verdict
 
 SEEDS = range(200)
-SAMPLE = (10, 30, 88, 107, 175)
+SAMPLE = (20, 73, 79, 83, 86, 168, 186)
 
 
 @pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)

@@ -9,6 +9,8 @@ EXTERNAL, RETAINED = "delete_external_resources", "delete_retained"
 class Ledger:
     def __init__(self):
         self.chosen, self.perhaps_chosen = {}, set()
+        self.chosen_in_time = set()
+        """Chosen while a run could still be expected to look inside the cluster."""
         self.must_stay, self.must_go = {}, set()
         """For the run that is about to begin, or has just ended."""
         self.latecomers = set()
@@ -24,6 +26,7 @@ class Ledger:
         self._was_asked |= bool(options.get(EXTERNAL))
         self.chosen = rules.chosen(census, options) | self.chosen
         self.perhaps_chosen |= rules.perhaps_chosen(census, options)
+        self.chosen_in_time |= set() if self._is_late else self.chosen.keys()
         self._for_good = rules.never_deleted(census) | self._for_good
         self._ordinary |= rules.must_go(census)
         self._sort_disks(census)
@@ -55,6 +58,7 @@ class Ledger:
             if options.get("keep_volumes"):
                 self.chosen[id] = "--keep-volumes"
                 self.perhaps_chosen.add(id)
+                self.chosen_in_time.add(id)
             elif options.get("delete_orphan_disks"):
                 self._ordinary.add(id)
             else:

@@ -151,7 +151,7 @@ class Referee:
         left = {id for id, kind in census.cloud.items() if kind in BILLED} | set(
             map(uid_of, census.all("VolumeSnapshot"))
         )
-        surely, perhaps = left - self._ledger.perhaps_chosen, left - self._ledger.chosen.keys()
+        surely, perhaps = left - self._ledger.perhaps_chosen, left - self._ledger.chosen_in_time
         # With its last part gone, a wrapper is all that could tell of something outside.
         perhaps |= {uid_of(each) for each in census.all(*WRAPPERS) if not operated.parts(census, each)}
         count = report["left_over"]
