@@ -90,11 +90,11 @@ def test_a_step_that_is_newer_than_the_record_is_done_in_its_turn(sandbox, newer
     cluster.add_load_balancer("shop/web", stuck=True)
     book(cluster)
     stopped_at(cluster, "load-balancer-cleanup")
-    assert (annotations(cluster)[FORMAT], "bookings" in annotations(cluster)[STEPS]) == ("1", False)
+    assert "bookings" not in annotations(cluster)[STEPS]
 
     newer()
     stopped_at(cluster, "load-balancer-cleanup")
-    assert annotations(cluster)[FORMAT] == "2"
+    assert annotations(cluster)["kube-teardown.dev/added-steps"] == "bookings"
     cluster.unstick("shop/web")
     report = run_directly(cluster)
     assert (report.outcome, report.step("bookings").state) == ("deleted", "done")

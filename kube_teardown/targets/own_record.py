@@ -61,7 +61,8 @@ class OwnRecord(StoredRecord[T]):
 
     @property
     def _adopted(self) -> Body:
-        stamp = {} if self.obj.terminating else formats.stamp_for(order.with_finalizer())
+        is_newer = self.annotations.get(notes.FORMAT, "1") not in ("1", "2")
+        stamp = {} if self.obj.terminating or is_newer else formats.stamp_for(order.with_finalizer())
         return {"finalizers": self._all_finalizers} | ({"annotations": stamp} if stamp else {})
 
     def _create(self) -> None:

@@ -25,7 +25,7 @@ def test_install_applies_the_crd_and_again_changes_nothing(sandbox, teardown):
 def test_register_adds_the_finalizers_and_takes_back_what_kubectl_exports(sandbox, teardown, tmp_path):
     (file := tmp_path / "clusters.yaml").write_text(BOTH)
     assert teardown("register", file).stdout == "managed/ci-1 created\nmanaged/ci-2 created\n"
-    assert len(sandbox.management.get("ManagedCluster", "ci-1")["metadata"]["finalizers"]) == 8
+    assert len(sandbox.management.get("ManagedCluster", "ci-1")["metadata"]["finalizers"]) == 9
     exported = subprocess.check_output(["kubectl", "get", "managedclusters", "-o", "yaml"], env=sandbox.env())
 
     assert teardown("register", "-", stdin=exported).stdout == "managed/ci-1 unchanged\nmanaged/ci-2 unchanged\n"

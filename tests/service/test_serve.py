@@ -135,7 +135,7 @@ def test_retry_in_the_ui_finishes_a_blocked_run(page, sandbox, serve, tmp_path):
     run = prefect.ended(prefect.start("delete-cluster", target=cluster.target, options={"timeout": "30s"}))
 
     page.goto(f"{prefect.url.removesuffix('/api')}/v2/runs/flow-run/{run['id']}")
-    expect(page.get_by_role("main")).to_contain_text("5 Task runs")
+    expect(page.get_by_role("main")).to_contain_text("6 Task runs")
     expect(page.get_by_role("log")).to_contain_text("load-balancers: waiting (")
     page.get_by_role("tab", name="Details").click()
     expect(page.get_by_role("tabpanel")).to_contain_text("load-balancers is blocked by Service shop/web")

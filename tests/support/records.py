@@ -3,7 +3,9 @@
 from kube_teardown.sandbox.objects import is_deleting
 
 STEPS = ["load-balancers", "volumes", "image-registry", "credentials-requests", "nodes", "cloud", "control-plane"]
-FINALIZERS = [f"kube-teardown.dev/{step}" for step in (*STEPS, "credentials")]
+FIRST_FINALIZERS = [f"kube-teardown.dev/{step}" for step in (*STEPS, "credentials")]
+"""Those that the first release gave a record."""
+FINALIZERS = [*FIRST_FINALIZERS[:3], "kube-teardown.dev/external-resources", *FIRST_FINALIZERS[3:]]
 
 
 def adopted(cluster):
@@ -24,7 +26,7 @@ def expired(cluster):
 
 def has_begun(cluster):
     record = cluster.record()
-    return not record or "kube-teardown.dev/format" in record["metadata"].get("annotations", {})
+    return not record or "kube-teardown.dev/steps" in record["metadata"].get("annotations", {})
 
 
 def is_alive(cluster):

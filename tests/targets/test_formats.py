@@ -5,8 +5,10 @@ import pytest
 from kube_teardown.errors import RefusedError
 from kube_teardown.targets import formats, notes
 from kube_teardown.targets.managed import MANAGED_CLUSTERS, ManagedCluster
-from tests.support.direct import running, stopped_at
-from tests.support.seen import annotate
+from tests.support import operators
+from tests.support.direct import run_directly, running, stopped_at
+from tests.support.records import FIRST_FINALIZERS
+from tests.support.seen import annotate, says
 from tests.support.setups import on_aws
 
 FORMAT, STEPS, EXTENSIONS = notes.FORMAT, notes.STEPS.key, notes.EXTENSIONS.key
@@ -53,15 +55,29 @@ def test_a_record_that_only_has_a_newer_releases_finalizers_has_not_begun():
     ]
 
 
-def test_a_record_of_the_first_release_gets_its_steps_and_keeps_its_format_and_choices(cluster):
+def test_a_record_of_the_first_release_gets_its_steps_and_the_new_one_and_keeps_its_choices(cluster):
     cluster.add_load_balancer("shop/web", stuck=True)
     cluster.add_claim("shop/data")
     stopped_at(cluster, "load-balancer-cleanup", keep_volumes=True)
-    cluster.patch_record({"metadata": {"annotations": {STEPS: None}}})
+    as_released = {FORMAT: "1", STEPS: None, notes.FINISHED_STEPS.key: None}
+    cluster.patch_record({"metadata": {"annotations": as_released}})
 
     stopped_at(cluster, "load-balancer-cleanup")
     stored = cluster.record()["metadata"]["annotations"]
-    assert (stored[FORMAT], stored[STEPS], stored[notes.KEPT_STEPS.key]) == ("1", ALL, "volumes")
+    assert (stored[FORMAT], stored[STEPS], stored[notes.KEPT_STEPS.key]) == ("2", ALL, "volumes")
+    assert stored[notes.ADDED_STEPS.key] == "external-resources"
+
+
+def test_a_record_that_the_first_release_registered_and_kubectl_deleted_gets_the_new_step(cluster):
+    with operators.running(cluster, ["Queue"]) as them:
+        them.add("Queue", "shop/jobs", "arn:jobs")
+        cluster.patch_record({"metadata": {"finalizers": FIRST_FINALIZERS}})
+        cluster.delete_record()
+
+        report = run_directly(cluster, delete_external_resources=True)
+
+    assert (report.outcome, report.step("external-resources").state, them.outside) == ("deleted", "done", {})
+    assert not says(report.not_checked, "finalizer")
 
 
 def test_a_claim_that_only_the_record_knows_to_be_kept_raises_the_format(cluster):
