@@ -10,7 +10,7 @@ from kube_teardown.clouds.dns.external_dns import Settings
 from kube_teardown.clouds.dns.sweep import Sweep
 from kube_teardown.clouds.dns.targets import Targets
 from kube_teardown.clouds.errors import OutageError
-from kube_teardown.errors import BlockedError
+from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.clouds.aws.zone import HostedZone, alias, mark, record
 
@@ -136,3 +136,14 @@ def test_an_outage_is_waited_for_only_a_while(account, sweep_for, monkeypatch):
     monkeypatch.setattr(zones, "PATIENCE_SECONDS", 0)
     assert sweep.find(TARGETS, True) == []
     assert "ServiceUnavailable" in next(sweep.not_checked())
+
+
+@pytest.mark.parametrize("error", [BlockedError("AWS refused: OptInRequired"), TransientError("a proxy's own page")])
+def test_a_list_that_fails_in_any_other_way_is_passed_over_too(sweep_for, monkeypatch, error):
+    def fail():
+        raise error
+
+    monkeypatch.setattr(zones, "PATIENCE_SECONDS", 0)
+    sweep = sweep_for()
+    monkeypatch.setattr(sweep.dns, "zones", fail)
+    assert (sweep.find(TARGETS, True), list(sweep.not_checked())) == ([], [f"DNS records in Route 53: {error}"])

@@ -10,6 +10,7 @@ from tests.support.direct import run_directly, running
 from tests.support.order import assert_before
 from tests.support.seen import annotate, deleted, left, rows, says, stays
 from tests.support.setups import mark, own, paste
+from tests.support.shoots import look
 
 EDGE, KEPT = {"name": "edge"}, {"name": "kept"}
 MESH = {"group": "", "kind": "Service", "name": "edge"}
@@ -118,3 +119,11 @@ def test_routes_that_may_not_be_listed_or_deleted_are_named_when_their_gateway_h
     assert dig(workload.get("HTTPRoute", "shop/site"), "spec", "parentRefs") == [{"name": "other"}]
     assert rows(report, "keep") == {"HTTPRoute shop/site": "we may not delete it"}
     assert says(report.not_checked, "the routes of Gateways", "not allowed to get and delete httproutes")
+
+
+def test_the_host_names_of_routes_that_go_are_named(cluster):
+    cluster.add_gateway("shop/edge")
+    site = route("shop/site", EDGE, metadata={"annotations": {"external-dns.kubernetes.io/hostname": "a.example.com"}})
+    site["spec"]["hostnames"] = ["b.example.com"]
+    cluster.workload.create(site)
+    assert {"DNS records for a.example.com", "DNS records for b.example.com"} <= set(look(cluster).not_checked)

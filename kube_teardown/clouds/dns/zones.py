@@ -6,14 +6,15 @@ from typing import TypeVar
 
 from kube_teardown.clouds.dns.external_dns import Settings
 from kube_teardown.clouds.dns.records import Dns, RecordSet, Zone, is_within
-from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError
+from kube_teardown.clouds.errors import DeniedError, GoneError, ThrottledError
+from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.run_context import RunContext
 
 T = TypeVar("T")
 FEW = 25
 """An account with no more zones than this has them all listed."""
 PATIENCE_SECONDS = 30
-"""How long a service that does not answer is waited for. A runner may have no way to it at all."""
+"""How long a service that fails or does not answer is waited for. A runner may have no way to it at all."""
 
 
 class Zones:
@@ -84,12 +85,15 @@ class Zones:
             return []
 
     def _read(self, what: str, call: Callable[[], T]) -> T | None:
-        """Waits out an outage only where there may be something to delete."""
+        """Waits out a failure only where there may be something to delete."""
         try:
             answer = call()
         except DeniedError as error:
             self.not_checked.append(f"{what}: {self._dns.denial(error)}")
-        except OutageError as error:
+        except (BlockedError, TransientError) as error:
+            # A remedy is for the credentials or the time-out, which are not about DNS.
+            if isinstance(error, ThrottledError) or (isinstance(error, BlockedError) and error.remedy):
+                raise
             now = self._ctx.now()
             self._failing_since = now if self._failing_since is None else self._failing_since
             if self._writers and now - self._failing_since < PATIENCE_SECONDS:
