@@ -14,6 +14,9 @@ from kube_teardown.errors import RefusedError
 from kube_teardown.report import Action
 
 BILLING = (Role.LOAD_BALANCER, Role.ADDRESS, Role.INSTANCE, Role.DISK, Role.SNAPSHOT)
+UNNOTED = "not all that is kept fitted into the record, so it may be kept too"
+CREATED_FOR = "kubernetes.io/created-for/"
+"""How a driver's tags for a claim's name and namespace begin. Those may be any cluster's name by chance."""
 TIME_TO_ATTACH = timedelta(minutes=5)
 """How long a node may take to attach an interface that it has made. The network plugin's own cleaner waits as long."""
 
@@ -123,7 +126,7 @@ def _under_another_name(resource: CloudResource, ownership: Ownership, scope: Sc
 def _concerns_cluster(resource: CloudResource, scope: Scope) -> bool:
     return (
         scope.name in resource.clusters
-        or scope.name in resource.tags.values()
+        or any(value == scope.name and not key.startswith(CREATED_FOR) for key, value in resource.tags.items())
         or resource.id in scope.nodes
         or resource.id in scope.ending
         or resource.id in scope.kept_disks
@@ -141,6 +144,8 @@ def _meant_to_stay(resource: CloudResource, ownership: Ownership, scope: Scope) 
         return "snapshots are always kept"
     if reasons := [reason for reason in (_chosen(resource, scope), why_spared(resource)) if reason]:
         return ", and ".join(reasons)
+    if _may_be_kept(resource, scope):
+        return UNNOTED
     if resource.id in scope.released_disks:
         return "its volume went and left it behind, as when someone rescues a disk; if it should go, delete it yourself"
     if not _is_retained(resource, scope):
@@ -157,12 +162,25 @@ def _chosen(resource: CloudResource, scope: Scope) -> str | None:
     is_noted = resource.id in scope.kept_disks and resource.id not in scope.retained_disks
     if role is Role.DISK and (scope.keep_volumes or is_noted or scope.awaits(resource)):
         return "its volume is kept"
-    if scope.keep_load_balancers and (role.is_balancing or (role is Role.ADDRESS and resource.made_for)):
+    if scope.keep_load_balancers and _serves_balancing(resource):
         return "load balancers are kept"
     kept = (resource.made_for | {resource.name.lower()}) & scope.kept_load_balancers
     if kept and role not in (Role.INSTANCE, Role.DISK):
         return f"the load balancer of {min(kept)} is kept"
-    return None
+    is_doomed = scope.dooms(resource.id) or (resource.made_for | {resource.name.lower()}) & scope.doomed_load_balancers
+    is_known = is_doomed or resource.id in scope.retained_disks
+    return UNNOTED if _may_be_kept(resource, scope) and not is_known else None
+
+
+def _may_be_kept(resource: CloudResource, scope: Scope) -> bool:
+    """Whether the choice to keep it could be missing from the record. It then stays, whatever else is noted of it."""
+    if resource.role is Role.DISK:
+        return scope.more_kept_disks
+    return scope.more_kept_load_balancers and _serves_balancing(resource)
+
+
+def _serves_balancing(resource: CloudResource) -> bool:
+    return resource.role.is_balancing or (resource.role is Role.ADDRESS and bool(resource.made_for))
 
 
 def _is_retained(resource: CloudResource, scope: Scope) -> bool:

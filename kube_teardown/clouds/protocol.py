@@ -17,6 +17,8 @@ class Evidence:
     """The provider IDs of the cluster's Nodes when the teardown began."""
     running: frozenset[str] = frozenset()
     """Those of `nodes` that are Ready at this moment, if the cluster has just been asked."""
+    all_nodes: frozenset[str] = frozenset()
+    """`nodes` is a sample. With `delete_retained`, these are all of them, if the cluster has just been asked."""
     control_plane: frozenset[str] = frozenset()
     """The provider IDs of a control plane that is still needed."""
     machines: frozenset[str] = frozenset()
@@ -32,6 +34,8 @@ class Evidence:
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
     """Of each kept Service, Ingress and Gateway: its `namespace/name`, and each of its addresses."""
+    more_kept_load_balancers: bool = False
+    """Not all that is kept fitted into the record, so any other might be kept too."""
     bound_groups: frozenset[str] = frozenset()
     """What follows the last slash in the id of each target group that a user's binding named. `*` stands for any."""
     keep_volumes: bool = False
@@ -39,6 +43,8 @@ class Evidence:
     """The handles of `Delete` volumes, as their drivers spell them: an id, or a path that ends with one."""
     kept_disks: frozenset[str] = frozenset()
     """The handles of kept volumes, and the names of volumes that kept claims are still waiting for."""
+    more_kept_disks: bool = False
+    """The same as `more_kept_load_balancers`."""
     released_disks: frozenset[str] = frozenset()
     """Those of `doomed_disks` whose volumes may have been let go by the user, and not by their driver."""
     retained_disks: frozenset[str] = frozenset()

@@ -33,6 +33,7 @@ class Scope:
     keep_load_balancers: bool = False
     kept_load_balancers: frozenset[str] = frozenset()
     """In lower case."""
+    more_kept_load_balancers: bool = False
     doomed_load_balancers: frozenset[str] = frozenset()
     """In lower case."""
     shared_load_balancers: frozenset[str] = frozenset()
@@ -41,6 +42,7 @@ class Scope:
     keep_volumes: bool = False
     doomed_disks: frozenset[str] = frozenset()
     kept_disks: frozenset[str] = frozenset()
+    more_kept_disks: bool = False
     kept_volume_names: frozenset[str] = frozenset()
     """The names of the volumes that kept claims are still waiting for."""
     released_disks: frozenset[str] = frozenset()

@@ -20,6 +20,7 @@ from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import systems_of
 from kube_teardown.steps import dns_names
 from kube_teardown.steps.dns_records import DnsRecords
+from kube_teardown.steps.retained_disks import RetainedDisks
 from kube_teardown.targets import control_plane, notes
 from kube_teardown.targets.notes import OVERFLOW, Notes
 
@@ -37,6 +38,7 @@ class Cloud(Step):
     def __init__(self, name: str, steps: Steps):
         super().__init__(name, steps)
         self._dns_records = DnsRecords(self.cluster, lambda: self._dns)
+        self._retained = RetainedDisks(self)
 
     def guard(self) -> Notes:
         """Notes what will be gone when this step's turn comes."""
@@ -60,8 +62,9 @@ class Cloud(Step):
             instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
         services = frozenset(address for each in self._exposed() if each.type is SERVICES for address in each.addresses)
+        evidence = replace(self._evidence(), running=running, services=services, all_nodes=self._all_nodes())
         try:
-            network = self._cloud.locate(replace(self._evidence(), running=running, services=services))
+            network = self._cloud.locate(evidence)
         except (BlockedError, TransientError) as error:
             self.remark(_unasked(error))
             return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
@@ -83,6 +86,12 @@ class Cloud(Step):
                 return [each for each in kept.contents.exposed if not (only_going and kept.keeps(each))]
         return []
 
+    def _all_nodes(self) -> frozenset[str]:
+        """Only --delete-retained needs them, to tell a disk on one of them from a disk that a stranger has attached."""
+        if not (self._is_whole and self.cluster.deletes_retained):
+            return frozenset()
+        return frozenset(node.spec.provider_id for page, _ in self.cluster.workload.pages(NODES) for node in page)
+
     def _sample_instances(self) -> dict[str, bool]:
         """Provider IDs, each with whether it is known to run."""
         if not self.cluster.has_workload:
@@ -100,6 +109,8 @@ class Cloud(Step):
         spared = frozenset(id for system in control_plane.of(self.cluster) for id in system.instances(view))
         plane = self.cluster.spec.control_plane
         ending = control_plane.class_of(plane.type)(self.cluster).ending_instances(view) if plane else ()
+        if not self._is_looking_ahead:
+            self._retained.look()
         evidence = replace(
             self._evidence(),
             control_plane=spared,
@@ -123,13 +134,19 @@ class Cloud(Step):
         unchecked = [*filter(None, [self._cloud.doubt()]), *self._cloud.not_permitted()]
         return {notes.NOT_CHECKED: unchecked, notes.CLEARED: cleared, **self._dns_records.to_note()}
 
+    def to_forget(self, found: list[Finding]) -> Notes:
+        return self._retained.to_forget(found)
+
     def wrap_up(self) -> None:
         """Only now, since a note cannot be taken back, and a later run might have been allowed more."""
-        self.record.note({notes.NOT_CHECKED: self._dns_records.not_checked()})
+        self.record.note({notes.NOT_CHECKED: self._not_checked()})
 
     def not_checked(self, reported: Collection[str]) -> list[str]:
         noted = self.record.noted(notes.NOT_CHECKED)
-        return [line for line in self._dns_records.not_checked() if line not in noted]
+        return [line for line in self._not_checked() if line not in noted]
+
+    def _not_checked(self) -> list[str]:
+        return [*self._dns_records.not_checked(), *self._retained.not_checked]
 
     def look_ahead(self, look: Callable[[], object]) -> str:
         """Looks if the cloud answers. One that does not holds up only this step."""
@@ -169,7 +186,6 @@ class Cloud(Step):
         cluster, noted = self.cluster, self.record.noted
         kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
         doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
-        retained = noted(notes.RETAINED_DISKS)
         return protocol.Evidence(
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
@@ -177,16 +193,17 @@ class Cloud(Step):
             nodes_stay=self.record.in_workload or bool(cluster.spec.host),
             is_hosted=bool(cluster.spec.host),
             is_unseen=not (cluster.has_workload and self._was_asked),
-            # If not all that is kept could be noted, any of them might be.
-            keep_load_balancers=cluster.keeps("load-balancers") or OVERFLOW in kept_load_balancers,
+            keep_load_balancers=cluster.keeps("load-balancers"),
+            more_kept_load_balancers=OVERFLOW in kept_load_balancers,
             kept_load_balancers=kept_load_balancers,
             bound_groups=noted(notes.BOUND_GROUPS),
-            keep_volumes=cluster.keeps("volumes") or OVERFLOW in kept_disks,
+            keep_volumes=cluster.keeps("volumes"),
+            more_kept_disks=OVERFLOW in kept_disks,
             doomed_disks=doomed,
             released_disks=doomed - leaked if notes.ALL_SEEN in leaked else frozenset(),
             kept_disks=kept_disks,
-            retained_disks=frozenset(disk for disk in kept_disks if notes.digest(disk) in retained),
-            delete_retained=cluster.deletes_retained,
+            retained_disks=self._retained.among(kept_disks),
+            delete_retained=self._retained.may_go,
             delete_orphan_disks=cluster.options.delete_orphan_disks,
             proven_name=min(noted(notes.CLOUD_NAME), default=None),
             doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},

@@ -138,3 +138,15 @@ def test_left_over_is_what_may_bill_and_nobody_chose_to_keep(account, ours, conn
     assert left_over(nodes_stay=True, controllers_at_work=True) == counted
     assert left_over(nodes_stay=True) == counted | {doomed}
     assert left_over() > counted | {doomed, scaled, apis}
+
+
+def test_what_only_mentions_the_name_is_not_left_over_while_a_stranger_uses_it(account, ours, connect):
+    make, mention = ours.network, {"alpha.eksctl.io/cluster-name": "ci-1"}
+    free, in_use = make.address(mention), make.disk(DRIVER | mention)
+    make.address(mention, make.interface({}))  # As a NAT gateway's is.
+    attach(account, in_use, make.instance({}))
+    neighbours = make.disk(DRIVER | {"kubernetes.io/created-for/pvc/namespace": "ci-1"})
+
+    found = find(connect())
+
+    assert ({id for id, finding in found.items() if finding.left_over}, neighbours in found) == ({free}, False)

@@ -4,12 +4,17 @@ from functools import partial
 
 import pytest
 
-from tests.support.aws import keep_tags, under_the_released_policy
+from kube_teardown.sandbox.objects import new
+from kube_teardown.steps import cloud as cloud_step
+from kube_teardown.targets import notes
+from tests.support.aws import attach, keep_tags, under_the_released_policy
 from tests.support.blocking import blocked
-from tests.support.direct import run_directly
+from tests.support.direct import in_the_sandboxs_aws, run_directly
+from tests.support.dns import stop_before_cloud
 from tests.support.order import assert_order
 from tests.support.seen import annotate, blocker, disk_of, finalizers, left, writes
-from tests.support.setups import age_leases, on_aws, paste
+from tests.support.setups import age_leases, on_aws, paste, volume_of
+from tests.support.shoots import look
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
@@ -256,3 +261,51 @@ def test_under_the_released_iam_policy_a_teardown_finishes_and_says_what_it_coul
     for line in lines:
         paste(sandbox, line, "To write it: ")
     assert keep_tags(sandbox.aws) == kept
+
+
+def test_delete_retained_obeys_a_keep_that_was_set_after_the_nodes_went(sandbox):
+    cluster = on_aws(sandbox)
+    for name in ("goes", "stays"):
+        cluster.add_claim(f"shop/{name}", pod=False, retain=True)
+    staying, volume = disk_of(cluster, "shop/stays"), volume_of(cluster, "shop/stays")
+    stop_before_cloud(cluster)
+    annotate(cluster.workload, "PersistentVolume", volume, keep="true")
+
+    report = run_directly(cluster, delete_retained=True, strict=True)
+
+    assert (left(cluster), keep_tags(sandbox.aws), report.exit_code) == ([staying], {staying: "true"}, 0)
+
+
+def test_delete_retained_takes_no_node_for_a_stranger(sandbox, monkeypatch):
+    monkeypatch.setattr(cloud_step, "SAMPLE", 1)
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/data", pod=False)
+    untagged = cluster.cloud.network.instance({})
+    cluster.workload.create(new("v1", "Node", "zz-last", spec={"providerID": cluster.cloud.provider_id(untagged)}))
+    attach(sandbox.aws, disk_of(cluster, "shop/data"), untagged)
+
+    with in_the_sandboxs_aws(sandbox):
+        planned = look(cluster, delete_retained=True)
+
+    assert [row.reason for row in planned.step("volumes").resources if row.action == "keep"] == []
+
+
+def test_full_notes_keep_everything_but_pass_nothing_off_as_the_users_choice(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/cache", pod=False, retain=True)
+    retained, unnoted = disk_of(cluster, "shop/cache"), cluster.cloud.create("disk", "unnoted")
+    disk, balancer = cluster.cloud.create("disk", "leaked"), cluster.cloud.create("load-balancer", "shop/leaked")
+    stop_before_cloud(cluster)
+    full = {
+        notes.KEPT_DISKS.key: f"{notes.OVERFLOW}\n{retained}",
+        notes.KEPT_LOAD_BALANCERS.key: notes.OVERFLOW,
+        notes.DOOMED_DISKS.key: disk,
+        notes.DOOMED_LOAD_BALANCERS.key: cluster.cloud.address(balancer),
+    }
+    cluster.patch_record({"metadata": {"annotations": full}})
+
+    report = run_directly(cluster, strict=True)
+
+    assert left(cluster) == sorted((retained, unnoted, disk, balancer))
+    assert keep_tags(sandbox.aws) == {retained: "retain", unnoted: "true"}
+    assert (report.exit_code, report.left_over) == (5, 3)

@@ -8,11 +8,10 @@ from kube_teardown.gate.plan import plan
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.clouds.aws.zone import HostedZone, alias, mark, record
 from kube_teardown.sandbox.standins.external_dns import deployment
-from kube_teardown.tables import order
 from kube_teardown.targets import lookup
 from tests.support import setups
-from tests.support.direct import context_for, in_the_sandboxs_aws, new_run, options_for, run_directly
-from tests.support.dns import address_of, rows_of
+from tests.support.direct import context_for, in_the_sandboxs_aws, options_for, run_directly
+from tests.support.dns import address_of, rows_of, stop_before_cloud
 from tests.support.setups import on_aws
 
 pytestmark = pytest.mark.without_prefect
@@ -26,13 +25,6 @@ def calls_of(cluster, operation):
 
 def lines_of(report):
     return sorted(line for line in report.not_checked if "DNS records" in line and not line.startswith("in AWS:"))
-
-
-def stop_before_cloud(cluster):
-    with in_the_sandboxs_aws(cluster.sandbox), new_run(cluster.target, options_for(cluster.sandbox)) as run:
-        for name in order.before("cloud"):
-            run.perform(name)
-        assert not run.errors
 
 
 def show_address(cluster, key, address):

@@ -141,7 +141,9 @@ class Aws:
 
     def _instances(self, evidence: Evidence, listed: Inventory, vpc_id: str | None) -> frozenset[str]:
         named = evidence.nodes | evidence.machines | evidence.control_plane | evidence.ending_with_control_plane
-        return ids_in(named, "i") | ownership.instances(listed, self._settings.cluster_name, vpc_id)
+        return ids_in(named | evidence.all_nodes, "i") | ownership.instances(
+            listed, self._settings.cluster_name, vpc_id
+        )
 
     def _confirm(self, vpc_id: str, account: str, evidence: Evidence) -> bool:
         """Checks that the VPC exists: an inventory of the wrong account or region is empty, and reads as success."""
@@ -180,11 +182,13 @@ class Aws:
             nodes_stay=evidence.nodes_stay,
             keep_load_balancers=evidence.keep_load_balancers,
             kept_load_balancers=kept,
+            more_kept_load_balancers=evidence.more_kept_load_balancers,
             shared_load_balancers=frozenset(each for r in resources if r.shared_with for each in r.made_for),
             bound_groups=evidence.bound_groups,
             keep_volumes=evidence.keep_volumes,
             doomed_disks=ids_in(evidence.doomed_disks, "vol"),
             kept_disks=ids_in(evidence.kept_disks, "vol"),
+            more_kept_disks=evidence.more_kept_disks,
             kept_volume_names=frozenset(name for name in evidence.kept_disks if name.startswith("pvc-")),
             released_disks=ids_in(evidence.released_disks, "vol"),
             retained_disks=retained - ids_in(evidence.kept_disks - evidence.retained_disks, "vol"),

@@ -27,6 +27,8 @@ def take(aws: Calls, name: str, noted: Collection[str], all_disks: bool = False)
     users = _ask(partial(kind.find_users, aws, concerned) for kind in every_kind)
     found |= users
     concerned += users.values()
+    # What only mentions the name is listed too, and is left over unless a stranger uses it.
+    concerned += (r for r in found.values() if name in r.tags.values())
     # An address is attached to an interface, and that to an instance.
     for _ in range(2):
         holders = {id for r in concerned for id in r.attached_to}
