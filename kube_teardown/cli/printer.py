@@ -111,7 +111,7 @@ def _resources(resources: list[Resource]) -> Iterator[Text]:
         for resource in chosen[:MOST_RESOURCES]:
             reason = f": {text.line(resource.reason)}" if resource.reason else ""
             is_new = resource.external_id not in f"{resource}{resource.reason}"
-            title = f"{resource} ({resource.external_id})" if is_new and action == "keep" else str(resource)
+            title = f"{resource} ({resource.external_id})" if is_new else str(resource)
             word = "left" if resource.left_over else action
             yield Text.assemble("    ", word_in(word, 7), text.line(title), (reason, "dim"))
         yield from _more(len(chosen) - MOST_RESOURCES)

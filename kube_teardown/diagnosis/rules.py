@@ -1,6 +1,5 @@
 """Each cause is one small rule. The first that answers wins, so the more specific ones come first."""
 
-import json
 import shlex
 from collections.abc import Callable
 
@@ -188,8 +187,7 @@ def _is_held(obj: Object) -> bool:
 
 def _retain(case: Case) -> str:
     """The volume must stay: it is what tells a later run that its disk is kept."""
-    patch = {"metadata": {"annotations": {signs.KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
-    return f"To keep its disk and go on: {case.kubectl('patch', '-p', json.dumps(patch, separators=(',', ':')))}"
+    return f"To keep its disk and go on: {case.kubectl('patch', '-p', signs.RETAIN_AND_KEEP)}"
 
 
 def _way_out(finalizer: str) -> str:

@@ -47,17 +47,36 @@ class Entry(NamedTuple):
 
 def note(step: Step, found: list[Finding]) -> None:
     """Writes down what the step leaves, in place of what an earlier look found."""
-    entries = [Entry.of(step.name, each.resource()) for each in found if each.left_over and each.is_row]
+    _write(step, step.name, [each for each in found if each.left_over and each.is_row])
+
+
+def note_unreached(step: Step, found: list[Finding]) -> None:
+    """The same for what the step would delete if it could still run. Those have no rows, so they are noted apart."""
+    _write(step, f"after {step.name}", found)
+
+
+def _write(step: Step, heading: str, found: list[Finding]) -> None:
+    entries = [Entry.of(heading, each.resource()) for each in found]
     lines, room = set(), ROOM
     for number, entry in enumerate(sorted(entries)):
         if (room := room - len(entry.line.encode())) < 0:
             rest = len(entries) - number
-            lines.add(Entry(step.name, f"{rest} more of {step.name}", amount=rest).line)
+            lines.add(Entry(heading, f"{rest} more of {step.name}", amount=rest).line)
             break
         lines.add(entry.line)
-    earlier = {line for line in step.record.noted(LEFT_OVER) if Entry.read(line).step == step.name}
+    earlier = {line for line in step.record.noted(LEFT_OVER) if Entry.read(line).step == heading}
+    standing = _unseen(earlier - lines, step)
+    step.rows.carried |= standing
     step.record.note({LEFT_OVER: lines})
-    step.record.forget({LEFT_OVER: earlier - lines})
+    step.record.forget({LEFT_OVER: earlier - lines - standing})
+
+
+def _unseen(lines: set[str], step: Step) -> set[str]:
+    """The lines that may be about kinds which the step could not read."""
+    kinds, seen = step.unseen_kinds(), {str(each) for each in step.report.resources}
+    titles = {line: title for line in lines if (title := Entry.read(line).title) not in seen}
+    found = {line for line, title in titles.items() if title.partition(" ")[0] in kinds or "" in kinds}
+    return found and found | {line for line, title in titles.items() if title.endswith(f" more of {step.name}")}
 
 
 def for_good(found: Iterable[Finding]) -> Notes:
@@ -70,9 +89,10 @@ def add_up(steps: Steps, report: Report) -> list[Entry]:
     rows = [(Entry.of(step.name, row), row) for step in steps for row in list(step.report.resources)]
     deleted = {entry.key for entry, row in rows if row.action == "delete"}
     # A disk has a row as a volume and one in the cloud. The first knows whether the user kept it.
-    first = {entry.key: (entry, row) for entry, row in reversed(rows) if entry.key not in deleted}
-    seen = {key: entry for key, (entry, row) in first.items() if row.left_over and row.action == "keep"}
-    earlier = [each for each in _noted(steps) if each.key not in seen and each.key not in deleted]
+    first = {entry.key: (entry, row) for entry, row in reversed(rows) if row.action == "keep"}
+    seen = {key: entry for key, (entry, row) in first.items() if row.left_over and key not in deleted}
+    settled = {*seen, *deleted}
+    earlier = sorted({each.key: each for each in _noted(steps) if each.key not in settled}.values())
     if earlier:
         report.not_checked.append(f"what an earlier run left, which may bill: {', '.join(map(str, earlier))}")
     found = sorted([*seen.values(), *earlier])
@@ -81,10 +101,11 @@ def add_up(steps: Steps, report: Report) -> list[Entry]:
 
 
 def _noted(steps: Steps) -> Iterator[Entry]:
-    looked = {step.name for step in steps if step.rows.has_looked}
-    noted = steps.cluster.record.noted(LEFT_OVER)
-    entries = (Entry(_FOR_GOOD, "more than the record could note") if x == OVERFLOW else Entry.read(x) for x in noted)
-    return (each for each in sorted(entries) if each.step not in looked)
+    looked = {step.name: step.rows.carried for step in steps if step.rows.has_looked}
+    for line in sorted(steps.cluster.record.noted(LEFT_OVER)):
+        entry = Entry(_FOR_GOOD, "more than the record could note") if line == OVERFLOW else Entry.read(line)
+        if entry.step not in looked or line in looked[entry.step]:
+            yield entry
 
 
 def be_strict(report: Report, found: list[Entry]) -> None:

@@ -10,7 +10,8 @@ from kube_teardown.kube import access
 
 def refuse_unless_permitted(steps: Sequence[Step]) -> None:
     cluster = steps[0].cluster
-    needs = (need for step in steps if step.is_pending and step.can_look for need in step.needs())
+    due = (step for step in steps if step.is_pending or (step.is_repeated and cluster.uses_workload))
+    needs = (need for step in due if step.can_look for need in step.needs())
     denied: dict[str, list[str]] = defaultdict(list)
     for need, verb in access.missing(needs):
         what = "/".join(filter(None, (need.kind.resource, need.subresource)))

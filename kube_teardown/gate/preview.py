@@ -45,7 +45,8 @@ class Preview:
             return []
         kept = step.keeper.look()
         holders = [obj for obj in kept.signed if obj.type.name not in _OBEYED_AS_THEY_ARE and signs.keep_sign(obj)]
-        if holders := [obj for obj in holders if obj not in (*kept.contents.configs, *kept.contents.requests)]:
+        spared = {obj.uid for obj in (*kept.contents.configs, *kept.contents.requests)} | kept.contents.externals.keys()
+        if holders := [obj for obj in holders if obj.uid not in spared]:
             step.remark(
                 f"keep on {listed([*map(str, holders)])} keeps the claims, volumes and load balancers that each holds, "
                 "uses or owns; it keeps no pod running"

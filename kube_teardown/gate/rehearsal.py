@@ -98,7 +98,7 @@ def look_ahead(step: Step, steps: Iterable[Step]) -> None:
 def _previewed(asking: Step, steps: Iterable[Step], view: View) -> Preview:
     preview = Preview(asking, view)
     for step in steps:
-        if step.is_pending and step.can_look:
+        if (step.is_pending or step.is_repeated) and step.can_look:
             preview.look_ahead(step)
     return preview
 

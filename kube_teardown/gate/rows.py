@@ -30,6 +30,8 @@ class Rows:
         self._rows: dict[str, _Row] = {}
         self._awaited: set[str] = set()
         self.has_looked = False
+        self.carried: set[str] = set()
+        """What earlier runs noted as left over, which has no row here and may still be there."""
 
     def add(self, found: Iterable[Finding]) -> None:
         """Takes all that one look found. What earlier looks found stays listed."""

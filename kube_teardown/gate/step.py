@@ -155,6 +155,10 @@ class Step:
         """For the last look: which of its rows are there now, by identity. `but` is a server that may be gone."""
         return self.rows.existing(but)
 
+    def unseen_kinds(self) -> Collection[str]:
+        """The names of the kinds that its last look went without. Empty text stands for one whose name is not known."""
+        return ()
+
     def not_checked(self, reported: Collection[str]) -> Iterable[str]:
         """Lines for the report's `not_checked`. `reported` are the names and ids that the report lists."""
         return ()

@@ -133,15 +133,24 @@ class Reader:
             *contents.namespaces.values(),
         ]
         objects += [obj for kind in ONLY_SIGNS for obj in self._aside(kind, signs.is_signed)]
+        objects += self._routes_in_kept_namespaces(contents)
         contents.objects = {obj.uid: obj for obj in objects}
         plain = (each for each in services if each.finalizers and not controllers.holds_load_balancer(each))
         contents.externals, contents.unsurveyed = self.externals.read(contents.namespaces, plain)
-        contents.objects |= {uid: each.obj for uid, each in contents.externals.items()}
+        signed = [obj for obj in self.externals.signed if obj.uid not in contents.objects]
+        contents.objects |= {obj.uid: obj for obj in (*signed, *(each.obj for each in contents.externals.values()))}
         self._add_owners(contents, objects)
         # What we only name must not hold up a teardown because its owner cannot be read.
-        owned = [each.obj for each in contents.externals.values() if each.operator.deletes]
-        self._add_owners(contents, owned, is_optional=not self._cluster.deletes_external_resources)
+        deletes = self._cluster.deletes_external_resources
+        owned = [each.obj for each in contents.externals.values() if each.operator.deletes or deletes]
+        self._add_owners(contents, [*owned, *signed], is_optional=not deletes)
         return contents
+
+    def _routes_in_kept_namespaces(self, contents: Contents) -> list[Object]:
+        kept = {name for name, namespace in contents.namespaces.items() if signs.keep_sign(namespace)}
+        if not (kept and any(each.type is core.GATEWAYS for each in contents.exposed)):
+            return []
+        return [route for kind in core.ROUTES for route in self._aside(kind) if route.namespace in kept]
 
     def _add_owners(self, contents: Contents, owned: list[Object], is_optional: bool = False) -> None:
         listed: dict[Kind[Object], dict[str, Object]] = {}

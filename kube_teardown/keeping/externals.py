@@ -8,6 +8,7 @@ from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
 from kube_teardown.operators.operator import External
 from kube_teardown.operators.survey import Survey
+from kube_teardown.targets import signs
 from kube_teardown.targets.cluster import Cluster
 
 EVERY_CUSTOM_KIND = Kind("", "*", "*", Object)
@@ -29,6 +30,11 @@ class Externals:
         """The kinds that the last survey could not read."""
         return dict(self._survey.unread) if self._survey else {}
 
+    @property
+    def signed(self) -> list[Object]:
+        """The custom objects that had a sign at the last survey."""
+        return self._survey.signed if self._survey else []
+
     def read(
         self, namespaces: Mapping[str, Object], others: Iterable[Object]
     ) -> tuple[dict[str, External], dict[Kind[Any], ApiError]]:
@@ -36,7 +42,7 @@ class Externals:
         api, deletes = self._cluster.workload, self._cluster.deletes_external_resources
         survey = self._survey
         if not survey or self._is_stale or survey.is_patient != deletes:
-            self._is_stale, self._survey = True, (survey := Survey(api, deletes, survey))
+            self._is_stale, self._survey = True, (survey := Survey(api, deletes, signs.is_signed, survey))
             self._view.forget([kind for kind in survey.kinds if survey.is_needed(kind)])
         elif not deletes:  # Nothing is watched, so nothing has changed.
             return self._found, {}

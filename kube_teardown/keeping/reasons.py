@@ -77,6 +77,8 @@ class Closure:
         for controller in controllers.of_load_balancers():
             seeds += ((each, reason) for each in contents.exposed if (reason := controller.other_clusters(each)))
         seeds += ((obj, reason) for shared, reason in spared.items() for obj in self._sharing.get(shared, ()))
+        seeds += ((each.obj, reason) for id, reason in spared.items() for each in self._ties.with_id(id))
+        seeds += ((each.obj, each.chosen) for each in contents.externals.values() if each.chosen)
         self._followed.clear()
         chosen = spread(seeds, self._needed, way)
         return spread((link for link in left if link[0].uid not in chosen), self._needed, way) | chosen

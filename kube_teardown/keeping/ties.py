@@ -38,13 +38,16 @@ class Ties:
     def has_parent(self, uid: str) -> bool:
         return self._parent(uid) is not None
 
+    def with_id(self, id: str) -> list[External]:
+        return [each for form in _forms(id) for each in self._by_id.get(form, ())]
+
     def stands_for_something(self, obj: Object) -> bool:
         """False for a wrapper whose parts are listed themselves."""
         return obj.uid in self._externals and obj.uid not in self._parts
 
     def may_go_along(self, retained: External) -> bool:
         """Whether an object whose resource stays may go with its wrapper. Not if it alone shows what that needs."""
-        return bool(self.wrappers(retained)) and not any(self._used_by(retained.obj))
+        return bool(self.wrappers(retained)) and not retained.obstacle and not any(self._used_by(retained.obj))
 
     def reached(self, signed: Object) -> list[Object]:
         """Where a sign on an operator's object counts too: on its parts, and on the load balancers that it serves."""
@@ -79,7 +82,7 @@ class Ties:
     def _owners(self, obj: Object) -> list[External]:
         """The nearest operators' objects above it, through owners of any kind."""
         found = [parent] if (parent := self._parent(obj.uid)) else []
-        uids, seen = [ref.uid for ref in obj.metadata.owner_references], {obj.uid}
+        uids, seen = self._above(obj), {obj.uid}
         while uids:
             if (uid := uids.pop()) in seen:
                 continue
@@ -87,21 +90,37 @@ class Ties:
             if (owner := self._externals.get(uid)) and owner.operator.deletes:
                 found.append(owner)
             elif between := self._contents.objects.get(uid):
-                uids += (ref.uid for ref in between.metadata.owner_references)
+                uids += self._above(between)
         return found
+
+    def _above(self, obj: Object) -> list[str]:
+        """The UIDs of what takes it along: its owners, and its namespace."""
+        namespace = self._contents.namespaces.get(obj.namespace)
+        return [*(ref.uid for ref in obj.metadata.owner_references), *([namespace.uid] if namespace else ())]
 
     def _used_by(self, obj: Object) -> Iterator[External]:
         """What it names, by the object's name or by the outside thing's id. In doubt, a name counts."""
         yield from self._needed.get(Key.of(obj), ())
         names, texts = set[str](), set[str]()
         if isinstance(obj, Volume):
-            texts = {obj.disk, *re.split(r"[:#]", obj.disk), obj.disk.rpartition("/")[2]}
+            texts = set(self._named_by(obj))
         elif isinstance(obj, Exposed):
             texts = {word for value in obj.annotations.values() for word in re.split(r"[,\s]+", value)}
         elif user := self._externals.get(obj.uid):
             names, texts = specs.references(obj)
             yield from (e for n in names for e in self._by_name[n] if e.operator is user.operator and e is not user)
-        yield from (each for text in texts for each in self._by_id.get(text.lower(), ()) if each.obj is not obj)
+        yield from (each for text in texts for each in self.with_id(text) if each.obj is not obj)
+
+    def _named_by(self, volume: Volume) -> Iterator[str]:
+        """Where a volume may name its disk, file system, bucket or encryption key."""
+        csi, share = volume.spec.csi, volume.spec.share
+        yield from re.split(r"[:#]", volume.disk)
+        yield from csi.volume_attributes.values() if csi else ()
+        yield from (share.server, share.server.partition(".")[0]) if share else ()
+        for its_class in (
+            each for each in self._contents.storage_classes if each.name == volume.spec.storage_class_name
+        ):
+            yield from its_class.parameters.values()
 
     @cached_property
     def _exposed(self) -> dict[Key, Exposed]:
@@ -116,9 +135,13 @@ class Ties:
 
     @cached_property
     def _by_id(self) -> dict[str, list[External]]:
-        """By the whole id, and by its last part: a spec may name `vol-0a1b` where the status has its ARN."""
         found: dict[str, list[External]] = defaultdict(list)
         for each in (each for each in self._externals.values() if each.id and each.operator.deletes):
-            for id in {each.id.lower(), re.split(r"[/:]", each.id.lower())[-1]} - {""}:
+            for id in _forms(each.id):
                 found[id].append(each)
         return found
+
+
+def _forms(id: str) -> set[str]:
+    """The whole id, and its last part: one object may have `vol-0a1b` where another has its ARN."""
+    return {id.lower(), re.split(r"[/:]", id.lower())[-1]} - {""}

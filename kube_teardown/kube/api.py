@@ -25,7 +25,7 @@ BULKY_PAGE_SIZE = 100
 WATCH_SECONDS = 30
 CONFLICT_ATTEMPTS = 20
 LIST_ATTEMPTS = 8
-HURRIED_ATTEMPTS = 3
+HURRIED_ATTEMPTS, HURRIED_SECONDS = 3, 5
 DISCOVERY_SECONDS = 2
 """For how long an answer of discovery is used again. Many kinds share one, and most of them are not served."""
 APPLY_PATCH = "application/apply-patch+yaml"
@@ -80,9 +80,9 @@ class Api:
         other.ctx, other._read_seconds = ctx, read_seconds
         return other
 
-    def hurried(self, read_seconds: float) -> "Api":
+    def hurried(self) -> "Api":
         """Returns an Api that soon gives up, for a read that the run can do without."""
-        other = self.under(self.ctx, read_seconds)
+        other = self.under(self.ctx, HURRIED_SECONDS)
         other._attempts = HURRIED_ATTEMPTS
         return other
 

@@ -68,10 +68,15 @@ class _Parent(Model):
 
 class _RouteSpec(Model):
     parent_refs: tuple[_Parent, ...] = ()
+    hostnames: tuple[str, ...] = ()
 
 
 class Route(Object):
     spec: _RouteSpec = Field(default_factory=_RouteSpec)
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(self.spec.hostnames)
 
     @property
     def gateways(self) -> list[tuple[str, str] | None]:

@@ -2,16 +2,15 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.errors import NotFoundError, UnavailableError
+from kube_teardown.kube.errors import AbsentError, ApiError, CutOffError
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
-from kube_teardown.kube.transport import JSON, READ_SECONDS
+from kube_teardown.kube.transport import JSON
 
 _BUILT_IN_GROUPS = ("", "coordination.k8s.io", "networking.k8s.io")
 _KUBERNETES = re.compile(
@@ -50,6 +49,14 @@ class _Resource(Model):
 class _Version(Model):
     version: str = ""
     resources: tuple[_Resource, ...] | None = None
+    freshness: str = ""
+
+    @property
+    def stored(self) -> list[_Resource]:
+        if self.freshness == "Stale" and not self.resources:
+            return [_Resource.model_validate({"name": "*"})]
+        verbs = {"list", "watch", "delete"}
+        return [each for each in self.resources or () if "/" not in each.plural and verbs <= set(each.verbs or ())]
 
 
 class _Group(Model):
@@ -64,7 +71,10 @@ class _Groups(Model):
 
 
 def custom_kinds(api: Api) -> dict[Kind[Object], tuple[str, ...]]:
-    """The stored kinds that are not Kubernetes' own, with their categories."""
+    """The stored kinds that are not Kubernetes' own, with their categories.
+
+    An API that does not answer has one kind with no name and the plural `*`, which cannot be listed either.
+    """
     answer = api.parse(_Groups, api.request("GET", "/apis", accept=_ALL_AT_ONCE))
     with ThreadPoolExecutor(8) as pool:
         older = list(pool.map(partial(_with_resources, api), (each for each in answer.groups if _is_custom(each.name))))
@@ -73,8 +83,7 @@ def custom_kinds(api: Api) -> dict[Kind[Object], tuple[str, ...]]:
         for group in (*answer.items, *older)
         if _is_custom(group.name)
         for version in reversed(group.versions)  # The preferred one is first, and so wins.
-        for each in version.resources or ()
-        if "/" not in each.plural and {"list", "watch", "delete"} <= set(each.verbs or ())
+        for each in version.stored
     }
     return {kind: each.categories for kind, each in found.values()}
 
@@ -84,11 +93,14 @@ def _is_custom(group: str) -> bool:
 
 
 def _with_resources(api: Api, group: _Group) -> _Group:
-    """An API that does not answer shows no kinds, as in the newer form."""
     for version in group.versions:
-        with suppress(NotFoundError, UnavailableError):
-            answer = api.hurried(READ_SECONDS).request("GET", f"/apis/{group.name}/{version.version}")
+        try:
+            answer = api.hurried().request("GET", f"/apis/{group.name}/{version.version}")
             version.resources = api.parse(_Version, answer).resources
+        except (AbsentError, CutOffError):
+            raise
+        except ApiError:
+            version.freshness = "Stale"
     return group
 
 

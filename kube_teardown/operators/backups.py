@@ -3,6 +3,7 @@
 from kube_teardown.kube.objects import Object
 from kube_teardown.operators.operator import External, Key, Operator, Surroundings, text
 
+KEPT = "snapshots and backups are kept"
 _HANDLES = (
     "status.snapshotHandle",
     "status.volumeGroupSnapshotHandle",
@@ -25,7 +26,7 @@ class Backups(Operator):
     deletes = False
 
     def describe(self, obj: Object, around: Surroundings) -> External:
-        external = External(obj, self, text(obj, *_HANDLES), spared="snapshots and backups are kept")
+        external = External(obj, self, text(obj, *_HANDLES), spared=KEPT)
         if name := text(obj, "spec.volumeSnapshotRef.name"):
             namespace = text(obj, "spec.volumeSnapshotRef.namespace")
             external.needed_by = (Key(obj.type.group, "VolumeSnapshot", namespace, name),)

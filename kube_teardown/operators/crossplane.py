@@ -60,7 +60,9 @@ class Crossplane(Operator):
 
     def describe(self, obj: Object, around: Surroundings) -> External | None:
         if not set(WRAPPING).isdisjoint(obj.finalizers):
-            return External(obj, self, is_wrapper=True, obstacle=_pause(obj))
+            refs = field(obj, "spec.resourceRefs") or field(obj, "spec.crossplane.resourceRefs") or ()
+            kinds = tuple((each.get("apiVersion", "").rpartition("/")[0], each.get("kind", "")) for each in refs)
+            return External(obj, self, is_wrapper=True, obstacle=_pause(obj), part_kinds=kinds)
         was_made = CREATE + "succeeded" in obj.annotations and not obj.terminating
         if not (MANAGED in obj.finalizers or was_made):
             return None
@@ -121,10 +123,8 @@ def _pause(obj: Object) -> Obstacle | None:
 def _was_adopted(obj: Object) -> bool:
     """Whether a provider has seen the outside thing and never set out to create it."""
     conditions = field(obj, "status.conditions") or ()
-    is_seen = field(obj, "status.atProvider") and any(
-        isinstance(c, dict) and c.get("type") == "Synced" for c in conditions
-    )
-    return bool(is_seen) and not any(key.startswith(CREATE) for key in obj.annotations)
+    is_seen = any(isinstance(each, dict) and each.get("type") == "Synced" for each in conditions)
+    return is_seen and not any(key.startswith(CREATE) for key in obj.annotations)
 
 
 OPERATOR = Crossplane()

@@ -67,6 +67,8 @@ class External:
     """Why its operator would leave the outside thing, if the object were deleted."""
     spared: str = ""
     """Why the object is never deleted."""
+    chosen: str = ""
+    """How the user keeps it, other than by a sign on an object."""
     obstacle: Obstacle | None = None
     doubt: str = ""
     """For `not_checked` if it is deleted."""
@@ -77,6 +79,8 @@ class External:
     """It is part of a load balancer's set-up, so it stays if all of those do."""
     parent: Key | None = None
     """A wrapper that it names without an owner reference."""
+    part_kinds: tuple[tuple[str, str], ...] = ()
+    """The group and name of each kind of which a wrapper says that it has made one."""
     needed_by: tuple[Key, ...] = ()
     """What cannot be kept without it."""
     held_by: str = ""
@@ -114,6 +118,11 @@ class Operator:
     """The annotation, as `key=value`, that makes it leave the outside thing."""
     admitted: ClassVar[str] = ""
     """In CEL: the new objects that the fence lets through."""
+
+    @property
+    def is_essential(self) -> bool:
+        """Whether nothing may be deleted while one of its kinds cannot be read."""
+        return self.deletes
 
     def claims(self, kind: Kind[Any], categories: Collection[str]) -> bool:
         return re.fullmatch(self.resources, kind.resource) is not None

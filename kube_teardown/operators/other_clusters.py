@@ -23,6 +23,7 @@ class OtherClusters(Operator):
     resources = "|".join(kind.replace(".", r"\.") for kind in _KINDS)
     model = Object
     deletes = False
+    is_essential = True
 
     def describe(self, obj: Object, around: Surroundings) -> External:
         return External(obj, self, is_cluster=True)

@@ -1,4 +1,4 @@
-"""What can be read from any operator's spec without its schema: deletion protection, and what it refers to."""
+"""What can be read from any operator's spec without its schema: deletion protection, keep tags and references."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from kube_teardown.operators.operator import Obstacle, field
 Path = tuple[str, ...]
 
 _PROTECTION = re.compile(r"(enabled?|is)?(deletion|delete|termination)protection(enabled)?|disableapitermination")
+_KEEP_TAGS = ("kube-teardown.dev/keep", "kube-teardown.dev/protect", "kube-teardown-keep")
 _REFERENCE = re.compile(r"(?!providerConfig|composition|writeConnectionSecret).*(Refs?|References?)|owner")
 
 
@@ -30,6 +31,18 @@ def protection(obj: Object) -> Obstacle | None:
             patch = json.dumps([{"op": "replace", "path": pointer, "value": False}], separators=(",", ":"))
             return Obstacle(f"{'.'.join(path)} protects it from deletion", obj, ("patch", "--type=json", "-p", patch))
     return None
+
+
+def keep_tag(obj: Object) -> str:
+    """The key of a keep tag that it asks for on its resource, whether tags are a map or a list of keys and values."""
+    leaves = dict(_leaves(field(obj, "spec")))
+    for path, value in leaves.items():
+        key, setting = (
+            (value, leaves.get((*path[:-1], "value"))) if path[-1:] == ("key",) else ("".join(path[-1:]), value)
+        )
+        if key in _KEEP_TAGS and str(setting).strip().lower() != "false":
+            return str(key)
+    return ""
 
 
 def references(obj: Object) -> tuple[set[str], set[str]]:

@@ -1,7 +1,7 @@
 """One look through all of a cluster's custom kinds, for the objects that own something outside it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -12,13 +12,11 @@ from kube_teardown.kube.api import Api
 from kube_teardown.kube.deployments import DEPLOYMENTS, Container, Deployment
 from kube_teardown.kube.errors import AbsentError, ApiError, CutOffError, ForbiddenError
 from kube_teardown.kube.objects import Kind, Object
-from kube_teardown.operators import unknown
+from kube_teardown.operators import backups, specs, unknown
 from kube_teardown.operators.operator import External, Operator, Surroundings
 from kube_teardown.tables.operators import OPERATORS
 
 WORKERS = 8
-PATIENCE_SECONDS = 5
-"""How long a kind may take to answer, if nothing would be deleted on its word."""
 ANOTHER_CLUSTER = "it is a cluster that this one manages"
 
 
@@ -38,17 +36,21 @@ def claimed(api: Api) -> dict[Kind[Any], Operator]:
 
 
 class Survey:
-    def __init__(self, api: Api, is_patient: bool, earlier: "Survey | None" = None):
-        """With `is_patient`, the kinds that may be deleted get the usual retries.
+    def __init__(
+        self, api: Api, is_patient: bool, is_signed: Callable[[Object], bool], earlier: "Survey | None" = None
+    ):
+        """With `is_patient`, the kinds that bear on what may be deleted get the usual retries.
 
         A kind that `earlier` could not read, and that can be done without, is not asked for again.
         """
-        self._api, self.is_patient = api, is_patient
+        self._api, self.is_patient, self._is_signed = api, is_patient, is_signed
         self.kinds = claimed(api)
         failed = earlier.unread if earlier else {}
         self.unread: dict[Kind[Any], ApiError] = {
             kind: failed[kind] for kind in self.kinds if kind in failed and not self.is_needed(kind)
         }
+        self.signed: list[Object] = []
+        """The objects of any kind that have a sign, whether they own something or not."""
         self._containers: dict[str, list[Container]] = {}
         asked = [kind for kind in self.kinds if kind not in self.unread]
         with ThreadPoolExecutor(WORKERS, "survey") as pool:
@@ -57,7 +59,7 @@ class Survey:
             }
 
     def is_needed(self, kind: Kind[Any]) -> bool:
-        return self.is_patient and self.kinds[kind].deletes
+        return self.is_patient and self.kinds[kind].is_essential
 
     def externals(self, namespaces: Mapping[str, Object], others: Iterable[Object] = ()) -> list[External]:
         """`others` are objects of built-in kinds that the caller has at hand, to be judged by their finalizers."""
@@ -72,19 +74,23 @@ class Survey:
         described, around = {each.obj.uid for each in found}, Surroundings(namespaces, (), self._containers_with)
         rest = [obj for objects in by_operator.values() for obj in objects if obj.uid not in described]
         found += unknown.OPERATOR.describe_all([obj for obj in rest if not obj.terminating], around)
-        for cluster in (each for each in found if each.is_cluster):
-            cluster.spared, cluster.obstacle = ANOTHER_CLUSTER, None
+        unread = {(kind.group, kind.name) for kind in self.unread}
+        for external in found:
+            _spare(external, unread)
         return found
 
     def _list(self, kind: Kind[Any]) -> list[Object]:
-        api = self._api if self.is_needed(kind) else self._api.hurried(PATIENCE_SECONDS)
+        api = self._api if self.is_needed(kind) else self._api.hurried()
+        matters = self.kinds[kind].matters
         try:
-            return api.snapshot(kind, where=self.kinds[kind].matters)[0]
+            found = api.snapshot(kind, where=lambda obj: matters(obj) or self._is_signed(obj))[0]
         except (AbsentError, CutOffError):
             raise
         except ApiError as error:
             self.unread[kind] = error
             return []
+        self.signed.extend(filter(self._is_signed, found))
+        return list(filter(matters, found))
 
     def _containers_with(self, flag: str) -> list[Container]:
         def has_it(deployment: Deployment) -> list[Container]:
@@ -97,3 +103,16 @@ class Survey:
                 found = []
             self._containers[flag] = [container for each in found for container in has_it(each)]
         return self._containers[flag]
+
+
+def _spare(external: External, unread: Collection[tuple[str, str]]) -> None:
+    """Applies what holds for every operator. `unread` has the groups and names of the kinds that were not seen."""
+    unseen = next((name for group, name in external.part_kinds if {(group, name), (group, "")} & {*unread}), None)
+    if external.is_cluster:
+        external.spared, external.obstacle = ANOTHER_CLUSTER, None
+    elif external.operator.deletes and external.obj.type.name.endswith(("Snapshot", "Backup")):
+        external.spared = backups.KEPT
+    elif unseen:
+        external.spared = f"it would take along a {unseen}, which could not be read and may be kept"
+    if tag := specs.keep_tag(external.obj):
+        external.chosen = f"its spec has the tag {tag}"

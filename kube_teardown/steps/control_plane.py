@@ -28,7 +28,8 @@ class ControlPlaneStep(Step):
             if not self.cluster.uses_workload:  # Its watches must not outlast the server.
                 self.keeper.close()
         contents, workload = kept.contents, self.cluster.workload
-        objects = (*contents.deletable, *contents.volumes, *contents.snapshots)
+        named = (each.obj for each in contents.externals.values() if not each.operator.deletes)
+        objects = (*contents.deletable, *contents.volumes, *contents.snapshots, *named)
         return [kept.applied(findings.wait(workload, obj, "")) for obj in objects if kept.keeps(obj)]
 
     def needs(self) -> Iterable[Need]:

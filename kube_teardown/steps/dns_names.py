@@ -10,10 +10,9 @@ from kube_teardown.clouds.dns import external_dns
 from kube_teardown.clouds.dns.external_dns import Settings
 from kube_teardown.clouds.dns.records import plain
 from kube_teardown.findings import Finding
-from kube_teardown.kube.core import Exposed
+from kube_teardown.kube.core import Exposed, Route
 from kube_teardown.kube.deployments import DEPLOYMENTS
 from kube_teardown.kube.errors import ForbiddenError
-from kube_teardown.kube.routes import HostedRoute
 from kube_teardown.targets import notes
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.notes import Notes
@@ -76,7 +75,7 @@ def to_note(cluster: Cluster, found: list[Finding]) -> Notes:
     """`found` is one look of `load-balancers`. Where a cloud is named, its step says which names it did not check."""
     prefixes = {each.annotations for each in Noted.of(cluster.record).instances if each.annotations}
     keys = {*ANNOTATIONS, *(prefix + key for prefix in prefixes for key in NAMING)}
-    going = (f.obj for f in found if isinstance(f.obj, Exposed | HostedRoute) and f.listed and f.action != "keep")
+    going = (f.obj for f in found if isinstance(f.obj, Exposed | Route) and f.listed and f.action != "keep")
     names = {name for exposed in going for name in _host_names(exposed, keys)}
     if cluster.spec.cloud:
         return {notes.DNS: [NAME + plain(name) for name in names]}
@@ -87,6 +86,6 @@ def unchecked(names: Iterable[str]) -> list[str]:
     return [f"DNS records for {name}" for name in sorted(names)]
 
 
-def _host_names(exposed: Exposed | HostedRoute, keys: Collection[str]) -> list[str]:
+def _host_names(exposed: Exposed | Route, keys: Collection[str]) -> list[str]:
     annotated = ",".join(exposed.annotations.get(key, "") for key in keys)
     return [*exposed.hosts, *filter(None, map(str.strip, annotated.split(",")))]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -76,11 +77,14 @@ class ExternalResources(InClusterStep):
         self._unchecked = _unread(self.keeper.unread_kinds)
         self._bound = [each.id.rpartition("/")[2] for each in contents.externals.values() if each.is_binding]
         snapshots, held = set(map(Key.of, contents.snapshots)), _held_back(contents.externals.values(), kept)
+        other = next((each.obj for each in contents.externals.values() if each.is_cluster), None)
         # What is under way comes first, so that it is the first to be explained.
         for external in sorted(contents.externals.values(), key=lambda each: not each.obj.terminating):
             if snapshots.isdisjoint(external.needed_by):  # `volumes` lists those, with this one's handle.
                 finding = self._left(external, kept) or self._deleting(external, kept, held)
                 finding.external_id = external.id
+                if other and finding.act:  # It has come since `preflight`.
+                    finding.act, finding.problem = None, f"nothing is deleted while this cluster manages {other}"
                 yield finding
 
     def _left(self, external: External, kept: Kept) -> Finding | None:
@@ -124,12 +128,30 @@ class ExternalResources(InClusterStep):
 
     def to_note(self, found: list[Finding]) -> Notes:
         lasting = left_over.for_good(each for each in found if each.identity in self._outlived)
+        chosen = [each.external_id for each in found if each.action == "keep" and not each.left_over]
         seen = {notes.NOT_CHECKED: self._unchecked, notes.BOUND_GROUPS: self._bound if self.cluster.spec.cloud else []}
-        return notes.merged([seen, lasting, self.begun(found)])
+        return notes.merged([seen, {notes.KEPT_OUTSIDE: [*filter(None, chosen)]}, lasting, self.begun(found)])
+
+    def to_forget(self, found: list[Finding]) -> Notes:
+        """A sign may have come or gone since an earlier run."""
+        chosen = (replace(each, left_over=True) for each in found if each.action == "keep" and not each.left_over)
+        others = [each.external_id for each in found if each.action != "keep" or each.left_over]
+        return {notes.KEPT_OUTSIDE: others, **left_over.for_good(chosen)}
+
+    def not_checked(self, reported: Collection[str]) -> Iterator[str]:
+        unread = _unread(self.keeper.unread_kinds)  # A look after `nodes` has begun does not note these.
+        yield from (line for line in unread if line not in self.record.noted(notes.NOT_CHECKED))
+        unseen = self.record.noted(notes.KEPT_OUTSIDE) - set(reported)
+        if (unread or not self.rows.has_looked) and (ids := sorted(unseen - {notes.OVERFLOW})):
+            more = ", and more than the record could note" if notes.OVERFLOW in unseen else ""
+            yield f"what operators own that an earlier run kept, and this one did not see: {', '.join(ids)}{more}"
 
     def conclude(self, found: list[Finding]) -> None:
         """Drops the rows of what was only named, and has gone by itself: with its Service, say."""
         self.rows.drop_kept(but={*self._outlived, *(finding.identity for finding in found)})
+
+    def unseen_kinds(self) -> Collection[str]:
+        return {kind.name for kind in self.keeper.unread_kinds}
 
     def existing(self, but: Api | None) -> dict[str, bool]:
         return {uid: is_there for uid, is_there in super().existing(but).items() if uid not in self._outlived}

@@ -36,7 +36,7 @@ class Fence(Step):
         except ForbiddenError:  # A plan can do without, and a run is refused for lack of the permission.
             return {}
         for step in sorted(step for step in kept if not self.cluster.keeps(step)):
-            self.remark(f"an earlier teardown chose to keep {step}; `teardown release` forgets that")
+            self.remark(f"an earlier teardown chose to keep {step}; `teardown release` forgets that, but not its tags")
         self.record.remember({notes.KEPT_STEPS: kept})
         return {notes.KEPT_STEPS: kept}
 

@@ -17,7 +17,6 @@ from kube_teardown.kube.core import GATEWAYS, ROUTES, Route
 from kube_teardown.kube.discovery import find_kind
 from kube_teardown.kube.errors import AdmissionError, ForbiddenError, UnavailableError
 from kube_teardown.kube.objects import Kind, Object, Reference
-from kube_teardown.kube.routes import HOSTED_ROUTES
 from kube_teardown.kube.view import View
 from kube_teardown.targets import fence, notes, signs
 
@@ -78,7 +77,7 @@ class Routes:
         return [fence.Partly(kind.name, kind.group, kind.plural, Route, admitted=admitted) for kind in served]
 
     def _all(self, view: View) -> Iterator[Route]:
-        for kind in (kind for kind in HOSTED_ROUTES if kind not in self._unreadable):
+        for kind in (kind for kind in ROUTES if kind not in self._unreadable):
             try:
                 yield from view.list(self._cluster.workload, kind)
             except ForbiddenError:

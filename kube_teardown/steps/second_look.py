@@ -7,10 +7,17 @@ from kube_teardown.gate.rows import listed
 from kube_teardown.gate.step import Steps
 from kube_teardown.gate.wait_loop import WaitLoop
 from kube_teardown.kube.view import View
+from kube_teardown.steps.external_resources import ExternalResources
 from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.targets import notes
 
-KEEPING_NOTES = (notes.KEPT_DISKS, notes.RETAINED_DISKS, notes.KEPT_LOAD_BALANCERS, notes.BOUND_GROUPS)
+KEEPING_NOTES = (
+    notes.KEPT_DISKS,
+    notes.RETAINED_DISKS,
+    notes.KEPT_LOAD_BALANCERS,
+    notes.BOUND_GROUPS,
+    notes.KEPT_OUTSIDE,
+)
 
 
 def look_again(steps: Steps) -> None:
@@ -39,9 +46,14 @@ def name_what_is_left(step: InClusterStep) -> None:
     step.rows.add(finding for finding in found if finding.action == "keep" and not finding.act)
     left_over.note(step, found)
     record.note({note: members for note, members in step.to_note(found).items() if note in KEEPING_NOTES})
-    record.forget({notes.RETAINED_DISKS: step.to_forget(found).get(notes.RETAINED_DISKS, ())})
-    if left := [_named(finding) for finding in found if finding.action != "keep" and finding.kind != "Pod"]:
-        record.note({notes.NOT_CHECKED: [f"{step.name} did not run for these, which are left: {listed(left)}"]})
+    record.forget(step.to_forget([finding for finding in found if finding.action == "keep"]))
+    left = [finding for finding in found if finding.action != "keep" and finding.kind != "Pod"]
+    # `cloud` deletes or counts the load balancers and disks itself.
+    is_ours = isinstance(step, ExternalResources) or not step.cluster.spec.cloud
+    left_over.note_unreached(step, [finding for finding in left if is_ours and finding.resource().external_id])
+    if left:
+        named = listed([*map(_named, left)])
+        record.note({notes.NOT_CHECKED: [f"{step.name} did not run for these, which are left: {named}"]})
 
 
 def _named(finding: Finding) -> str:

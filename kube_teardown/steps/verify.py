@@ -48,17 +48,21 @@ class Verify(Step):
             yield "the control plane is left alone: the record names none"
 
     def _from_earlier_runs(self, reported: Collection[str]) -> Iterator[str]:
-        """Names the disks and addresses that only earlier runs saw. Where there is a cloud, its step lists them."""
+        """Names the disks and addresses that only earlier runs saw. `cloud` lists them itself, if it looks."""
 
         def unreported(disks: Note, balancers: Note) -> set[str]:
             addresses = {each for each in self.record.noted(balancers) if "/" not in each}
             return {*self.record.noted(disks), *addresses} - {notes.OVERFLOW, *reported}
 
-        if self.cluster.spec.cloud:
-            return
-        if kept := unreported(notes.KEPT_DISKS, notes.KEPT_LOAD_BALANCERS):
+        kept, has_cloud = unreported(notes.KEPT_DISKS, notes.KEPT_LOAD_BALANCERS), bool(self.cluster.spec.cloud)
+        if has_cloud:
+            if self.record.is_pending("cloud") or self.steps.by_name["cloud"].rows.has_looked:
+                return
+            retained = self.record.noted(notes.RETAINED_DISKS)  # `cloud` has deleted these, or they are left over.
+            kept = {each for each in kept if notes.digest(each) not in retained}
+        if kept:
             yield f"what an earlier run kept, and this one did not see: {', '.join(sorted(kept))}"
-        if not self.cluster.has_workload and (
+        if not (has_cloud or self.cluster.has_workload) and (
             doomed := unreported(notes.DOOMED_DISKS, notes.DOOMED_LOAD_BALANCERS) - kept
         ):
             yield f"what an earlier run set out to delete, and may be left: {', '.join(sorted(doomed))}"

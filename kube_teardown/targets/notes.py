@@ -80,6 +80,8 @@ RETAINED_DISKS = Note(PREFIX + "retained-disks", 2 * KIB, marks_overflow=False)
 """The `digest` of each of KEPT_DISKS that only its volume's `Retain` keeps, and that --delete-retained may delete."""
 LEFT_OVER = Note(PREFIX + "left-over", 4 * KIB)
 """What finished steps left that may bill, and that nobody chose to keep."""
+KEPT_OUTSIDE = Note(PREFIX + "kept-outside", 2 * KIB)
+"""The ids of what operators own outside the cluster, and the user chose to keep."""
 DNS = Note(PREFIX + "dns", 3 * KIB)
 """How the cluster's external-dns marks its records, and the names that the cluster asked it for."""
 BOUND_GROUPS = Note(PREFIX + "bound-groups", 900)
@@ -87,7 +89,7 @@ BOUND_GROUPS = Note(PREFIX + "bound-groups", 900)
 PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
 MACHINES = Note(PREFIX + "machines", 32 * KIB)
 PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
-NODES = Note(PREFIX + "nodes", 42 * KIB)
+NODES = Note(PREFIX + "nodes", 40 * KIB)
 NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB)
 
 

@@ -1,5 +1,6 @@
 """The signs `keep` and `protect`, which users put on objects, and the refusals that they lead to."""
 
+import json
 from collections.abc import Mapping
 from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
@@ -11,6 +12,11 @@ from kube_teardown.targets.notes import KEPT_STEPS, PREFIX
 
 PROTECT = PREFIX + "protect"
 KEEP = PREFIX + "keep"
+RETAIN_AND_KEEP = json.dumps(
+    {"metadata": {"annotations": {KEEP: "true"}}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}},
+    separators=(",", ":"),
+)
+"""The patch that we advise for keeping a volume's disk. With `Retain` alone, --delete-retained might take it."""
 AUTO = PREFIX + "auto"
 """The label by which a record that is not ours allows unattended runs."""
 

@@ -309,3 +309,14 @@ def test_full_notes_keep_everything_but_pass_nothing_off_as_the_users_choice(san
     assert left(cluster) == sorted((retained, unnoted, disk, balancer))
     assert keep_tags(sandbox.aws) == {retained: "retain", unnoted: "true"}
     assert (report.exit_code, report.left_over) == (5, 3)
+
+
+def test_a_leaked_disk_that_may_not_be_deleted_is_left_over(sandbox):
+    cluster = on_aws(sandbox)
+    cluster.add_claim("shop/lost")
+    disk = leak_the_disk_of(cluster, "shop/lost")
+    sandbox.aws.client("ec2").delete_tags(Resources=[disk], Tags=[{"Key": key} for key in cluster.cloud.owned])
+
+    report = run_directly(cluster, strict=True)
+
+    assert (report.exit_code, report.left_over) == (5, 1)

@@ -18,7 +18,7 @@ from tests.support.random_clusters.story import Reporter
 from tests.support.referee import verdict
 
 SEEDS = range(200)
-SAMPLE = (20, 73, 79, 83, 86, 168, 186)
+SAMPLE = (10, 73, 86, 88, 106, 114)
 
 
 @pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)

@@ -40,6 +40,7 @@ def test_only_the_routes_that_serve_nothing_else_go_and_are_fenced(sandbox, clus
     cluster.add_gateway("shop/edge")
     cluster.add_gateway("shop/kept")
     cluster.add_gateway("shop/signed")
+    cluster.add_gateway("shop/vaults")
     cluster.add_claim("shop/data", pod=False)
     for body in (
         route("shop/plain", EDGE, {"name": "absent"}),
@@ -52,7 +53,7 @@ def test_only_the_routes_that_serve_nothing_else_go_and_are_fenced(sandbox, clus
         route("shop/signed", {"name": "signed"}, metadata=KEEP),
         route("shop/child", EDGE),
         route("blog/namesake", EDGE),
-        route("vault/inside", far),
+        route("vault/inside", {"namespace": "shop", "name": "vaults"}),
         new("v1", "ConfigMap", "shop/app"),
         new("v1", "ServiceAccount", "shop/middle"),
         new("v1", "ServiceAccount", "shop/top", KEEP),
@@ -74,8 +75,8 @@ def test_only_the_routes_that_serve_nothing_else_go_and_are_fenced(sandbox, clus
         "HTTPRoute shop/both": "it also serves Gateway shop/kept, which is kept",
         "HTTPRoute shop/half-mesh": "it also serves the Service edge",
         "HTTPRoute shop/child": "ServiceAccount shop/top has the annotation kube-teardown.dev/keep",
-        "HTTPRoute vault/inside": "Namespace vault has the annotation kube-teardown.dev/keep",
     }
+    assert rows(report, "keep")["Gateway shop/vaults"] == "Namespace vault has the annotation kube-teardown.dev/keep"
     assert stays(workload, "HTTPRoute", "shop/both")
     assert stays(workload, "PersistentVolumeClaim", "shop/data")
     assert_before(sandbox, ("HTTPRoute shop/plain", "HTTPRoute blog/far"), "Gateway shop/edge")

@@ -15,7 +15,7 @@ from kube_teardown.systems.gardener.confirmation import OURS
 from kube_teardown.targets import due, lookup
 from kube_teardown.targets.release import release
 from kube_teardown.targets.sweep import Sweep
-from tests.support import rbac
+from tests.support import operators, rbac
 from tests.support.direct import (
     context_for,
     in_background,
@@ -132,6 +132,19 @@ def test_what_gardener_would_destroy_inside_is_refused_while_the_cluster_is_whol
     report = look(shoot, keep_volumes=True)
     assert set(map(str, report.step("preflight").blockers)) == always
     assert says(report.step("control-plane").notes, "outside the cluster stays", "Queue shop/orders")
+
+
+def test_operators_objects_go_before_the_shoot_on_request_and_an_unknown_kept_one_is_refused(shoot):
+    with operators.running(shoot, ["Queue", "Tunnel"]) as them:
+        them.add("Queue", "shop/jobs", "arn:jobs")
+        them.add("Tunnel", "shop/office", annotations={"kube-teardown.dev/keep": "true"})
+        assert "Tunnel shop/office: it is to be kept" in refusal(shoot, delete_external_resources=True)
+        annotate(shoot.workload, "Tunnel", "shop/office", keep=None)
+        assert "Queue shop/jobs" in refusal(shoot)
+
+        report = run_directly(shoot, delete_external_resources=True)
+
+    assert (report.outcome, them.outside) == ("deleted", {})
 
 
 def test_what_the_garden_shows_is_refused_before_any_write(sandbox, shoot, tmp_path):

@@ -10,10 +10,10 @@ from kube_teardown.gate.rows import listed
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import NAMESPACES, SNAPSHOTS, Claim, Snapshot, Volume
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
-from kube_teardown.operators import unknown
 from kube_teardown.operators.operator import External, Key
 from kube_teardown.operators.survey import Survey
 from kube_teardown.systems.gardener.shoots import Shoot
+from kube_teardown.targets import signs
 
 _RETAIN = "Retain"
 
@@ -70,12 +70,14 @@ def _of_kept(api: Api, shoot: Shoot, kept: list[Finding], remark: Callable[[str]
                 "To keep the data, first set deletionPolicy: Retain on its VolumeSnapshotContent.\n"
                 f"Then, or if it should go: {api.command(obj, 'delete')}",
             )
+        elif obj.type.resource == CONTENTS.resource:
+            continue  # Its deletionPolicy decides.
         elif not isinstance(obj, Claim):
             yield _veto(api, obj, doomed, "Move what it serves to another cluster, and then stop keeping it.")
         elif not (volume := volumes.get(obj.spec.volume_name)):
             yield _veto(api, obj, f"{doomed}, and it has no volume", "Stop keeping it, or delete it.")
         elif volume.spec.persistent_volume_reclaim_policy != _RETAIN:
-            retain = api.command(volume, "patch", '-p={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
+            retain = api.command(volume, "patch", "-p", signs.RETAIN_AND_KEEP)
             yield _veto(api, obj, f"{doomed}, and its disk would go with it", f"To keep the disk alone: {retain}")
         else:
             outlived.append(str(obj))
@@ -109,9 +111,9 @@ def _in_the_resource_group(api: Api, shoot: Shoot, obj: Object, handle: str) -> 
 
 def _externals(api: Api) -> list[External]:
     """Those that a known operator acts on when their objects are deleted."""
-    survey = Survey(api, is_patient=True)
+    survey = Survey(api, is_patient=True, is_signed=lambda _: False)
     for kind, error in survey.unread.items():
-        if survey.kinds[kind] is not unknown.OPERATOR:
+        if survey.is_needed(kind):
             raise error
     found = survey.externals({each.name: each for each in api.list(NAMESPACES)} if survey.objects else {})
     return [each for each in found if each.is_cluster or each.operator.deletes]
