@@ -112,6 +112,8 @@ class Suites:
         shapes.add_crds(cluster.workload, count)
         first, *_ = runs = plans()
         after = show(f"plan with {count} CRDs", (run.seconds for run in runs), digits=2)
+        asked = {request.resource for request in self.sandbox.audit("teardown") if request.verb == "list"}
+        assert sum(resource.startswith("thing") for resource in asked) == count
         show("longer by", [after - before], digits=2)
         show("the first plan after they were installed: longer by", [first.seconds - before], digits=2)
 

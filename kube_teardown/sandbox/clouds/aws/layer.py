@@ -49,7 +49,9 @@ class Layer:
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
-        call = Call.of(request)
+        return self._respond(Call.of(request), request)(environ, start_response)
+
+    def _respond(self, call: Call, request: Request) -> Response:
         with LOCK:
             self.calls.append(call)
             try:
@@ -58,7 +60,7 @@ class Layer:
                 response = error.response(call.service)
         for hook in list(self.faults.after_call) if call.access_key_id != ADMIN else ():
             hook(call)
-        return response(environ, start_response)
+        return response
 
     def ids(self) -> set[str]:
         """Returns the ids of everything that exists in the account."""

@@ -16,9 +16,8 @@ from moto.route53.exceptions import Route53ClientError
 from moto.route53.models import RecordSet, Route53Backend, route53_backends
 from werkzeug import Request, Response
 
-from kube_teardown.sandbox.clouds.aws.access import ADMIN
-from kube_teardown.sandbox.clouds.aws.calls import AwsError, Call
-from kube_teardown.sandbox.clouds.aws.layer import LOCK, Layer
+from kube_teardown.sandbox.clouds.aws.calls import Call
+from kube_teardown.sandbox.clouds.aws.layer import Layer
 
 ROOT = "/2013-04-01/"
 OPERATIONS = {
@@ -47,16 +46,7 @@ class WithRoute53(Layer):
         asked = f"{request.method} {request.path.removeprefix(ROOT)}"
         operation = next((name for pattern, name in OPERATIONS.items() if re.fullmatch(pattern, asked)), asked)
         call = replace(Call.of(request), operation=operation, params={"Path": request.path, **request.args})
-        with LOCK:
-            self.calls.append(call)
-            try:
-                response = self._answer(call, request)
-            except AwsError as error:
-                response = error.response(call.service)
-        if call.access_key_id != ADMIN:
-            for hook in list(self.faults.after_call):
-                hook(call)
-        return response(environ, start_response)
+        return self._respond(call, request)(environ, start_response)
 
     def _forward(self, call: Call, request: Request) -> Response:
         if call.action != "route53:ListResourceRecordSets":
