@@ -130,6 +130,8 @@ class LoadBalancerController:
             "aws-region": cloud.region,
             "aws-vpc-id": cloud.vpc_id,
             **dict.fromkeys(("enable-leader-election", "enable-waf", "enable-wafv2", "enable-shield"), "false"),
+            # Or it takes a keep tag off whenever it reconciles.
+            "external-managed-tags": "kube-teardown.dev/keep",
             "webhook-bind-port": port.number,
             "webhook-cert-dir": program.home,
             "webhook-cert-file": "server.crt",
