@@ -137,6 +137,11 @@ def test_an_unknown_operators_object_is_named_and_a_common_add_ons_is_not(kind, 
     assert bool(described(kind, finalizer)) == is_named
 
 
+def test_a_backups_address_is_shown_without_what_gives_access_to_it():
+    status = {"destination": "https://user:hunter2@backups.example.com/db/1?sig=hunter2"}
+    assert described("Backup.example.com", status=status).id == "https://backups.example.com/db/1"
+
+
 def test_a_spec_shows_its_protection_and_its_references_whatever_its_schema():
     spec = {
         "providerConfigRef": {"name": "default"},

@@ -1,5 +1,7 @@
 """Snapshots and backups, whose data lies outside the cluster and outlasts it. They are only ever named."""
 
+import re
+
 from kube_teardown.kube.objects import Object
 from kube_teardown.operators.operator import External, Key, Operator, Surroundings, text
 
@@ -15,6 +17,8 @@ _HANDLES = (
     "status.destination",
     "status.destinationPath",
 )
+_ACCESS = re.compile(r"(?<=//)[^/@]*:[^/]*@|\?.*")
+"""The parts of a URL that may hold a password or a signature."""
 
 
 class Backups(Operator):
@@ -26,7 +30,7 @@ class Backups(Operator):
     deletes = False
 
     def describe(self, obj: Object, around: Surroundings) -> External:
-        external = External(obj, self, text(obj, *_HANDLES), spared=KEPT)
+        external = External(obj, self, _ACCESS.sub("", text(obj, *_HANDLES)), spared=KEPT)
         if name := text(obj, "spec.volumeSnapshotRef.name"):
             namespace = text(obj, "spec.volumeSnapshotRef.namespace")
             external.needed_by = (Key(obj.type.group, "VolumeSnapshot", namespace, name),)
