@@ -144,10 +144,13 @@ class Kept:
                 yield self._guarded(finding)
 
     def _will_last(self, one: Object | None, other: Object) -> bool:
-        """Whether a later run could follow this link too. A pod, an object that is going or a cut reference is lost."""
+        """Whether a later run could follow this link too.
+
+        A pod, an object that is going or a cut reference is lost. So may be any owner that stands between the two.
+        """
         if isinstance(other, Pod) or self._is_going(other):
             return False
-        return not one or not (self._cuts(one, other) or self._cuts(other, one))
+        return not one or not (self._cuts(one, other) or self._cuts(other, one) or self.ties.is_far_above(other, one))
 
     def _cuts(self, dependent: Object, owner: Object) -> bool:
         safeguard = self.safeguards.get(dependent.uid)
@@ -192,7 +195,9 @@ class Kept:
                 if obj.spec.persistent_volume_reclaim_policy != "Retain":
                     safeguard = self._add(obj, "set to Retain")
                     safeguard.spec, safeguard.signs = RETAIN, obj.uid in self.chosen
-            if self._must_outlast_its_owners(obj) and (cut := self._owners.to_cut(obj)):
+            cut = self._owners.to_cut(obj) if self._must_outlast_its_owners(obj) else []
+            # With a turn, preflight has cut these. Without one, nobody asked for more than that the disk stays.
+            if cut and not (isinstance(obj, Claim) and self._is_kept_without_a_turn):
                 self._add(obj, findings.cutting(cut)).cut = cut
         for request in contents.requests:  # The controllers need these until the first steps are done.
             is_waiting = request.metadata.owner_references and not (self.keeps(request) or contents.is_going(request))
@@ -213,21 +218,17 @@ class Kept:
         if not obj.metadata.owner_references or not self.keeps(obj) or obj.type.name == "Pod":
             return False
         externals = self.contents.externals
-        if (
-            obj.uid in externals
-            and obj.uid not in self.chosen
-            and all(ref.uid in externals for ref in obj.metadata.owner_references)
-        ):
-            return False  # They are kept with it. If someone else has deleted one, we do not step in.
-        return not (isinstance(obj, Claim) and self._is_only_skipped)
+        # Operators' objects above it are kept with it. If someone else has deleted one, we do not step in.
+        is_among_its_kind = all(each.uid in externals for each in (obj, *obj.metadata.owner_references))
+        return obj.uid in self.chosen or not is_among_its_kind
 
     @property
-    def _is_only_skipped(self) -> bool:
-        """Whether all volumes are kept only because the record has no finalizer for their step."""
+    def _is_kept_without_a_turn(self) -> bool:
+        """Whether all volumes are kept, and their step is over or was never to run."""
         return self._cluster.keeps("volumes") and not self._cluster.record.is_pending("volumes")
 
     def _refuse_if_on_a_doomed_machine(self, volume: Volume) -> None:
-        if volume.uid not in self.chosen or self._is_only_skipped:
+        if volume.uid not in self.chosen or self._is_kept_without_a_turn:
             return
         if not volume.spec.claim_ref and not signs.keep_sign(volume):  # Nothing has written to it.
             return

@@ -38,6 +38,12 @@ class Ties:
     def has_parent(self, uid: str) -> bool:
         return self._parent(uid) is not None
 
+    def is_far_above(self, owner: Object, obj: Object) -> bool:
+        """Whether an operator's object would take the other along only through owners in between."""
+        if owner.uid not in self._externals or owner.uid in self._above(obj):
+            return False
+        return any(each.obj is owner and each is not self._parent(obj.uid) for each in self._owners(obj))
+
     def with_id(self, id: str) -> list[External]:
         return [each for form in _forms(id) for each in self._by_id.get(form, ())]
 

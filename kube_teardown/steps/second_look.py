@@ -48,8 +48,8 @@ def name_what_is_left(step: InClusterStep) -> None:
     record.note({note: members for note, members in step.to_note(found).items() if note in KEEPING_NOTES})
     record.forget(step.to_forget([finding for finding in found if finding.action == "keep"]))
     left = [finding for finding in found if finding.action != "keep" and finding.kind != "Pod"]
-    # `cloud` deletes or counts the load balancers and disks itself.
-    is_ours = isinstance(step, ExternalResources) or not step.cluster.spec.cloud
+    # If `cloud` is still to come, it deletes or counts the load balancers and disks itself.
+    is_ours = isinstance(step, ExternalResources) or not (step.cluster.spec.cloud and record.is_pending("cloud"))
     left_over.note_unreached(step, [finding for finding in left if is_ours and finding.resource().external_id])
     if left:
         named = listed([*map(_named, left)])

@@ -20,3 +20,17 @@ def test_what_is_asked_for_too_late_is_still_left_over(sandbox):
 
     assert (story.reports[-1]["exit_code"], story.reports[-1]["left_over"]) == (5, 2)
     assert says(story.reports[-1]["not_checked"], "outside-late-id")
+
+
+def test_a_load_balancer_that_comes_after_cloud_is_done_is_left_over(sandbox):
+    recipe = Recipe(
+        record="context",
+        aws=True,
+        options={"strict": True},
+        interruptions=[{"steps": ["external-resources", *STEPS, "cloud"], "new_service": True}],
+    )
+    story = Reporter(sandbox, recipe)
+
+    story.play()
+
+    assert (story.reports[-1]["exit_code"], story.reports[-1]["left_over"]) == (5, 1)

@@ -1,6 +1,7 @@
 """What the product promises for a cluster, worked out from its raw objects."""
 
 import re
+from collections import Counter
 
 from kube_teardown.sandbox.objects import dig, key_of, uid_of
 from tests.support.referee import operated
@@ -64,8 +65,10 @@ def retained(census):
 
 def only_retained(census):
     """The disks that --delete-retained deletes, unless they are kept."""
-    others = (volume for volume in census.all(VOLUME) if not (is_reclaimed(volume) or _was_born_retain(census, volume)))
-    return retained(census).keys() - set(map(disk_of, others))
+    volumes = census.all(VOLUME)
+    namings = Counter(map(disk_of, volumes))
+    own = {disk_of(volume) for volume in volumes if _was_born_retain(census, volume) and namings[disk_of(volume)] == 1}
+    return retained(census).keys() & own
 
 
 def held_by(census, staying):
