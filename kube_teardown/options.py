@@ -22,6 +22,9 @@ class Options(BaseModel):
     step: StepName | None = Field(None, description="Run this step alone, in a teardown that has begun.")
     keep_volumes: bool = Field(False, description="Keep every claim and disk. Later runs obey this too.")
     keep_load_balancers: bool = Field(False, description="Keep every load balancer. Later runs obey this too.")
+    keep_control_plane: bool = Field(
+        False, description="Leave an EKS cluster and its node groups to whoever made them. Later runs obey this too."
+    )
     delete_orphan_disks: bool = Field(False, description="Also delete tagged disks that no volume named.")
     delete_retained: bool = Field(False, description="Also delete the Retain volumes that the cluster made, and disks.")
     delete_external_resources: bool = Field(
@@ -47,7 +50,7 @@ class Options(BaseModel):
     uid: str | None = Field(None, description="Refuse unless the record has this UID.")
 
     @property
-    def cloud(self) -> CloudSpec | None:
+    def named_cloud(self) -> CloudSpec | None:
         """The cloud that these options name, for a target whose record the run makes."""
         given = {name: settings for name in CLOUDS if (settings := getattr(self, name, None))}
         return CloudSpec(**given) if given else None

@@ -168,7 +168,6 @@ def test_a_system_or_cloud_is_named_only_in_its_own_folder_and_its_table(pattern
     files = {str(file.relative_to(root)): file for top in ("", "flows", "tasks") for file in (root / top).rglob("*.py")}
     naming = {name for name, file in files.items() if re.search(pattern, file.read_text(), re.IGNORECASE)}
 
-    assert {name for name in naming if not name.startswith((*homes, "sandbox/"))} in (
-        {"tables/clouds.py"},
-        {"tables/systems.py"},
-    )
+    elsewhere = {name for name in naming if not name.startswith((*homes, "sandbox/"))}
+    assert elsewhere
+    assert elsewhere <= {"tables/clouds.py", "tables/systems.py"}

@@ -47,5 +47,5 @@ def delete(
     from kube_teardown.cli.deletion import Deletion
     from kube_teardown.cli.printer import Printer
 
-    deletion = Deletion(flags.options_from(given), Printer(output), yes, concurrency, verbose)
+    deletion = Deletion(flags.options_from(given, targets), Printer(output), yes, concurrency, verbose)
     sys.exit(deletion.of_selector(selector) if selector else deletion.of_targets(targets))

@@ -36,7 +36,7 @@ class Deletion:
     def of_targets(self, targets: Iterable[str]) -> int:
         """Returns the exit code."""
         targets = list(dict.fromkeys(targets))
-        if self._options.cloud and len(targets) > 1:
+        if self._options.named_cloud and len(targets) > 1:
             raise BadInputError(f"the {CLOUD_FLAGS} options describe one cluster; give one target")
         with command_context(self._options) as ctx, ThreadPoolExecutor(self._concurrency) as pool:
             opened = list(pool.map(partial(self._open, ctx), targets))

@@ -1,6 +1,6 @@
 """The options that several commands share, and how they become `Options`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -54,6 +54,7 @@ ignore_not_found = click.option("--ignore-not-found", is_flag=True, help="It is 
 choices = together(
     click.option("--keep-volumes", is_flag=True, help="Keep every claim and disk. Later runs obey this too."),
     click.option("--keep-load-balancers", is_flag=True, help="Keep every load balancer, likewise."),
+    click.option("--keep-control-plane", is_flag=True, help="Leave an EKS cluster and its node groups, likewise."),
     click.option("--delete-orphan-disks", is_flag=True, help="Also delete tagged disks that no volume named."),
     click.option("--delete-retained", is_flag=True, help="Also delete the Retain volumes that the cluster made."),
     click.option("--delete-external-resources", is_flag=True, help="Also delete what operators own outside it."),
@@ -75,13 +76,17 @@ _AWS_FIELDS = {
 }
 
 
-def options_from(flags: dict[str, Any]) -> "Options":
+def options_from(flags: dict[str, Any], targets: Collection[str] = ()) -> "Options":
+    """A target in AWS names its region and its cluster, so that --aws-vpc and --aws-account can stand alone."""
     from pydantic import ValidationError
 
     from kube_teardown.options import Options
+    from kube_teardown.targets.target import Target
     from kube_teardown.validation import explain
 
     given = {field: flags[flag] for flag, field in _AWS_FIELDS.items() if flags.get(flag) is not None}
+    if given and len(set(targets)) == 1 and (target := Target.parse(min(targets))).region:
+        given = {"region": target.region, "clusterName": target.name} | given
     rest = {name: value for name, value in flags.items() if name not in _AWS_FIELDS}
     try:
         return Options.model_validate(rest | {"aws": given or None})

@@ -23,7 +23,7 @@ def plan(target: str, output: str, **given: Any) -> None:
     from kube_teardown.cli.printer import Printer
     from kube_teardown.gate import plan as looks
 
-    report = _look(target, flags.options_from(given), looks.plan)
+    report = _look(target, flags.options_from(given, [target]), looks.plan)
     Printer(output).report(report)
     sys.exit(report.exit_code)
 

@@ -61,6 +61,10 @@ class Evidence:
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
     ending_with_control_plane: frozenset[str] = frozenset()
     """The provider IDs of the machines that end when `control-plane` deletes the control plane."""
+    is_dead: bool = False
+    """Only a name selects the cluster. Any sign of life is a refusal, and no instance is ended."""
+    control_plane_is_gone: bool = False
+    """What the cloud's own Kubernetes service made for the cluster, and has not removed, is now ours to remove."""
 
 
 class Cloud(Protocol):

@@ -191,6 +191,8 @@ class Cloud(Step):
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
             machines=noted(notes.MACHINES) - {OVERFLOW},
             nodes_stay=self.record.in_workload or bool(cluster.spec.host),
+            is_dead=cluster.is_dead,
+            control_plane_is_gone=cluster.is_dead,
             is_hosted=bool(cluster.spec.host),
             is_unseen=not (cluster.has_workload and self._was_asked),
             keep_load_balancers=cluster.keeps("load-balancers"),

@@ -70,6 +70,13 @@ SYSTEMS = [
         control_plane=True,
         whole_clusters=True,
     ),
+    SystemEntry(
+        "aws",
+        _IN + "aws",
+        "REGION/NAME",
+        "what a cluster that is gone left in AWS",
+        name_pattern=r"[0-9A-Za-z][-._0-9A-Za-z]{0,99}",
+    ),
     SystemEntry("tke", _IN + "tke", machines="anywhere"),
     SystemEntry("karpenter", _IN + "karpenter", machines="anywhere"),
 ]

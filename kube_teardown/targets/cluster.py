@@ -13,7 +13,7 @@ from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.transport import Server
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
-from kube_teardown.spec import ClusterSpec
+from kube_teardown.spec import CloudSpec, ClusterSpec
 from kube_teardown.tables import order
 from kube_teardown.targets import notes
 from kube_teardown.targets.lock import Lock
@@ -42,6 +42,9 @@ def identity(api: Api) -> Object:
 
 class Cluster:
     """A target's identity and spec, and where it has them its record, lock, workload and management cluster."""
+
+    is_dead = False
+    """Whether only a name selects it, and the cloud must show that nothing of that name lives."""
 
     def __init__(
         self,
@@ -77,6 +80,10 @@ class Cluster:
     def uid(self) -> str | None:
         """What tells this cluster from a later one with the same name. None if nothing does."""
         return self.stored.subject.uid if self.stored else None
+
+    def answers_to(self, cloud: CloudSpec) -> bool:
+        """Whether the cloud that the options name is its own."""
+        return cloud == self.spec.cloud
 
     @property
     def management(self) -> Api:

@@ -41,7 +41,7 @@ class ContextRecord(OwnRecord[ConfigMap]):
 class Targets(TargetType):
     def open(self, target: Target, options: Options, ctx: RunContext) -> RecordedCluster:
         api = connect(options, ctx, target.name)
-        return RecordedCluster(ContextRecord(target, api, *read_or_draft(api, options.cloud)), options)
+        return RecordedCluster(ContextRecord(target, api, *read_or_draft(api, options.named_cloud)), options)
 
 
 def stored(api: Api) -> ContextRecord | None:

@@ -25,7 +25,7 @@ def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> 
     cluster: Cluster = systems.named(target.type).part("Targets")().open(target, options, ctx or RunContext())
     if options.uid:
         _refuse_unless_pinned(cluster, options.uid)
-    if options.cloud and options.cloud != cluster.spec.cloud:
+    if options.named_cloud and not cluster.answers_to(options.named_cloud):
         raise BadInputError(
             f"the {CLOUD_FLAGS} options are not what {cluster.record} says, and the record decides; "
             "leave them out, or `teardown release` a record of ours and begin again"

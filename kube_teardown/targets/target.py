@@ -18,6 +18,11 @@ class Target:
     def __str__(self) -> str:
         return "/".join(filter(None, (self.type, self.namespace, self.name)))
 
+    @property
+    def region(self) -> str:
+        """Empty unless it is a target in a cloud."""
+        return self.namespace if systems.named(self.type).form.startswith("REGION/") else ""
+
     @classmethod
     def parse(cls, text: str) -> Self:
         type_, _, name = text.partition("/")

@@ -30,7 +30,7 @@ class Targets(TargetType):
     pins = (CLUSTER_UID,)
 
     def open(self, target: Target, options: Options, ctx: RunContext) -> RecordedCluster:
-        return RecordedCluster(_record(target, connect(options, ctx), options.cloud), options)
+        return RecordedCluster(_record(target, connect(options, ctx), options.named_cloud), options)
 
     def drafts(self, api: Api) -> Iterator[ManagedRecord]:
         for cluster in api.list(CLUSTERS.metadata_only):

@@ -23,7 +23,7 @@ class Targets(TargetType):
     def open(self, target: Target, options: Options, ctx: RunContext) -> RecordedCluster:
         api = connect(options, ctx)
         if shoot := api.get(SHOOTS, target.name, target.namespace):
-            return RecordedCluster(ShootRecord(api, shoot, options.cloud), options)
+            return RecordedCluster(ShootRecord(api, shoot, options.named_cloud), options)
         absent = f"{target} does not exist: {api.transport.host}"
         if not api.version(SHOOTS):
             raise BadInputError(f"{absent} does not serve Gardener's API; check --context")

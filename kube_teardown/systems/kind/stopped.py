@@ -22,7 +22,7 @@ class _UnreadRecord(Record):
 
 class StoppedCluster(Cluster):
     def __init__(self, target: Target, options: Options, ctx: RunContext, stopped: StoppedClusterError):
-        spec = ClusterSpec(cloud=options.cloud, control_plane=ControlPlaneSpec(type="kind"))
+        spec = ClusterSpec(cloud=options.named_cloud, control_plane=ControlPlaneSpec(type="kind"))
         super().__init__(target, options, ctx, spec, record=_UnreadRecord(str(target)))
         self._stopped, self._authority = stopped, stopped.authority(ctx)
         unknown = [] if self._authority else [f"{siblings.CHECK}: the stopped cluster's certificate cannot be read"]

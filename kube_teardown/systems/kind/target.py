@@ -46,4 +46,4 @@ class Targets(TargetType):
             if options.uid:  # The run is for one particular cluster, and this one cannot show its UID.
                 raise
             return StoppedCluster(target, options, ctx, stopped)
-        return RecordedCluster(KindRecord(target, api, *context.read_or_draft(api, options.cloud)), options)
+        return RecordedCluster(KindRecord(target, api, *context.read_or_draft(api, options.named_cloud)), options)

@@ -14,6 +14,12 @@ from kube_teardown.sandbox.clouds.aws.access import ADMIN, Faults, Keys
 from kube_teardown.sandbox.clouds.aws.calls import Call
 from kube_teardown.sandbox.clouds.aws.route53 import WithRoute53
 
+SERVICES = (
+    *("EC2", "STS", "ELASTIC_LOAD_BALANCING", "ELASTIC_LOAD_BALANCING_V2", "ROUTE_53"),
+    *("EKS", "AUTO_SCALING", "CLOUDFORMATION", "CLOUDWATCH_LOGS", "IAM", "PRICING"),
+)
+"""Those that the product calls, as boto3's variables spell them."""
+
 
 class _Quiet(WSGIRequestHandler):
     disable_nagle_algorithm = True
@@ -26,7 +32,7 @@ class AwsServer:
     region = "eu-central-1"
 
     def __init__(self) -> None:
-        self._clients: dict[str, Any] = {}
+        self._clients: dict[tuple[str, str], Any] = {}
         self._clients_lock = threading.Lock()
         # None of the user's profiles or files may reach the admin's clients.
         self._session = botocore.session.Session(
@@ -65,25 +71,22 @@ class AwsServer:
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             # These would win over AWS_ENDPOINT_URL, if the user had set them.
             "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
-            **{
-                f"AWS_ENDPOINT_URL_{service}": self.url
-                for service in ("EC2", "STS", "ELASTIC_LOAD_BALANCING", "ELASTIC_LOAD_BALANCING_V2", "ROUTE_53")
-            },
+            **{f"AWS_ENDPOINT_URL_{service}": self.url for service in SERVICES},
         }
 
-    def client(self, service: str) -> Any:
+    def client(self, service: str, region: str = region) -> Any:
         """Returns the admin's client for that service."""
         with self._clients_lock:
-            if service not in self._clients:
-                self._clients[service] = self._session.create_client(
+            if (service, region) not in self._clients:
+                self._clients[service, region] = self._session.create_client(
                     service,
-                    self.region,
+                    region,
                     endpoint_url=self.url,
                     aws_access_key_id=ADMIN,
                     aws_secret_access_key="sandbox",
                     config=Config(retries={"total_max_attempts": 1}, max_pool_connections=32, proxies={}),
                 )
-            return self._clients[service]
+            return self._clients[service, region]
 
     def ids(self) -> set[str]:
         return self._layer.ids()
