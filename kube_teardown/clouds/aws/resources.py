@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from enum import StrEnum
 
 from kube_teardown.clouds.scope import Scope
@@ -48,6 +49,12 @@ class AwsResource:
     """What a disk is attached to, where that is not an instance."""
     outlived: frozenset[str] | None = None
     """For a rule that was made for network load balancers, none of which exists: their names."""
+    created_at: datetime | None = None
+    """None where AWS does not say, as for a security group or an address."""
+    size_gib: int = 0
+    """Of a disk, or of the disk that a snapshot was taken of."""
+    variant: str = ""
+    """What its price depends on: a disk's or an instance's type, or classic, application, network or gateway."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"

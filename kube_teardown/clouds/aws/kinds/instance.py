@@ -32,6 +32,8 @@ class Instances(AwsKind):
                     managed=item.get("Operator", {}).get("Managed", False),
                     about=tags.of(item).get("Name", ""),
                     spot_request=item.get("SpotInstanceRequestId", ""),
+                    created_at=item.get("LaunchTime"),
+                    variant=item.get("InstanceType", ""),
                 )
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:

@@ -30,8 +30,16 @@ class LoadBalancers(BalancingKind):
         for service, key, id_key, vpc_key in APIS:
             items = {item[id_key]: item for item in aws.pages(service, "describe_load_balancers", key)}
             for id, its_tags, item in with_tags(aws, service, items):
-                groups = tuple(item.get("SecurityGroups", ()))
-                yield AwsResource(self.name, id, its_tags, item.get(vpc_key), item.get("DNSName", ""), uses=groups)
+                yield AwsResource(
+                    self.name,
+                    id,
+                    its_tags,
+                    item.get(vpc_key),
+                    item.get("DNSName", ""),
+                    uses=tuple(item.get("SecurityGroups", ())),
+                    created_at=item.get("CreatedTime"),
+                    variant=item.get("Type", "classic"),
+                )
 
     def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
         """Completes the ARN in what is attached to a load balancer: its interfaces show only the ARN's end."""

@@ -16,7 +16,8 @@ class Snapshots(AwsKind):
 
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
         for item in aws.pages("ec2", "describe_snapshots", "Snapshots", OwnerIds=["self"], Filters=filters):
-            yield AwsResource(self.name, item["SnapshotId"], tags.of(item))
+            began, size = item.get("StartTime"), item.get("VolumeSize", 0)
+            yield AwsResource(self.name, item["SnapshotId"], tags.of(item), created_at=began, size_gib=size)
 
 
 KIND = Snapshots()

@@ -30,6 +30,9 @@ class Volumes(AwsKind):
                 gone=item["State"] == "deleted",
                 managed=item.get("Operator", {}).get("Managed", False),
                 lent_to=next((each.get("AssociatedResource") or "an AWS service" for each in others), ""),
+                created_at=item.get("CreateTime"),
+                size_gib=item.get("Size", 0),
+                variant=item.get("VolumeType", ""),
             )
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
