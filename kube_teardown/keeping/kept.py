@@ -219,7 +219,7 @@ class Kept:
             return False
         externals = self.contents.externals
         # Operators' objects above it are kept with it. If someone else has deleted one, we do not step in.
-        is_among_its_kind = all(each.uid in externals for each in (obj, *obj.metadata.owner_references))
+        is_among_its_kind = {obj.uid, *(ref.uid for ref in obj.metadata.owner_references)} <= externals.keys()
         return obj.uid in self.chosen or not is_among_its_kind
 
     @property

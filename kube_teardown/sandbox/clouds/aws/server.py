@@ -12,7 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from kube_teardown.sandbox.clouds.aws.access import ADMIN, Faults, Keys
 from kube_teardown.sandbox.clouds.aws.calls import Call
-from kube_teardown.sandbox.clouds.aws.route53 import WithRoute53
+from kube_teardown.sandbox.clouds.aws.eks import Eks, WithEks
 
 SERVICES = (
     *("EC2", "STS", "ELASTIC_LOAD_BALANCING", "ELASTIC_LOAD_BALANCING_V2", "ROUTE_53"),
@@ -60,7 +60,7 @@ class AwsServer:
 
     def reset(self) -> None:
         """Moves to a new, empty account with no keys and no faults. Other sandboxes are not touched."""
-        self._layer = WithRoute53(str(10**11 + secrets.randbelow(9 * 10**11)))
+        self._layer = WithEks(str(10**11 + secrets.randbelow(9 * 10**11)))
 
     def env(self) -> dict[str, str]:
         """Points boto3 here, and away from the user's files and the metadata service."""
@@ -101,6 +101,10 @@ class AwsServer:
     @property
     def account_id(self) -> str:
         return self._layer.account_id
+
+    @property
+    def eks(self) -> Eks:
+        return self._layer.eks
 
     @property
     def keys(self) -> Keys:
