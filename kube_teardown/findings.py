@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import Exposed, Volume
@@ -12,6 +12,12 @@ from kube_teardown.report import Action, Blocker, Resource, title
 
 MAKE_SAFE = -1
 """The stage, in any step, of a write that keeps something from going along with what is deleted."""
+
+
+class Cost(NamedTuple):
+    monthly_usd: float
+    prices: str
+    """Where its price comes from."""
 
 
 @dataclass(slots=True)
@@ -45,6 +51,8 @@ class Finding:
     external_id: str = ""
     left_over: bool = False
     """It stays and may bill, and the user did not keep it by a sign or an option."""
+    cost: Callable[[], Cost | None] | None = None
+    """Asked only for the final report, and only if it is kept, so that no step waits for a price."""
 
     def __str__(self) -> str:
         return title(self.kind, self.namespace, self.name)

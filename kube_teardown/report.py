@@ -1,5 +1,6 @@
 """The one model behind the terminal, the Prefect artifact and the JSON. Its fields are a contract."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -22,6 +23,20 @@ def title(kind: str, namespace: str, name: str) -> str:
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}".strip()
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}"
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """None if no cost is known."""
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), 2) if known else None
+
+
+def estimate(amount: float, prices: str) -> str:
+    return f"about {dollars(amount)} a month (an estimate; prices: {prices})"
+
+
 class Named(BaseModel):
     kind: str
     namespace: str = ""
@@ -40,6 +55,12 @@ class Resource(Named):
     """The disk or the address behind it, where that is known."""
     left_over: bool = False
     """It stays and may bill, and the user did not keep it by a sign or an option."""
+    monthly_cost_usd: float | None = None
+    """An estimate, where it is known. Only the cloud's own row has it, and not the volume or Service in front."""
+
+    @property
+    def cost(self) -> str:
+        return "" if self.monthly_cost_usd is None else dollars(self.monthly_cost_usd)
 
 
 class Blocker(Named):
@@ -88,6 +109,18 @@ class Report(BaseModel):
     exit_code: int = 0
     left_over: int = 0
     """How many things stay that may bill and that the user did not keep, those that earlier runs saw included."""
+    monthly_cost_usd: float | None = None
+    """The sum for what is kept and has a known cost."""
+    prices: str = ""
+    """Where the prices come from."""
+
+    @property
+    def what_it_costs(self) -> str:
+        """A sentence on the cost of what is kept. Empty if none is known."""
+        if self.monthly_cost_usd is None:
+            return ""
+        count = sum(each.monthly_cost_usd is not None for step in self.steps for each in step.resources)
+        return f"Of what is kept, {count} with a known price: {estimate(self.monthly_cost_usd, self.prices)}."
 
     @property
     def has_failed(self) -> bool:

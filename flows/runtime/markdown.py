@@ -11,18 +11,18 @@ MOST_BLOCKERS = 10
 
 
 def of_plan(report: Report, caveat: str = "") -> str:
-    resources = [(s.name, r.action, str(r), r.reason) for s in report.steps for r in s.resources]
+    resources = [(s.name, r.action, str(r), r.reason, r.cost) for s in report.steps for r in s.resources]
     # What stays matters most, so it is the last to be cut.
     resources.sort(key=lambda row: row[1] != "keep")
-    table = _table(("Step", "Action", "Resource", "Why"), resources) or "Nothing was found."
-    parts = [f"## Plan for {markdown(report.target)}", caveat, table, *_blockers(report), *_not_checked(report)]
-    return "\n\n".join(filter(None, parts))
+    table = _table(("Step", "Action", "Resource", "Why", "A month"), resources) or "Nothing was found."
+    parts = [f"## Plan for {markdown(report.target)}", caveat, table, markdown(report.what_it_costs)]
+    return "\n\n".join(filter(None, [*parts, *_blockers(report), *_not_checked(report)]))
 
 
 def of_run(report: Report) -> str:
     steps = [(s.name, s.state, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
     kept = [
-        (str(r), r.reason, r.external_id, "yes" * r.left_over)
+        (str(r), r.reason, r.external_id, "yes" * r.left_over, r.cost)
         for s in report.steps
         for r in s.resources
         if r.action == "keep"
@@ -31,7 +31,8 @@ def of_run(report: Report) -> str:
         f"## {markdown(report.target)}: {report.outcome}",
         *(list(_blockers(report)) or [markdown(report.message)]),
         _table(("Step", "State", "Time", "Gone", "Left", "Notes"), steps),
-        *(("### Kept", _table(("Resource", "Why", "Id", "Left over"), kept)) if kept else ()),
+        *(("### Kept", _table(("Resource", "Why", "Id", "Left over", "A month"), kept)) if kept else ()),
+        markdown(report.what_it_costs),
         *_not_checked(report),
         f"In all: {report.what_is_left}.",
     ]

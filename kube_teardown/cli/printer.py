@@ -83,6 +83,8 @@ def lines(report: Report, finished: bool) -> Iterator[Text]:
         yield from (Text(f"  - {text.line(item)}") for item in report.not_checked[:MOST_RESOURCES])
         yield from _more(len(report.not_checked) - MOST_RESOURCES)
     yield Text()
+    if report.what_it_costs:
+        yield Text(report.what_it_costs)
     yield _headline(report, is_counted=finished and report.outcome != "refused")
 
 
@@ -113,7 +115,8 @@ def _resources(resources: list[Resource]) -> Iterator[Text]:
             is_new = resource.external_id not in f"{resource}{resource.reason}"
             title = f"{resource} ({resource.external_id})" if is_new else str(resource)
             word = "left" if resource.left_over else action
-            yield Text.assemble("    ", word_in(word, 7), text.line(title), (reason, "dim"))
+            cost = resource.cost and f", {resource.cost} a month"
+            yield Text.assemble("    ", word_in(word, 7), text.line(title), cost, (reason, "dim"))
         yield from _more(len(chosen) - MOST_RESOURCES)
 
 

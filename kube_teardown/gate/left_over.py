@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from kube_teardown.findings import Finding
-from kube_teardown.gate.rows import listed
+from kube_teardown.gate.rows import listed, price
 from kube_teardown.gate.step import Step, Steps
 from kube_teardown.report import LEFT_OVER_EXIT_CODE, Report, Resource
 from kube_teardown.targets.notes import LEFT_OVER, OVERFLOW, Notes
@@ -85,7 +85,8 @@ def for_good(found: Iterable[Finding]) -> Notes:
 
 
 def add_up(steps: Steps, report: Report) -> list[Entry]:
-    """Counts it in the report, names there what only earlier runs saw, and returns all of it."""
+    """Counts and prices it in the report, names there what only earlier runs saw, and returns all of it."""
+    price((step.rows for step in steps), report)
     rows = [(Entry.of(step.name, row), row) for step in steps for row in list(step.report.resources)]
     deleted = {entry.key for entry, row in rows if row.action == "delete"}
     # A disk has a row as a volume and one in the cloud. The first knows whether the user kept it.

@@ -1,16 +1,16 @@
 """A step's resources in the report. Its findings fill them in, and a last look says which are really there."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from kube_teardown.findings import Finding
+from kube_teardown.findings import Cost, Finding
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import redacting
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import field_is
-from kube_teardown.report import Action, Resource, StepReport
+from kube_teardown.report import Action, Report, Resource, StepReport, total
 
 MOST_NAMED = 5
 
@@ -22,6 +22,7 @@ class _Row:
     kind: Kind[Any] | None
     meant: tuple[Action, str]
     """The action and the reason, as the step last found them."""
+    cost: Callable[[], Cost | None] | None = None
 
 
 class Rows:
@@ -43,11 +44,11 @@ class Rows:
                     self._report.resources = [each.resource for each in self._rows.values()]
             elif not row:
                 kind, meant = finding.obj.type if finding.obj else None, (finding.action, finding.reason)
-                row = self._rows[finding.identity] = _Row(finding.resource(), finding.api, kind, meant)
+                row = self._rows[finding.identity] = _Row(finding.resource(), finding.api, kind, meant, finding.cost)
                 self._report.resources.append(row.resource)
             elif row.meant[0] != "delete" or finding.action != "wait":
                 row.resource.action, row.resource.reason = row.meant = finding.action, finding.reason
-                row.resource.left_over = finding.left_over
+                row.resource.left_over, row.cost = finding.left_over, finding.cost
                 row.resource.external_id = finding.external_id or row.resource.external_id
         self._awaited = {finding.identity for finding in found if finding.outstanding}
         self._report.remaining = len(self._awaited)
@@ -88,6 +89,17 @@ class Rows:
                 resource.action, resource.reason = row.meant
         if lost:
             self._report.notes.append(f"not deleted by this step, but gone at the last look: {listed(lost)}")
+
+
+def price(steps: Iterable[Rows], report: Report) -> None:
+    """Gives what is kept its cost. Where several steps list one thing, the last speaks for it."""
+    costs = []
+    for row in {key: row for rows in steps for key, row in list(rows._rows.items())}.values():
+        cost = row.cost() if row.cost and row.resource.action == "keep" else None
+        row.resource.monthly_cost_usd = cost.monthly_usd if cost else None
+        costs += [cost] if cost else []
+    report.monthly_cost_usd = total(cost.monthly_usd for cost in costs)
+    report.prices = "; ".join(sorted({cost.prices for cost in costs}))
 
 
 def listed(names: Collection[str]) -> str:

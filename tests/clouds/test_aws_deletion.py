@@ -246,6 +246,7 @@ def test_the_published_policy_is_what_the_code_declares():
     assert {each["Sid"]: set(each["Action"]) for each in statements if each["Sid"] != "Dns"} == {
         "Look": reads | {targets.ACTION},
         "Delete": deletes,
+        "Price": {"pricing:GetProducts"},
         "Explain": set(users.ACTIONS),
         "Keep": {kind.tag_action for kind in kinds.by_name().values()},
     }

@@ -30,6 +30,8 @@ PAGE_SIZES = {"ec2": {"MaxResults": 500}, "elb": {"PageSize": 400}, "elbv2": {"P
 """Any other service gets its own default."""
 READS = ("describe_", "list_", "get_", "head_", "assume_role")
 """Any other operation counts as a write."""
+HOMES = {"pricing": "us-east-1"}
+"""The services that answer for all regions from one."""
 
 _shared_loader = cache(create_loader)
 
@@ -42,6 +44,10 @@ class Client:
         self._session = new_session(region)
         self._clients: dict[str, tuple[ReadOnlyCredentials, Any]] = {}
         self._lock = threading.Lock()
+
+    def in_region(self, region: str) -> "Client":
+        """It shares the keys, so that the user's credentials are looked up once."""
+        return Client(region, self._keys, self._ctx)
 
     def call(self, service: str, operation: str, **params: Any) -> Json:
         client = self._client(service)
@@ -72,7 +78,7 @@ class Client:
             raise translate(error, f"{meta.service_model.signing_name}:{name}") from None
 
     def _party(self, service: str) -> str:
-        return f"AWS ({service} in {self._region})"
+        return f"AWS ({service} in {HOMES.get(service, self._region)})"
 
     def _client(self, service: str) -> Any:
         keys = self._keys()
@@ -89,6 +95,7 @@ class Client:
         try:
             return self._session.create_client(
                 service,
+                HOMES.get(service),
                 config=CONFIG,
                 aws_access_key_id=keys.access_key,
                 aws_secret_access_key=keys.secret_key,

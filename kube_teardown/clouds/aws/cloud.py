@@ -8,6 +8,7 @@ from kube_teardown.clouds.aws import inventory, kinds, ownership, proof, targets
 from kube_teardown.clouds.aws.actions import AwsActions
 from kube_teardown.clouds.aws.keep_tags import KeepTags
 from kube_teardown.clouds.aws.kind import Calls
+from kube_teardown.clouds.aws.prices import Prices
 from kube_teardown.clouds.aws.resources import AwsScope, Inventory, ids_in
 from kube_teardown.clouds.aws.spot import SpotRequests
 from kube_teardown.clouds.order import Order
@@ -52,6 +53,8 @@ class Aws:
         }
         actions = AwsActions(self.client, self._settings.region, found, self._protections, self._spot, self._tags)
         findings = self._protections.checked_findings(Order(resources, verdicts, scope, actions))
+        kept = (f for f in findings if f.action == "keep" and not ownership.prove(found[f.name], scope).is_anothers)
+        Prices(self.client, self._account or "", self._settings.region).offer(kept, found)
         # The record keeps every line, so none is given while it may still change. A plan has only the first look.
         is_tagging = any(finding.act for finding in findings if finding.action == "keep")
         self._unchecked = [] if is_tagging else list(self._tags.unwritten(found, actions.tag_command))

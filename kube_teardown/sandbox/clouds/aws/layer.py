@@ -15,7 +15,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from moto.s3.models import s3_backends
 from werkzeug import Request, Response
 
-from kube_teardown.sandbox.clouds.aws import filters
+from kube_teardown.sandbox.clouds.aws import filters, pricing
 from kube_teardown.sandbox.clouds.aws.access import ADMIN, Faults, Keys
 from kube_teardown.sandbox.clouds.aws.calls import AwsError, Call
 from kube_teardown.sandbox.clouds.aws.paging import LISTS, Pages
@@ -75,6 +75,8 @@ class Layer:
             self.faults.check(call)
         if call.action in LISTS and (page := self.pages.following(call)):
             return Response(page, content_type="text/xml")
+        if call.service == "pricing":
+            return pricing.answer(call)
         if call.service not in ("ec2", "elasticloadbalancing"):
             return self._forward(call, request)
         if call.region not in self._regions:
