@@ -45,3 +45,17 @@ deployments:
     concurrency_limit:
       limit: 1
       collision_strategy: CANCEL_NEW
+
+  - name: scan
+    entrypoint: kube_teardown.flows.scan.scan
+    work_pool: *work_pool
+    parameters:
+      regions: [] # All that the account has enabled.
+      timeout: *timeout
+    schedules:
+      - interval: 86400
+        anchor_date: "2026-01-01T00:00:00Z"
+        active: false # Switch it on to let the workers read the cloud each night. docs/scan.md has the policy.
+    concurrency_limit:
+      limit: 1
+      collision_strategy: CANCEL_NEW

@@ -21,6 +21,15 @@ def checked(text: str) -> str:
     return text
 
 
+def parse_or_zero(text: str) -> int:
+    return 0 if re.fullmatch("0[hms]?", text) else parse(text)
+
+
+def checked_or_zero(text: str) -> str:
+    parse_or_zero(text)
+    return text
+
+
 def show(seconds: float) -> str:
     minutes, rest = divmod(max(0, int(seconds)), 60)
     hours, minutes = divmod(minutes, 60)

@@ -6,7 +6,7 @@ import threading
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import delete, demo, inspect, machine, records, service
+from kube_teardown.cli import delete, demo, inspect, machine, records, scan, service
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
@@ -34,6 +34,7 @@ for command in (
     inspect.plan,
     delete.delete,
     inspect.status,
+    scan.scan,
     records.install,
     records.register,
     records.release,

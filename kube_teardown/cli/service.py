@@ -12,6 +12,7 @@ from kube_teardown import durations, text
 from kube_teardown.cli import flags
 from kube_teardown.cli.delete import concurrency
 from kube_teardown.errors import BadInputError
+from kube_teardown.tables.clouds import FIRST_CLOUD
 
 max_clusters = click.option(
     "--max-clusters",
@@ -44,6 +45,8 @@ def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: 
     "--port", type=click.IntRange(0, 65535), metavar="PORT", help="For the server that it starts. Default: 4200."
 )
 @click.option("--watch-only", is_flag=True, help="Only emit the events; workers run the deployments.")
+@click.option("--scan-region", metavar="REGION", multiple=True, help="Schedule `scan` for it. `all` is every region.")
+@flags.duration("--scan-interval", "24h", "The time between scans.")
 @flags.together(flags.allow_exec, flags.connection)
 def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, watch_only: bool, **given: Any) -> None:
     """Run the deployments: the schedule, the triggers and manual runs.
@@ -52,7 +55,9 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
     on loopback, with the UI.
     """
     if watch_only:
-        _refuse_unused("interval", "timeout", "concurrency", "port", "allow_exec")
+        unused = ("interval", "timeout", "concurrency", "port", "allow_exec", "scan_region", "scan_interval")
+        _refuse_unused("with --watch-only, which runs nothing", *unused)
+    scans = _scans(given.pop("scan_interval"), given.pop("scan_region"))
 
     from kube_teardown.kube import kubeconfig
     from kube_teardown.run_context import RunContext
@@ -81,15 +86,29 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
             _say("watching the records")
             watcher.run()
         else:
-            served = deployments(durations.parse(interval), max_clusters, options.timeout)
+            served = deployments(durations.parse(interval), max_clusters, options.timeout, *scans)
             service.serve(served, identity(api).uid, watcher, concurrency, _say)
 
 
-def _refuse_unused(*names: str) -> None:
+def _scans(interval: str, regions: tuple[str, ...]) -> tuple[int, list[str]]:
+    """The interval and the regions of the scans. A mistake in them shows now, and not in the first night."""
+    if not regions:
+        _refuse_unused("without --scan-region", "scan_interval")
+        return 0, []
+
+    from kube_teardown import clouds
+    from kube_teardown.run_context import RunContext
+
+    named = [region for region in regions if region != "all"]
+    clouds.scanner(FIRST_CLOUD, named, RunContext())
+    return durations.parse(interval), [] if "all" in regions else named
+
+
+def _refuse_unused(when: str, *names: str) -> None:
     context = click.get_current_context()
     for name in names:
         if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} has no use with --watch-only, which runs nothing")
+            raise click.UsageError(f"--{name.replace('_', '-')} has no use {when}")
 
 
 def _say(line: str) -> None:

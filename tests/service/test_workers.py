@@ -20,7 +20,7 @@ def assert_equal_to_those_of_serve(prefect):
     for ours in served:
         theirs = prefect.deployment(ours.name)
         assert (theirs["entrypoint"], theirs["parameters"]) == (ours.entrypoint, ours.parameters)
-        assert [s["schedule"]["interval"] for s in theirs["schedules"]] == [
+        assert [s["schedule"]["interval"] for s in theirs["schedules"] if s["active"]] == [
             s.schedule.interval.total_seconds() for s in ours.schedules or ()
         ]
         assert (theirs["global_concurrency_limit"] or {}).get("limit") == ours.concurrency_limit

@@ -9,6 +9,7 @@ from kube_teardown.clouds.aws.controllers import CONTROLLERS as CONTROLLERS
 from kube_teardown.clouds.aws.controllers import DISK_DRIVERS as DISK_DRIVERS
 from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.protocol import Cloud
+from kube_teardown.clouds.scan import Scanner
 from kube_teardown.errors import BadInputError
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
@@ -22,12 +23,7 @@ NOT_SEARCHED = (
 
 def connect(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunContext | None = None) -> Cloud:
     """Makes no call. With `secret` None, the credentials come from boto3's usual chain."""
-    try:
-        import boto3  # noqa: F401
-    except ImportError:
-        raise BadInputError(
-            "This cluster is on AWS, and boto3 is not installed. Run: pip install 'kube-teardown[aws]'"
-        ) from None
+    _require_boto3("This cluster is on AWS")
     from kube_teardown.clouds.aws.cloud import Aws
     from kube_teardown.clouds.aws.credentials import client_for
 
@@ -40,3 +36,17 @@ def dns_of(cloud: Cloud) -> Dns:
 
     assert isinstance(cloud, Aws)
     return Route53(cloud.client)
+
+
+def scanner(regions: list[str], ctx: RunContext) -> Scanner:
+    _require_boto3("This scan is of AWS")
+    from kube_teardown.clouds.aws.scanning import AwsScanner
+
+    return AwsScanner(regions, ctx)
+
+
+def _require_boto3(why: str) -> None:
+    try:
+        import boto3  # noqa: F401
+    except ImportError:
+        raise BadInputError(f"{why}, and boto3 is not installed. Run: pip install 'kube-teardown[aws]'") from None
