@@ -52,6 +52,8 @@ class Order:
     def findings(self) -> Iterator[Finding]:
         for id, verdict in self._verdicts.items():
             resource = self.resources[id]
+            if verdict.action == "keep" and self._is_deleted(resource.parent):
+                continue  # A rule goes with what it is in.
             finding = Finding(resource.kind, id, verdict.action, reason=verdict.reason, external_id=id)
             if resource.role in (Role.LOAD_BALANCER, Role.ADDRESS):
                 finding.external_id = resource.name

@@ -51,6 +51,8 @@ def decide(resource: CloudResource, ownership: Ownership, scope: Scope) -> Verdi
         or (not is_doomed and _in_doubt(resource, ownership, scope))
     ):
         return Verdict("keep", reason, tag=_tag(resource, ownership, scope), left_over=left_over)
+    if ownership.is_held:
+        return Verdict("wait", f"{scope.cloud} has yet to let go of it")
     if ownership.needs_machine and not is_doomed:
         return Verdict("wait", "it carries the cluster's tag, but none of the cluster's machines named it", True)
     return Verdict("delete", left_over=left_over)
@@ -214,6 +216,8 @@ def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
     is_bound = not scope.bound_groups.isdisjoint({resource.id.rpartition("/")[2], "*"})
     if is_bound and resource.role is Role.BALANCER_PART and not resource.by_controller:
         return "no controller made it, and a user's own binding may name it"
+    if resource.role is Role.INSTANCE and scope.is_dead:
+        return "this target never ends an instance"
     if resource.id in scope.control_plane:
         return "it runs the control plane, which its own system deletes"
     if resource.id in scope.hosted_workers:
@@ -233,5 +237,6 @@ def _in_doubt(resource: CloudResource, ownership: Ownership, scope: Scope) -> st
     if resource.id in scope.retained_disks:
         return ""
     if resource.role is Role.DISK and not (scope.delete_orphan_disks or keep_tag.says_retain(resource)):
-        return "no Delete volume named it; --delete-orphan-disks deletes such disks"
+        why = "nothing shows whether its data was meant to stay" if scope.is_dead else "no Delete volume named it"
+        return f"{why}; --delete-orphan-disks deletes such disks"
     return ownership.ambiguous

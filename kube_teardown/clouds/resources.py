@@ -88,6 +88,8 @@ class Ownership:
     """Why it could belong to another cluster with the same name."""
     needs_machine: bool = False
     """Its mark is proof only if one of the cluster's machines names it."""
+    is_held: bool = False
+    """The cloud still uses it for a control plane that has gone, and is about to let go."""
     has_manager: bool = False
     """Something outside the cluster manages it."""
     by_local_controller: bool = False

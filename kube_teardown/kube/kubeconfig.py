@@ -8,7 +8,8 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,32 @@ def server_in(text: str, origin: str) -> Server:
 def current_context(path: str | None = None) -> str | None:
     """Returns the current context's name, or None if there is none, as in a pod that has no kubeconfig."""
     return next(filter(None, (_read(file)["current"] for file in _files(path) if file.exists())), None)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a context says of where its cluster ran. Anyone may have written it, so it proves nothing."""
+
+    names: tuple[str, ...]
+    """The cluster entry's and the context's."""
+    server: str
+    arguments: tuple[str, ...]
+    """Those of its exec plugin. They and `variables` may hold secrets."""
+    variables: Mapping[str, str]
+
+
+def hints(path: str | None, context: str) -> Hints:
+    """Reads only regular files: a pipe has been emptied already. What is missing or malformed is left out."""
+    documents = [_read(file) for file in _files(path) if file.is_file()]
+    entry: Entry = next((doc["contexts"][context] for doc in documents if context in doc["contexts"]), {})
+    names = (str(entry.get("cluster", "")), context)
+    try:
+        cluster, user = _choose(documents, context, "")
+        plugin = user.get("exec") or {}
+        variables = {str(each["name"]): str(each["value"]) for each in plugin.get("env") or []}
+        return Hints(names, str(cluster["server"]), tuple(map(str, plugin.get("args") or [])), variables)
+    except (BadInputError, AttributeError, KeyError, TypeError):
+        return Hints(names, "", (), {})
 
 
 @cache

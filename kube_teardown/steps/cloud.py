@@ -66,6 +66,8 @@ class Cloud(Step):
         try:
             network = self._cloud.locate(evidence)
         except (BlockedError, TransientError) as error:
+            if self.cluster.is_dead:  # What could not be seen may be alive.
+                raise
             self.remark(_unasked(error))
             return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
         self._was_asked = True

@@ -40,6 +40,8 @@ class Verify(Step):
             yield clouds.not_searched(spec.cloud)
         else:
             yield f"the cloud: {record.no_cloud}, so what its controllers failed to remove was not looked for"
+        if self.cluster.is_dead:
+            return
         if self.cluster.is_only_emptied:
             yield "the control plane and all nodes but Karpenter's are left alone, and the fence stays up"
         elif not (spec.machines or spec.host or record.in_workload):

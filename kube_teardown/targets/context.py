@@ -2,12 +2,15 @@
 
 from pydantic import Field, ValidationError
 
-from kube_teardown.errors import BadInputError
+from kube_teardown.errors import BadInputError, LostError
+from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
+from kube_teardown.kube.errors import AbsentError
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.options import CLOUD_FLAGS, Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec, ClusterSpec
+from kube_teardown.targets import lookup
 from kube_teardown.targets.cluster import identity
 from kube_teardown.targets.own_record import OwnRecord
 from kube_teardown.targets.recorded_cluster import RecordedCluster
@@ -41,7 +44,12 @@ class ContextRecord(OwnRecord[ConfigMap]):
 class Targets(TargetType):
     def open(self, target: Target, options: Options, ctx: RunContext) -> RecordedCluster:
         api = connect(options, ctx, target.name)
-        return RecordedCluster(ContextRecord(target, api, *read_or_draft(api, options.named_cloud)), options)
+        try:
+            return RecordedCluster(ContextRecord(target, api, *read_or_draft(api, options.named_cloud)), options)
+        except AbsentError as error:
+            hints = kubeconfig.hints(options.kubeconfig, target.name)
+            ways = filter(None, (each.after_loss(hints, options) for each in lookup.target_types()))
+            raise LostError(". ".join((str(error), *ways)), "", "Cluster", str(target)) from None
 
 
 def stored(api: Api) -> ContextRecord | None:

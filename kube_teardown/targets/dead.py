@@ -16,6 +16,7 @@ class DeadCluster(Cluster):
     def __init__(
         self, target: Target, options: Options, ctx: RunContext, spec: ClusterSpec, record: Record | None = None
     ):
+        options = options.model_copy(update={"workload_gone": False})  # It is, and there is no server to ask.
         super().__init__(target, options, ctx, spec, record=record)
 
     @property

@@ -36,6 +36,10 @@ class TargetType(ABC):
         """The records that a run would make, for the clusters that have none yet."""
         return ()
 
+    def after_loss(self, hints: kubeconfig.Hints, options: Options) -> str:
+        """Says how a target of this type cleans up after a context whose cluster is gone. Empty if it cannot."""
+        return ""
+
 
 def connect(options: Options, ctx: RunContext | None = None, name: str | None = None) -> Api:
     """The management cluster, or the kubeconfig's context `name`."""

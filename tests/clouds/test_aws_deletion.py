@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kube_teardown.clouds.aws import kinds, targets, users
+from kube_teardown.clouds.aws import kinds, life, targets, users
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.sandbox.clouds.aws.calls import AwsError
@@ -249,6 +249,7 @@ def test_the_published_policy_is_what_the_code_declares():
         "Price": {"pricing:GetProducts"},
         "Explain": set(users.ACTIONS),
         "Keep": {kind.tag_action for kind in kinds.by_name().values()},
+        "Life": set(life.ACTIONS),
     }
 
 

@@ -34,7 +34,27 @@ def take(aws: Calls, name: str, noted: Collection[str], all_disks: bool = False)
         holders = {id for r in concerned for id in r.attached_to}
         found |= _ask(_by_id(aws, holders - found.keys()))
         concerned = [found[id] for id in holders if id in found]
-    for kind in every_kind:
+    return _linked(found, name)
+
+
+def of_region(aws: Calls) -> Inventory:
+    """Lists each kind once, for all clusters. A disk or a snapshot that no cluster has tagged holds on to nothing."""
+    every_kind = kinds.by_name().values()
+    filters = {kind: _by_tag(kind, "*") if kind.role in (Role.DISK, Role.SNAPSHOT) else [] for kind in every_kind}
+    found = _ask(partial(kind.find, aws, filters[kind]) for kind in every_kind)
+    marked = [resource for resource in found.values() if clusters_named(resource)]
+    found |= _ask(partial(kind.find_users, aws, marked) for kind in every_kind if kind.role is Role.RULE)
+    return _linked(found, "")
+
+
+def in_order(resources: Iterable[AwsResource]) -> Inventory:
+    """Sorts them as a report does."""
+    places = {name: place for place, name in enumerate(kinds.by_name())}
+    return {each.id: each for each in sorted(resources, key=lambda each: (places[each.kind], each.id))}
+
+
+def _linked(found: Inventory, name: str) -> Inventory:
+    for kind in kinds.by_name().values():
         found |= {resource.id: resource for resource in kind.link(found, name)}
     return {id: _in_its_holders_vpc(resource, found) for id, resource in found.items()}
 
@@ -48,7 +68,7 @@ def _in_its_holders_vpc(resource: AwsResource, found: Inventory) -> AwsResource:
 def _by_tag(kind: AwsKind, name: str) -> Filters:
     """Returns a filter for the tag keys under which a resource can name the cluster or ask to be kept."""
     keys = [f"{tags.CLUSTER}{name}*", *(prefix + name for prefix in tags.NAME_IN_KEY), *tags.NAME_IN_VALUE]
-    keys += ["karpenter.sh/discovery", *KEEP_TAGS, *kind.searched_tags]
+    keys += [tags.DISCOVERY, *KEEP_TAGS, *kind.searched_tags]
     if kind.name_tag and kind.name_tag not in keys:
         keys.append(kind.name_tag)
     return [{"Name": "tag-key", "Values": keys}]

@@ -72,7 +72,10 @@ class AwsKind(ABC):
         return ()
 
     def link(self, found: Inventory, cluster_name: str) -> Iterable[AwsResource]:
-        """Yields new versions of resources in a finished inventory, with facts that take several resources to see."""
+        """Yields new versions of resources in a finished inventory, with facts that take several resources to see.
+
+        An empty `cluster_name` stands for any cluster.
+        """
         return ()
 
     def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
@@ -94,6 +97,10 @@ class AwsKind(ABC):
     def is_made_by_controller(self, resource: AwsResource) -> bool:
         """Whether a load balancer's controller made it, and so deletes it with the load balancer."""
         return bool(tags.made_for(resource.tags))
+
+    def is_made_by_cluster(self, resource: AwsResource) -> bool:
+        """Whether something that ran in a cluster made it. Of a dead cluster, nothing else is deleted."""
+        return self.is_made_by_controller(resource)
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         """Deletes the resource. A GoneError counts as success."""

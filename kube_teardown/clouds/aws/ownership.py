@@ -1,11 +1,12 @@
 """Reads from an AWS resource's tags whose it is, for the keep policy that all clouds share. It makes no call."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from kube_teardown.clouds import policy
 from kube_teardown.clouds.aws import kinds, tags
-from kube_teardown.clouds.aws.kinds.security_group import groups_among
+from kube_teardown.clouds.aws.kinds.security_group import groups_among, is_eks_own
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope, Inventory
 from kube_teardown.clouds.resources import CloudResource, Ownership, Role
 
@@ -15,13 +16,19 @@ def judge(resource: AwsResource, cluster: AwsScope) -> policy.Verdict | None:
     return policy.decide(described(resource), prove(resource, cluster), cluster)
 
 
+def verdicts(found: Inventory, resources: Mapping[str, CloudResource], scope: AwsScope) -> dict[str, policy.Verdict]:
+    """`judge` for a whole inventory, whose resources have been `described`."""
+    decided = ((id, policy.decide(resources[id], prove(each, scope), scope)) for id, each in found.items())
+    return {id: verdict for id, verdict in decided if verdict}
+
+
 def described(resource: AwsResource) -> CloudResource:
     """Returns the resource as the shared policy and order see it."""
     kind = kinds.of(resource)
     return CloudResource(
         kind.name,
         resource.id,
-        kind.role,
+        Role.OTHER if is_eks_own(resource) else kind.role,
         name=resource.name,
         about=resource.about,
         tags=resource.tags,
@@ -37,7 +44,7 @@ def described(resource: AwsResource) -> CloudResource:
         serves=resource.serves,
         parent=resource.parent,
         going=resource.going,
-        blocks_when_borrowed=kind.blocks_when_borrowed,
+        blocks_when_borrowed=kind.blocks_when_borrowed and not is_eks_own(resource),
         ignores_protection=tags.AUTO_SCALING in resource.tags or tags.SPOT_FLEET in resource.tags,
     )
 
@@ -45,14 +52,16 @@ def described(resource: AwsResource) -> CloudResource:
 def prove(resource: AwsResource, scope: AwsScope) -> Ownership:
     in_no_vpc = f"it is in no VPC, and another cluster in this region is also named {scope.name}"
     anothers, is_linked = _why_anothers(resource, scope), kinds.of(resource).is_linked(resource, scope)
+    is_left_by_eks = resource.id in scope.left_by_eks
     return Ownership(
-        foreign=anothers or _why_managed(resource) or "",
+        foreign=anothers or _why_managed(resource, is_left_by_eks) or "",
         is_anothers=bool(anothers) or tags.is_a_cluster_systems(resource.tags),
         shared=why_shared(resource, scope.name, scope.instances) or "",
-        is_linked=is_linked,
-        unproven=_why_unproven(resource, scope) or "",
+        is_linked=is_linked or is_left_by_eks,
+        unproven="" if is_left_by_eks else _why_unproven(resource, scope) or _why_tags_alone(resource, scope),
         ambiguous=in_no_vpc if resource.vpc is None and scope.name_is_reused and not is_linked else "",
         needs_machine=resource.tags.get(tags.CLUSTER + scope.name) in kinds.of(resource).machine_tag_values,
+        is_held=is_left_by_eks and resource.is_in_use,
         has_manager=bool(tags.manager(resource.tags)),
         by_local_controller=resource.vpc == scope.vpc and tags.BALANCER_CONTROLLER in resource.tags,
     )
@@ -94,9 +103,19 @@ def nameless_disks(found: Inventory) -> set[str]:
         disk.id
         for disk in kinds.with_role(Role.DISK, found)
         if any(key in disk.tags for key in tags.DISK_DRIVERS)
-        and not (clusters_named(disk) or disk.attached_to or disk.lent_to or disk.going)
+        and not (clusters_named(disk) or disk.attached_to or disk.lent_to or disk.going or disk.gone)
         and not policy.why_spared(described(disk))
     }
+
+
+def about_nameless(disks: Collection[str], region: str, whose: str) -> list[str]:
+    """Returns the line for `not_checked`, if there are any."""
+    if not disks:
+        return []
+    return [
+        f"free disks in {region} that an EBS driver made, and whose tags name no cluster: "
+        f"{len(disks)}, such as {min(disks)}. Any of them may be {whose}"
+    ]
 
 
 def hosted_workers(found: Inventory, name: str, vpc: str | None, nodes: frozenset[str]) -> frozenset[str]:
@@ -129,10 +148,12 @@ def _why_anothers(resource: AwsResource, scope: AwsScope) -> str | None:
     return None
 
 
-def _why_managed(resource: AwsResource) -> str | None:
+def _why_managed(resource: AwsResource, is_left_by_eks: bool) -> str | None:
     kind = kinds.of(resource)
     if manager := tags.manager(resource.tags):
         return f"{manager} manages it"
+    if is_left_by_eks:
+        return None
     if tags.EKS in resource.tags and not (kind.role is Role.INSTANCE and tags.KARPENTER in resource.tags):
         return "EKS manages it"
     return "an AWS service manages it" if resource.managed else None
@@ -147,6 +168,15 @@ def _why_unproven(resource: AwsResource, scope: AwsScope) -> str | None:
     if scope.dooms(resource.id):
         return "it has no ownership tag, so only its controller may delete it; if it stays, delete it yourself"
     return kind.why_unmarked(resource, scope)
+
+
+def _why_tags_alone(resource: AwsResource, scope: AwsScope) -> str:
+    """Nothing proves a dead cluster's name, so it is not enough that a resource is tagged with it."""
+    if scope.is_dead and not kinds.of(resource).is_made_by_cluster(resource):
+        return (
+            "only a tag names the cluster, and nothing shows that a controller made it; Terraform or a person may have"
+        )
+    return ""
 
 
 def _made_by_cni_at(resource: AwsResource) -> datetime | None:

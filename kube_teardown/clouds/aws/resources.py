@@ -49,6 +49,14 @@ class AwsResource:
     """What a disk is attached to, where that is not an instance."""
     outlived: frozenset[str] | None = None
     """For a rule that was made for network load balancers, none of which exists: their names."""
+    is_in_use: bool = False
+    """Whether an interface is attached to anything, a service's own machine included."""
+    addresses: tuple[str, ...] = ()
+    """An interface's private addresses, and blocks of them."""
+    members: tuple[str, ...] = ()
+    """The instances that are registered with a classic load balancer."""
+    eks_cluster: str = ""
+    """The EKS cluster whose control plane this interface was made for."""
     created_at: datetime | None = None
     """None where AWS does not say, as for a security group or an address."""
     size_gib: int = 0
@@ -76,6 +84,8 @@ class AwsScope(Scope):
     """The listed instances that have not ended, whoever's they are."""
     ended_elsewhere: frozenset[str] = frozenset()
     """The instances that have ended, and were tagged for another cluster."""
+    left_by_eks: frozenset[str] = frozenset()
+    """What EKS should have removed with the cluster's control plane, and what pins that."""
     cloud: str = "AWS"
 
 

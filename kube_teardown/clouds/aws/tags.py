@@ -27,7 +27,14 @@ AUTO_SCALING = "aws:autoscaling:groupName"
 SPOT_FLEET = "aws:ec2spot:fleet-request-id"
 
 NAME_IN_KEY = (CLUSTER, KUBERMATIC, f"{CLUSTER_API}cluster/")
-NAME_IN_VALUE = (BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", AUTO_MODE, "KubernetesCluster")
+NAME_IN_VALUE = (
+    *(BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", AUTO_MODE, "KubernetesCluster"),
+    *("ebs.csi.aws.com/cluster-name", "ingress.k8s.aws/cluster", "karpenter.k8s.aws/cluster"),
+    *("alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"),
+)
+DISCOVERY = "karpenter.sh/discovery"
+AUTOSCALER = "k8s.io/cluster-autoscaler/"
+"""Followed by a cluster's name, or by one of the autoscaler's settings."""
 MADE_FOR = (
     SERVICE,
     "service.k8s.aws/stack",
@@ -56,6 +63,12 @@ def clusters(tags: Tags, name_tags: Iterable[str] = NAME_IN_VALUE) -> set[str]:
     """Returns the cluster names in the tags' keys, and in the values of `name_tags`."""
     in_keys = {key.removeprefix(prefix) for key in tags for prefix in NAME_IN_KEY if key.startswith(prefix)}
     return in_keys | {tags[key] for key in name_tags if key in tags}
+
+
+def clusters_served(tags: Tags) -> set[str]:
+    """Returns the clusters that an instance or a group of them may belong to, by marks that prove no ownership too."""
+    in_keys = {key.removeprefix(AUTOSCALER) for key in tags if key.startswith(AUTOSCALER)} - {"enabled"}
+    return in_keys | clusters(tags, (*NAME_IN_VALUE, DISCOVERY))
 
 
 def made_for(tags: Tags) -> frozenset[str]:

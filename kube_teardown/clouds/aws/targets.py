@@ -2,7 +2,7 @@
 
 import re
 
-from kube_teardown.clouds.aws.kind import Calls
+from kube_teardown.clouds.aws.kind import Calls, Json
 from kube_teardown.clouds.errors import DeniedError, GoneError
 
 ACTION = "elasticloadbalancing:DescribeTargetHealth"
@@ -21,9 +21,13 @@ def registered(aws: Calls, group: str, region: str, account: str) -> list[str] |
 
 
 def of(aws: Calls, group: str) -> list[str]:
+    return sorted({each["Target"]["Id"] for each in serving(aws, group)})
+
+
+def serving(aws: Calls, group: str) -> list[Json]:
+    """Each target with its health, less those that are draining."""
     try:
         described = aws.call("elbv2", "describe_target_health", TargetGroupArn=group)["TargetHealthDescriptions"]
     except GoneError:
         return []
-    serving = (each for each in described if each.get("TargetHealth", {}).get("State") != "draining")
-    return sorted({each["Target"]["Id"] for each in serving})
+    return [each for each in described if each.get("TargetHealth", {}).get("State") != "draining"]

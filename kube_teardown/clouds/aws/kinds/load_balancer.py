@@ -37,6 +37,7 @@ class LoadBalancers(BalancingKind):
                     item.get(vpc_key),
                     item.get("DNSName", ""),
                     uses=tuple(item.get("SecurityGroups", ())),
+                    members=tuple(each["InstanceId"] for each in item.get("Instances", ())),
                     created_at=item.get("CreatedTime"),
                     variant=item.get("Type", "classic"),
                 )

@@ -9,6 +9,14 @@ from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
 
 MADE_BY_PLUGIN = "aws-k8s-"
 """How the network plugin describes what it makes. It also tags a user's own interface that it finds on a node."""
+MADE_BY_EKS = "Amazon EKS "
+"""What stands before the cluster's name in the description of a control plane's interface."""
+ADDRESSES = {
+    "PrivateIpAddresses": "PrivateIpAddress",
+    "Ipv4Prefixes": "Ipv4Prefix",
+    "Ipv6Addresses": "Ipv6Address",
+    "Ipv6Prefixes": "Ipv6Prefix",
+}
 
 
 class NetworkInterfaces(AwsKind):
@@ -36,6 +44,9 @@ class NetworkInterfaces(AwsKind):
                 managed=managed or (not holder and item["Status"] in ("in-use", "associated")),
                 about=users.about_interface(item),
                 made_by=tags.of(item, "TagSet").get(tags.CNI_INSTANCE, ""),
+                is_in_use=bool(holder) or item["Status"] != "available",
+                addresses=tuple(each[key] for many, key in ADDRESSES.items() for each in item.get(many, ())),
+                eks_cluster=description.removeprefix(MADE_BY_EKS) if description.startswith(MADE_BY_EKS) else "",
             )
 
     def find_users(self, aws: Calls, ours: Collection[AwsResource]) -> Iterator[AwsResource]:
@@ -44,8 +55,11 @@ class NetworkInterfaces(AwsKind):
             yield from (interface for interface in self.find(aws, filters) if groups.intersection(interface.uses))
 
     def is_proven(self, resource: AwsResource, scope: AwsScope) -> bool:
-        is_plugins = resource.about.lower().startswith(MADE_BY_PLUGIN)
-        return super().is_proven(resource, scope) or (is_plugins and _is_of_a_node_that_goes(resource, scope))
+        is_a_nodes = is_plugins(resource) and _is_of_a_node_that_goes(resource, scope)
+        return super().is_proven(resource, scope) or is_a_nodes
+
+    def is_made_by_cluster(self, resource: AwsResource) -> bool:
+        return is_plugins(resource)
 
     def is_linked(self, resource: AwsResource, scope: AwsScope) -> bool:
         """A free one in the cluster's VPC is named even if AWS has forgotten its instance, since it pins a subnet."""
@@ -69,6 +83,10 @@ class NetworkInterfaces(AwsKind):
                 yield User(f"Instance {instance}", f"Detach it from {instance}.")
             elif item["Status"] != "available" and (about := users.about_interface(item)):
                 yield User(f"what made it ({about})", "Delete what made it.")
+
+
+def is_plugins(resource: AwsResource) -> bool:
+    return resource.kind == NetworkInterfaces.name and resource.about.lower().startswith(MADE_BY_PLUGIN)
 
 
 def _is_of_a_node_that_goes(interface: AwsResource, scope: AwsScope) -> bool:

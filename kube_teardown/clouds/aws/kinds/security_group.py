@@ -41,6 +41,9 @@ class SecurityGroups(AwsKind):
     def is_made_by_controller(self, resource: AwsResource) -> bool:
         return super().is_made_by_controller(resource) or _is_cloud_providers(resource)
 
+    def is_made_by_cluster(self, resource: AwsResource) -> bool:
+        return self.is_made_by_controller(resource) or resource.about == BACKEND
+
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         aws.call("ec2", "delete_security_group", GroupId=resource.id)
 
@@ -51,6 +54,12 @@ class SecurityGroups(AwsKind):
 
 def _is_cloud_providers(group: AwsResource) -> bool:
     return group.name.startswith(CLASSIC) or (group.name.startswith("k8s-") and group.about == MANAGED)
+
+
+def is_eks_own(resource: AwsResource) -> bool:
+    """Whether it is the group that EKS makes for each cluster."""
+    name = resource.tags.get(tags.EKS)
+    return bool(name) and resource.kind == SecurityGroups.name and resource.name.startswith(f"eks-cluster-sg-{name}-")
 
 
 def groups_among(resources: Iterable[AwsResource]) -> set[str]:

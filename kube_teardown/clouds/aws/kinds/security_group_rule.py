@@ -52,7 +52,8 @@ class SecurityGroupRules(AwsKind):
             names = _balancer_named(rule) or in_group[rule.parent]
             if names.isdisjoint(arns) and not rule.uses:
                 group = found.get(rule.parent)
-                vpc = group.vpc if group and cluster_name in tags.clusters(group.tags) else None
+                whose = tags.clusters(group.tags) if group else set()
+                vpc = group.vpc if group and (cluster_name in whose if cluster_name else whose) else None
                 yield replace(rule, outlived=frozenset(names), vpc=vpc)
             elif names <= arns.keys():
                 yield replace(rule, serves=tuple(arns[name] for name in sorted(names)))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from kube_teardown.clouds.aws import tags
 from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, IdFilter, User
 from kube_teardown.clouds.aws.resources import AwsResource
+from kube_teardown.clouds.keep_tag import KEEP_TAG, RETAIN
+from kube_teardown.clouds.policy import CREATED_FOR
 from kube_teardown.clouds.resources import Role
 
 
@@ -34,6 +36,11 @@ class Volumes(AwsKind):
                 size_gib=item.get("Size", 0),
                 variant=item.get("VolumeType", ""),
             )
+
+    def is_made_by_cluster(self, resource: AwsResource) -> bool:
+        """A teardown writes `retain` only on what a provisioner made."""
+        is_marked = any(key.startswith((*tags.DISK_DRIVERS, "CSIVolumeName", CREATED_FOR)) for key in resource.tags)
+        return is_marked or resource.tags.get(KEEP_TAG) == RETAIN
 
     def delete(self, aws: Calls, resource: AwsResource) -> None:
         aws.call("ec2", "delete_volume", VolumeId=resource.id)

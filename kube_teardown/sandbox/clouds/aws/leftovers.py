@@ -23,7 +23,7 @@ def leftovers(make: Network, name: str, owned: dict[str, str]) -> dict[str, str]
     make.rule(classic_group, group)
     make.rule(group, classic_group)
     target_group = make.target_group(controller)
-    interface = make.interface({"cluster.k8s.amazonaws.com/name": name}, [group])
+    interface = make.interface({"cluster.k8s.amazonaws.com/name": name}, [group], "aws-K8S-i-0123456789abcdef0")
     return {
         "classic load balancer": make.classic_load_balancer(
             owned | {"kubernetes.io/service-name": "lost/web"}, [classic_group]

@@ -28,6 +28,8 @@ class Region:
         self.ec2.describe_tags = self._describe_tags
         self._create_balancer: Any = self.elbv2.create_load_balancer
         vars(self.elbv2)["create_load_balancer"] = self._create_typed
+        self._target_health: Any = self.elbv2.describe_target_health
+        vars(self.elbv2)["describe_target_health"] = self._checked_health
 
     def before(self, call: Call) -> None:
         for interface, until in list(self._lingering.items()):
@@ -104,6 +106,14 @@ class Region:
                 if old in by_arn:
                     by_arn[balancer.arn] = by_arn.pop(old)
         return balancer
+
+    def _checked_health(self, arn: str, targets: list[dict[str, Any]]) -> Any:
+        """moto calls every address healthy. No pod runs in the sandbox's VPCs, so nothing answers there."""
+        described = self._target_health(arn, targets)
+        for each in described:
+            if each.status == "healthy" and each.instance_id.startswith("10."):
+                each.status = "unhealthy"
+        return described
 
     def _groups(self) -> Iterator[Any]:
         for in_vpc in self.ec2.groups.values():
