@@ -149,3 +149,9 @@ class ClusterSpec(Strict):
         """The system that issues the kubeconfig and deletes the machines and the infrastructure itself, if any does."""
         plane = self.control_plane
         return plane.type if plane and systems.named(plane.type).whole_clusters else ""
+
+    @property
+    def service(self) -> str:
+        """The cloud's own service that runs the control plane, if one does."""
+        plane = self.control_plane
+        return plane.type if plane and systems.named(plane.type).is_a_clouds else ""

@@ -158,7 +158,7 @@ def test_a_new_system_is_known_to_the_crd_and_to_the_messages(sheds):
             r"(?<![a-z])aws|amazon",
             ("clouds/aws/", "systems/", "operators/", "spec.py", "options.py", "cli/flags.py", "kube/core.py"),
         ),
-        (r"cluster.api|x-k8s", ("systems/cluster_api/", "operators/", "clouds/aws/")),
+        (r"cluster.api|x-k8s", ("systems/cluster_api/", "systems/eks/", "operators/", "clouds/aws/")),
         (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/aws/")),
     ],
 )

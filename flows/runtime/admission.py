@@ -75,8 +75,8 @@ class Admission:
     def _refuse_what_needs_a_person(self, record: StoredRecord[Any], options: Options) -> None:
         if options.remove_finalizers or options.workload_gone:
             raise RefusedError("an unattended run never uses --remove-finalizer or --workload-gone")
-        if not due.is_opted_in(record):
-            raise RefusedError(f"{record.obj} lacks the label {due.OPTED_IN}, so only a person may delete it")
+        if lacking := record.lacking_opt_in:
+            raise RefusedError(f"{lacking} {due.OPTED_IN}, so only a person may delete it")
         record.guard()
 
     def _refuse_if_too_many(self, record: StoredRecord[Any], management: Api, unattended: Unattended) -> None:

@@ -51,10 +51,13 @@ yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed where t
 timeout = duration("--timeout", "30m", "Give up, and name the blockers, after this long.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show Prefect's own log too.")
 ignore_not_found = click.option("--ignore-not-found", is_flag=True, help="It is no error if it does not exist.")
+keep_control_plane = click.option(
+    "--keep-control-plane", is_flag=True, help="Leave an EKS cluster and its node groups to whoever made them."
+)
 choices = together(
     click.option("--keep-volumes", is_flag=True, help="Keep every claim and disk. Later runs obey this too."),
     click.option("--keep-load-balancers", is_flag=True, help="Keep every load balancer, likewise."),
-    click.option("--keep-control-plane", is_flag=True, help="Leave an EKS cluster and its node groups, likewise."),
+    keep_control_plane,
     click.option("--delete-orphan-disks", is_flag=True, help="Also delete tagged disks that no volume named."),
     click.option("--delete-retained", is_flag=True, help="Also delete the Retain volumes that the cluster made."),
     click.option("--delete-external-resources", is_flag=True, help="Also delete what operators own outside it."),

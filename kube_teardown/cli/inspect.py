@@ -30,7 +30,7 @@ def plan(target: str, output: str, **given: Any) -> None:
 
 @click.command()
 @click.argument("target", required=False)
-@flags.together(flags.allow_exec, flags.output, flags.connection)
+@flags.together(flags.keep_control_plane, flags.allow_exec, flags.output, flags.connection)
 def status(target: str | None, output: str, **given: Any) -> None:
     """Show where a teardown stands, and what blocks it. Writes nothing.
 

@@ -10,6 +10,11 @@ RETAIN = "retain"
 """On a disk, it means what a `Retain` volume means: the disk stays, unless --delete-retained is given."""
 
 
+def needed(deletes_orphans: bool) -> tuple[str, ...]:
+    """The values without which a later run with the same options, and no record, would delete what was kept."""
+    return (CHOSEN, RETAIN) if deletes_orphans else (CHOSEN,)
+
+
 def says_retain(resource: CloudResource) -> bool:
     """A snapshot may have its disk's tags. On anything else, `retain` is just another value than `false`."""
     return resource.role in (Role.DISK, Role.SNAPSHOT) and _value(resource, KEEP_TAG) == RETAIN

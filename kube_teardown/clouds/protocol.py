@@ -51,6 +51,8 @@ class Evidence:
     """Those of `kept_disks` that only `Retain` keeps, and that `delete_retained` may delete."""
     delete_retained: bool = False
     delete_orphan_disks: bool = False
+    needs_keep_tags: bool = False
+    """A later run may have only the tags to go by. So one that is denied is an error, if a deletion hangs on it."""
     proven_name: str | None = None
     """The cluster's name in the cloud, if an earlier look has proved it."""
     services: frozenset[str] = frozenset()

@@ -64,7 +64,7 @@ class Step:
 
     kinds: ClassVar[tuple[Kind[Any], ...]] = ()
     """The kinds in the workload cluster that it must see gone."""
-    polls: ClassVar[bool] = False
+    polls = False
     """Whether `find` reads something that cannot be watched."""
     has_findings: ClassVar[bool] = True
     """False where `prepare` is all that it does."""

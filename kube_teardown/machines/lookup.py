@@ -32,6 +32,6 @@ def is_of_machines(group: str, in_workload: bool) -> bool:
 
 def doomed_nodes(cluster: Cluster, view: View) -> list[Node]:
     """The Nodes that the teardown ends."""
-    if cluster.spec.control_plane:
+    if cluster.deletes_control_plane:
         return view.list(cluster.workload, NODES)
     return [machine.node for system in systems_of(cluster) for machine in system.machines(view) if machine.node]

@@ -10,7 +10,7 @@ from kube_teardown import clouds
 from kube_teardown.clouds import protocol
 from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.errors import BlockedError, NoAnswerError, TeardownError, TransientError
-from kube_teardown.findings import Finding
+from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.gate import forcing
 from kube_teardown.gate.step import Step, Steps
 from kube_teardown.kube.api import Api
@@ -66,7 +66,8 @@ class Cloud(Step):
         try:
             network = self._cloud.locate(evidence)
         except (BlockedError, TransientError) as error:
-            if self.cluster.is_dead:  # What could not be seen may be alive.
+            # What could not be seen may be alive, or may need the keep tag.
+            if self.cluster.is_dead or self.cluster.needs_keep_tags:
                 raise
             self.remark(_unasked(error))
             return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
@@ -106,27 +107,48 @@ class Cloud(Step):
     def find(self, view: View) -> list[Finding]:
         if not self.cluster.spec.cloud:
             return []
-        if host := control_plane.host(self.cluster):
-            host.guard_cloud(view)
+        host, plane = control_plane.host(self.cluster), control_plane.own(self.cluster)
+        if plane:
+            plane.guard_cloud(view)
         spared = frozenset(id for system in control_plane.of(self.cluster) for id in system.instances(view))
-        plane = self.cluster.spec.control_plane
-        ending = control_plane.class_of(plane.type)(self.cluster).ending_instances(view) if plane else ()
+        doomed = plane if self.cluster.deletes_control_plane else None
+        ending = frozenset(doomed.ending_instances(view) if doomed else ())
         if not self._is_looking_ahead:
             self._retained.look()
         evidence = replace(
             self._evidence(),
             control_plane=spared,
-            ending_with_control_plane=frozenset(ending),
+            ending_with_control_plane=ending,
             host_is_gone=bool(host and host.is_gone(view)),
         )
         try:
             found = self._cloud.find(evidence)
+            if doomed and doomed.leaves_remains:  # What it should take along is judged once it has gone.
+                theirs = {*ending, *doomed.own_resources()}
+                found = [each for each in found if each.name not in theirs or each.veto or each.action != "keep"]
+            for finding in (each for each in found if each.action == "keep" and self.cluster.needs_keep_tags):
+                finding.stage = MAKE_SAFE if finding.act else finding.stage
             # No DNS record can stop a teardown, and zones are slow to list.
             return found if self._is_looking_ahead else [*found, *self._dns_records.find(found)]
         except BlockedError:
-            for connection in ("_cloud", "_dns"):  # Read the Secret again next time: the user may fix it.
-                self.__dict__.pop(connection, None)
+            self._disconnect()  # Read the Secret again next time: the user may fix it.
             raise
+
+    def find_remains(self) -> list[Finding]:
+        """The second sweep, for `control-plane`. It leaves out what this step lists as kept, and still is."""
+        found = self._cloud.find(replace(self._evidence(), control_plane_is_gone=True))
+        names, going = self.rows.names(), {each.identity for each in found if each.action != "keep"}
+        self.rows.drop_kept(but=names.keys() - going)
+        self.record.remember({notes.NOT_CHECKED: self._cloud.not_permitted()})
+        return [each for each in found if each.outstanding or each.identity not in names]
+
+    def prepare(self) -> None:
+        if self.cluster.needs_keep_tags:  # A controller may have taken off a tag that `preflight` wrote.
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        for connection in ("_cloud", "_dns"):
+            self.__dict__.pop(connection, None)
 
     def to_note(self, found: list[Finding]) -> Notes:
         if not self.cluster.spec.cloud:
@@ -159,6 +181,8 @@ class Cloud(Step):
         try:
             return super().look_ahead(look) if self._was_asked else ""
         except (BlockedError, TransientError) as error:
+            if self.cluster.needs_keep_tags:
+                raise
             return _unasked(error)
         finally:
             self._is_looking_ahead = False
@@ -192,7 +216,8 @@ class Cloud(Step):
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
             machines=noted(notes.MACHINES) - {OVERFLOW},
-            nodes_stay=self.record.in_workload or bool(cluster.spec.host),
+            nodes_stay=cluster.nodes_stay,
+            needs_keep_tags=cluster.needs_keep_tags,
             is_dead=cluster.is_dead,
             control_plane_is_gone=cluster.is_dead,
             is_hosted=bool(cluster.spec.host),

@@ -9,7 +9,9 @@ from kube_teardown.gate.step import Step, Steps
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import doomed_nodes
-from kube_teardown.targets import control_plane
+from kube_teardown.steps.cloud import Cloud
+from kube_teardown.targets import control_plane, notes
+from kube_teardown.targets.control_plane import ControlPlane
 from kube_teardown.targets.notes import Notes
 
 
@@ -19,7 +21,13 @@ class ControlPlaneStep(Step):
     def __init__(self, name: str, steps: Steps):
         super().__init__(name, steps)
         spec = self.cluster.spec.control_plane
-        self._system = control_plane.class_of(spec.type)(self.cluster, self.remark, self._kept) if spec else None
+        self._named = control_plane.class_of(spec.type)(self.cluster, self.remark, self._kept) if spec else None
+        self.polls = bool(self._named and self._named.polls)
+
+    @property
+    def _system(self) -> ControlPlane | None:
+        """None if the control plane is to stay."""
+        return self._named if self.cluster.deletes_control_plane else None
 
     def _kept(self) -> list[Finding]:
         try:
@@ -36,7 +44,7 @@ class ControlPlaneStep(Step):
         return self._system.needs() if self._system else ()
 
     def guard(self) -> Notes:
-        return self._system.guard() if self._system else {}
+        return self._named.guard() if self._named else {}
 
     def before_look(self) -> None:
         """Looks for signs that have come since `nodes`. Here, unlike in `prepare`, the gate waits out a failing API."""
@@ -44,8 +52,20 @@ class ControlPlaneStep(Step):
             look_ahead(self, [self, *self.steps.after(self)])
             self._has_looked_ahead = True
 
-    def find(self, view: View) -> Iterable[Finding]:
-        return self._system.find(view) if self._system else ()
+    def find(self, view: View) -> list[Finding]:
+        if not (system := self._system):
+            return []
+        found = list(system.find(view))
+        if system.leaves_remains and not self.cluster.is_dead and not any(each.outstanding for each in found):
+            found += self.steps.of(Cloud).find_remains()
+        return found
+
+    def to_note(self, found: list[Finding]) -> Notes:
+        return {notes.NOT_CHECKED: self._named.unchecked} if self._named else {}
+
+    def wrap_up(self) -> None:
+        if self._system:
+            self._system.wrap_up()
 
     def depends_on(self, view: View) -> Iterator[Finding]:
         if self._system:

@@ -16,7 +16,7 @@ from kube_teardown.machines.protocol import STAGES, Machine, MachineSystem
 from kube_teardown.steps import second_look
 from kube_teardown.steps.fence import Fence
 from kube_teardown.steps.preflight import Preflight
-from kube_teardown.targets import notes
+from kube_teardown.targets import control_plane, notes
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.notes import Notes
 
@@ -25,6 +25,8 @@ class Nodes(Step):
     def __init__(self, name: str, steps: Steps):
         super().__init__(name, steps)
         self._systems = systems_of(self.cluster, self.remark)
+        self._plane = control_plane.own(self.cluster)
+        self.polls = bool(self._plane and self._plane.polls)
         self._machines: list[Machine] = []
         self._unnamed: list[str] = []
         """For `not_checked`: the Nodes that stay."""
@@ -84,6 +86,10 @@ class Nodes(Step):
                 finding.stage += position * STAGES
                 found.add(finding.identity)
                 yield finding
+        if self._plane and self.cluster.deletes_control_plane:
+            for finding in self._plane.workers():
+                finding.stage += (len(self._systems) + 1) * STAGES
+                yield finding
         if self.cluster.has_workload:
             ours = self.record.noted(notes.NODES) | set(self._node_keys())
             last = nodes_and_traces(self.cluster, self._systems, ours, view, len(self._systems) * STAGES, is_whole=True)
@@ -104,6 +110,7 @@ class Nodes(Step):
     def to_note(self, found: list[Finding]) -> Notes:
         instances = [machine.provider_id for machine in self._machines if machine.provider_id]
         unchecked = [] if any(finding.outstanding for finding in found) else self._unnamed
+        unchecked = [*unchecked, *(self._plane.unchecked if self._plane else ())]
         ours = {notes.NODES: self._node_keys(), notes.MACHINES: instances, notes.NOT_CHECKED: unchecked}
         return notes.merged([ours, *(system.to_note() for system in self._systems)])
 

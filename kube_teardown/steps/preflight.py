@@ -12,6 +12,7 @@ from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import NODES, SECRET_NAMES
 from kube_teardown.kube.errors import ApiError, ForbiddenError
 from kube_teardown.kube.objects import Object
+from kube_teardown.machines.lookup import system_class
 from kube_teardown.machines.secrets import doomed_owners
 from kube_teardown.steps.verify import too_late
 from kube_teardown.tables import order
@@ -59,6 +60,7 @@ class Preflight(OpeningStep):
         found = [{notes.KEPT_STEPS: kept, notes.NOT_CHECKED: self._forfeited(), notes.BEGUN_STEPS: late}, self.guard()]
         found.append({notes.KEPT_STEPS: self.ask_siblings()})
         found.append({notes.OPT_INS: [notes.EXTERNAL] if self.cluster.options.delete_external_resources else []})
+        found.append(self._keeping_the_control_plane())
         first_to_delete = order.with_finalizer()[0]
         for step in self.steps.after(self):
             if step.name == first_to_delete:
@@ -68,6 +70,20 @@ class Preflight(OpeningStep):
             if self.record.has_begun(name) or name in late:
                 self.remark(too_late(name))
         return notes.merged(found)
+
+    def _keeping_the_control_plane(self) -> Notes:
+        cluster, spec = self.cluster, self.cluster.spec
+        if not cluster.keeps_control_plane or cluster.is_dead:
+            return {}
+        has_others = spec.machines and not system_class(spec.machines.type).is_add_on
+        if has_others or self.record.takes_control_plane or (spec.control_plane and not spec.service):
+            raise RefusedError(
+                f"--keep-control-plane cannot be obeyed for {cluster.target}, whose machines or control plane its "
+                "record says to delete; `teardown delete context/NAME` only empties a cluster"
+            )
+        if spec.service and self.record.is_deleting_nodes and not self.record.noted(notes.KEPT_CONTROL_PLANE):
+            self.remark("--keep-control-plane comes too late for the node groups that have been deleted")
+        return {notes.KEPT_CONTROL_PLANE: ["true"], **formats.needing(notes.KEPT_CONTROL_PLANE)}
 
     def ask_siblings(self) -> set[str]:
         """Refuses for another record's protection, and returns the steps that it keeps."""

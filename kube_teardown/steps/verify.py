@@ -40,11 +40,16 @@ class Verify(Step):
             yield clouds.not_searched(spec.cloud)
         else:
             yield f"the cloud: {record.no_cloud}, so what its controllers failed to remove was not looked for"
-        if self.cluster.is_dead:
-            return
+        if not self.cluster.is_dead:
+            yield from self._left_by_design()
+
+    def _left_by_design(self) -> Iterator[str]:
+        record, spec = self.record, self.cluster.spec
         if self.cluster.is_only_emptied:
             yield "the control plane and all nodes but Karpenter's are left alone, and the fence stays up"
-        elif not (spec.machines or spec.host or record.in_workload):
+        elif self.cluster.keeps_control_plane:
+            yield "the control plane and all nodes but Karpenter's are left alone, as --keep-control-plane asks"
+        elif not (spec.machines or spec.service or spec.host or record.in_workload):
             yield "machines other than Karpenter's: the record names no machine system"
         if not (record.in_workload or record.takes_control_plane or spec.control_plane):
             yield "the control plane is left alone: the record names none"

@@ -31,6 +31,11 @@ class SystemEntry:
 
     Such a system issues the kubeconfig, and deletes all that when the object is deleted.
     """
+    is_a_clouds: bool = False
+    """Whether it is a cloud's own service, so that `spec.cloud` says which of its clusters is meant.
+
+    Such a system can issue the kubeconfig, has workers for `nodes` to delete, and obeys --keep-control-plane.
+    """
 
     @property
     def usage(self) -> str:
@@ -69,6 +74,15 @@ SYSTEMS = [
         machines="in a namespace",
         control_plane=True,
         whole_clusters=True,
+    ),
+    SystemEntry(
+        "eks",
+        _IN + "eks",
+        "REGION/NAME",
+        "an EKS cluster, by your AWS credentials",
+        name_pattern=r"[0-9A-Za-z][-_0-9A-Za-z]{0,99}",
+        control_plane=True,
+        is_a_clouds=True,
     ),
     SystemEntry(
         "aws",

@@ -45,6 +45,8 @@ class Cluster:
 
     is_dead = False
     """Whether only a name selects it, and the cloud must show that nothing of that name lives."""
+    needs_keep_tags = False
+    """Whether a later run may have only the cloud's tags to say what was kept, so that they must be written."""
 
     def __init__(
         self,
@@ -150,12 +152,26 @@ class Cluster:
     @property
     def loses_workload(self) -> bool:
         """Whether the workload's API server may go once the nodes have."""
-        return self.spec.control_plane is not None or self.record.takes_control_plane
+        return self.deletes_control_plane or self.record.takes_control_plane
+
+    @property
+    def keeps_control_plane(self) -> bool:
+        return self.options.keep_control_plane or bool(self.record.noted(notes.KEPT_CONTROL_PLANE))
+
+    @property
+    def deletes_control_plane(self) -> bool:
+        return self.spec.control_plane is not None and not self.keeps_control_plane
+
+    @property
+    def nodes_stay(self) -> bool:
+        """Whether `cloud` may end no instances but Karpenter's."""
+        is_beyond_us = bool(self.spec.host) or (self.record.in_workload and not self.spec.service)
+        return is_beyond_us or self.keeps_control_plane
 
     @property
     def is_only_emptied(self) -> bool:
         """Whether the cluster goes on running after its teardown."""
-        return self.record.in_workload and not self.spec.control_plane
+        return self.record.in_workload and not self.deletes_control_plane
 
     @property
     def uids(self) -> frozenset[str]:

@@ -25,12 +25,21 @@ class WayIn:
     addresses: Callable[[], Collection[str]] | None = None
     """The URLs of its server, where `read` would issue new credentials and so is not for merely looking."""
 
+    @property
+    def kubectl(self) -> str:
+        return f"kubectl --kubeconfig <({self.command})"
+
 
 class ControlPlane(ABC):
-    """The first five methods delete the control plane. The next four are asked only of a cluster's `host`.
+    """The first nine methods delete the control plane. The next three are asked of a cluster's `host`.
 
     The rest apply also where only the machines are the system's.
     """
+
+    polls = False
+    """Whether it reads something that cannot be watched."""
+    leaves_remains = False
+    """Whether its end leaves things in the cloud, which is then swept once more."""
 
     def __init__(
         self,
@@ -40,6 +49,8 @@ class ControlPlane(ABC):
     ):
         """Must not connect to anything. `kept` looks at what is kept inside the cluster now."""
         self.cluster, self.remark, self.kept = cluster, remark, kept
+        self.unchecked: set[str] = set()
+        """Lines for `not_checked`, from its looks so far."""
 
     @abstractmethod
     def find(self, view: View) -> Iterable[Finding]: ...
@@ -59,12 +70,23 @@ class ControlPlane(ABC):
         """The provider IDs of all machines that would end with the control plane, workers too."""
         return ()
 
+    def guard_cloud(self, view: View) -> None:  # noqa: B027
+        """Refuses if what `cloud` would find under the record's cluster name may be another cluster's."""
+
+    def own_resources(self) -> Iterable[str]:
+        """With `leaves_remains`: the ids of what else it made in the cloud, and should remove by itself."""
+        return ()
+
+    def workers(self) -> Iterable[Finding]:
+        """What `nodes` deletes last, where the system has workers that are no objects of any cluster."""
+        return ()
+
+    def wrap_up(self) -> None:  # noqa: B027
+        """Called once the control plane and its remains are gone. Never in a plan."""
+
     def way_in(self) -> WayIn:
         """The kubeconfig that it issues."""
         raise NotImplementedError
-
-    def guard_cloud(self, view: View) -> None:  # noqa: B027
-        """Refuses if what `cloud` would find under the record's cluster name may be another cluster's."""
 
     def is_gone(self, view: View) -> bool:
         """Whether the cluster's own object is absent."""
@@ -105,6 +127,11 @@ def named_in(spec: ClusterSpec) -> list[type[ControlPlane]]:
 
 def of(cluster: Cluster) -> list[ControlPlane]:
     return [each(cluster) for each in named_in(cluster.spec)]
+
+
+def own(cluster: Cluster) -> ControlPlane | None:
+    """The system that `spec.controlPlane` names, whether or not the control plane is to stay."""
+    return class_of(plane.type)(cluster) if (plane := cluster.spec.control_plane) else None
 
 
 def host(cluster: Cluster) -> ControlPlane | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from kube_teardown import durations
 from kube_teardown.spec import ClusterSpec
+from kube_teardown.tables import systems
 from kube_teardown.targets.managed import MANAGED_CLUSTERS
 
 Schema = dict[str, Any]
@@ -14,9 +15,12 @@ _COLUMNS = (
     ("Age", "date", ".metadata.creationTimestamp"),
     ("Deleted", "date", ".metadata.deletionTimestamp"),
 )
+_SERVICES = [entry.name for entry in systems.SYSTEMS if entry.is_a_clouds]
 _HAS_A_WAY_IN = {
-    "rule": "has(self.kubeconfigSecretRef) || (has(self.controlPlane) && has(self.controlPlane.__namespace__))",
-    "message": "kubeconfigSecretRef is required, unless controlPlane names a cluster by its namespace",
+    "rule": "has(self.kubeconfigSecretRef) || (has(self.controlPlane) && "
+    f"(has(self.controlPlane.__namespace__) || self.controlPlane.type in {_SERVICES}))",
+    "message": "kubeconfigSecretRef is required, unless controlPlane names a cluster by its namespace, "
+    f"or has the type {' or '.join(_SERVICES)}",
 }
 
 

@@ -32,7 +32,7 @@ def candidates(api: Api) -> list[StoredRecord[Any]]:
 
 
 def is_opted_in(record: StoredRecord[Any]) -> bool:
-    return not record.needs_opt_in or record.obj.labels.get(signs.AUTO) == "true"
+    return not record.lacking_opt_in
 
 
 def is_protected(record: StoredRecord[Any]) -> bool:

@@ -13,6 +13,7 @@ from kube_teardown.targets.notes import (
     ADDED_STEPS,
     EXTENSIONS,
     FORMAT,
+    KEPT_CONTROL_PLANE,
     KEPT_OBJECTS,
     LEAKED_DISKS,
     PREFIX,
@@ -28,7 +29,7 @@ FORMAT_1_STEPS = frozenset(
         *("nodes", "cloud", "control-plane", "credentials"),
     )
 )
-KNOWN_EXTENSIONS = (KEPT_OBJECTS, LEAKED_DISKS, SHOOT_UID)
+KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, SHOOT_UID)
 """Notes that came after format 1, and without which a run might delete what is kept or is another's."""
 
 Annotations = Mapping[str, str]

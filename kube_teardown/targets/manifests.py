@@ -73,7 +73,7 @@ class _Metadata(Strict):
 class _Spec(ClusterSpec):
     @model_validator(mode="after")
     def _has_a_way_in(self) -> Self:
-        if not self.kubeconfig_secret_ref and not self.host:
+        if not self.kubeconfig_secret_ref and not (self.host or self.service):
             raise ValueError("kubeconfigSecretRef is missing")
         return self
 

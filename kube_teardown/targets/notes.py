@@ -59,6 +59,9 @@ BEGUN_STEPS = Note(PREFIX + "begun-steps", 128)
 FINISHED_STEPS = Note(PREFIX + "finished-steps", 256)
 WORKLOAD_UID = Note(PREFIX + "workload-uid")
 SHOOT_UID = Note(PREFIX + "shoot-uid", 64)
+HOSTED_MARK = Note(PREFIX + "hosted-mark", 12)
+"""A `digest` that tells a cluster of a cloud's own service from a later one with its name."""
+KEPT_CONTROL_PLANE = Note(PREFIX + "kept-control-plane", 8)
 CHECKED_KEEPS = Note(PREFIX + "checked-keeps", 16)
 """Those of KEPT_STEPS that were seen to outlast the control plane, by the run that then deleted it."""
 KIND_AUTHORITY = Note(PREFIX + "kind-authority", 28)

@@ -58,6 +58,8 @@ class RecordedCluster(Cluster):
         if host := control_plane.host(self):
             return host.way_in()
         if not (ref := self.spec.kubeconfig_secret_ref):
+            if service := self.spec.service:
+                return control_plane.class_of(service)(self).way_in()
             raise BadInputError(f"{self.record} has no spec.kubeconfigSecretRef")
         template = shlex.quote(f'go-template={{{{index .data "{ref.key}" | base64decode}}}}')
         fetch = f"{self.management.kubectl} -n {ref.namespace} get secret {ref.name} -o {template}"
@@ -66,7 +68,7 @@ class RecordedCluster(Cluster):
     def _connect(self) -> Api:
         way = self.way_in
         transport = kubeconfig.from_text(way.read, way.origin, self.options.allow_exec, self.ctx)
-        api = Api(transport, self.ctx, f"kubectl --kubeconfig <({way.command})")
+        api = Api(transport, self.ctx, way.kubectl)
         try:
             uid = identity(api).uid
         except UnreachableError as error:

@@ -34,6 +34,8 @@ def guard(cluster: Cluster) -> set[str]:
             refuse_if_signed(other.subject)
         except RefusedError as error:
             raise RefusedError(f"{other.target} is the same cluster, and {error}") from None
+        if other.noted(notes.KEPT_CONTROL_PLANE) and cluster.deletes_control_plane and not cluster.is_dead:
+            raise RefusedError(f"{other.target} is the same cluster, and keeps its control plane")
         kept |= other.noted(notes.KEPT_STEPS)
     return kept
 
@@ -62,7 +64,8 @@ def find(cluster: Cluster, matters: Test) -> Records:
 
 
 def _says_something(other: StoredRecord[Any]) -> bool:
-    return signs.is_signed(other.subject) or signs.is_set(other.subject, notes.KEPT_STEPS.key)
+    keeps = signs.is_set(other.subject, notes.KEPT_STEPS.key) or other.noted(notes.KEPT_CONTROL_PLANE)
+    return signs.is_signed(other.subject) or bool(keeps)
 
 
 def _in(api: Api, cluster: Cluster, matters: Test) -> Records:

@@ -56,6 +56,12 @@ class StoredRecord(Record, ABC, Generic[T]):
     def release(self) -> None:
         """Takes away what we put on the object, and the object itself if it is ours."""
 
+    @property
+    def lacking_opt_in(self) -> str:
+        """Empty if an unattended run may take it. Otherwise what lacks the sign for that, as a sentence's start."""
+        is_opted_in = not self.needs_opt_in or self.obj.labels.get(signs.AUTO) == "true"
+        return "" if is_opted_in else f"{self.obj} lacks the label"
+
     def lacks_finalizers(self) -> bool:
         """Whether `adopt` has something to add."""
         return False

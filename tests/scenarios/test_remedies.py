@@ -39,9 +39,11 @@ CARRIED_OUT_BY = {
     "registry_not_removed": "test_a_failed_removal_is_explained_though_neither_",
     "cancel": "test_a_spot_request_that_may_not_be_cancelled",
     **dict.fromkeys(("find_one", "holding"), "test_one_machine_waits_for_do_not_disrupt"),
-    **dict.fromkeys(
-        ("way_in", "_of_kept", "_of_snapshot_contents", "_of_operators"), "test_what_gardener_would_destroy"
-    ),
+    **dict.fromkeys(("_of_kept", "_of_snapshot_contents", "_of_operators"), "test_what_gardener_would_destroy"),
+    "way_in": "test_what_gardener_would_destroy test_a_token_is_renewed",
+    **dict.fromkeys(("command", "refuse_if_barred", "_stack"), "test_an_owner_or_a_protection_is_refused"),
+    "_existing": "test_a_token_is_renewed",
+    "log_groups": "test_one_command_with_no_kubeconfig",
     "_deleting": "test_a_protection_a_pause_or_another_cluster",
     "unprotect_command": "test_what_is_protected_in_aws",
     "keep_disk_command": "test_what_is_protected_in_aws",

@@ -4,6 +4,7 @@ Importing this package does not load boto3.
 """
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from kube_teardown.clouds.aws.controllers import CONTROLLERS as CONTROLLERS
 from kube_teardown.clouds.aws.controllers import DISK_DRIVERS as DISK_DRIVERS
@@ -14,6 +15,9 @@ from kube_teardown.errors import BadInputError
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
 
+if TYPE_CHECKING:
+    from kube_teardown.clouds.aws.client import Client
+
 NOT_SEARCHED = (
     "in AWS: buckets, IAM, file systems, databases, NAT gateways, subnets and VPCs, Auto Scaling groups, "
     "launch templates, log groups, DNS records that have neither the name nor the address of one of the cluster's "
@@ -23,11 +27,17 @@ NOT_SEARCHED = (
 
 def connect(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunContext | None = None) -> Cloud:
     """Makes no call. With `secret` None, the credentials come from boto3's usual chain."""
-    _require_boto3("This cluster is on AWS")
+    calls = client_of(settings, secret, ctx or RunContext())
     from kube_teardown.clouds.aws.cloud import Aws
+
+    return Aws(settings, calls)
+
+
+def client_of(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunContext) -> "Client":
+    _require_boto3("This cluster is on AWS")
     from kube_teardown.clouds.aws.credentials import client_for
 
-    return Aws(settings, client_for(settings, secret, ctx or RunContext()))
+    return client_for(settings, secret, ctx)
 
 
 def dns_of(cloud: Cloud) -> Dns:

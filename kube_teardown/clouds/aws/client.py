@@ -1,10 +1,13 @@
 """The one place that calls AWS's services. Every call is paged, retried and ended by the run's deadline."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
+from botocore.auth import SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, ClientError
@@ -76,6 +79,12 @@ class Client:
                 yield from page.get(key, ())
         except BotoCoreError as error:
             raise translate(error, f"{meta.service_model.signing_name}:{name}") from None
+
+    def signed_url(self, service: str, query: Mapping[str, str], headers: Mapping[str, str]) -> str:
+        """A GET that whoever has the URL can send, with those headers. It is a secret."""
+        request = AWSRequest("GET", f"{self._client(service).meta.endpoint_url}/?{urlencode(query)}", dict(headers))
+        SigV4QueryAuth(self._keys(), service, self._region, expires=60).add_auth(request)
+        return str(request.url)
 
     def _party(self, service: str) -> str:
         return f"AWS ({service} in {HOMES.get(service, self._region)})"

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from kube_teardown.clouds import policy
+from kube_teardown.clouds import keep_tag, policy
 from kube_teardown.clouds.aws import inventory, kinds, life, ownership, proof, scoping, targets, vpc
 from kube_teardown.clouds.aws.actions import AwsActions
 from kube_teardown.clouds.aws.keep_tags import KeepTags
@@ -47,6 +47,7 @@ class Aws:
         if evidence.host_is_gone:
             policy.refuse_if_workers_live(resources.values(), scope)
         verdicts = ownership.verdicts(found, resources, scope)
+        self._tags.needed = keep_tag.needed(evidence.delete_orphan_disks) if evidence.needs_keep_tags else ()
         actions = AwsActions(self.client, self._settings.region, found, self._protections, self._spot, self._tags)
         findings = self._protections.checked_findings(Order(resources, verdicts, scope, actions))
         kept = (f for f in findings if f.action == "keep" and not ownership.prove(found[f.name], scope).is_anothers)

@@ -1,7 +1,7 @@
 """Writes the keep tag. A tag that AWS refuses does not hold the teardown up, and is named in `not_checked`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from kube_teardown.clouds.aws import kinds
@@ -20,6 +20,8 @@ class KeepTags:
         self._written: set[tuple[str, str]] = set()
         self._refused: dict[tuple[str, str], str] = {}
         """By id and value, why not."""
+        self.needed: Collection[str] = ()
+        """The values whose refusal is an error all the same."""
 
     def was_tried(self, id: str, value: str) -> bool:
         return (id, value) in self._written or (id, value) in self._refused
@@ -29,12 +31,13 @@ class KeepTags:
         try:
             with suppress(GoneError):
                 kind.tag(self._aws, resource, KEEP_TAG, value)
-        except DeniedError:
-            self._refused[resource.id, value] = f"not allowed to {kind.tag_action}"
         except BlockedError as error:
-            if error.remedy:  # The credentials or the time-out, which are not about this tag.
+            is_denied = isinstance(error, DeniedError)
+            # Any other error with a remedy is about the credentials or the time-out, and not about this tag.
+            if value in self.needed or (error.remedy and not is_denied):
                 raise
-            self._refused[resource.id, value] = error.reason.rstrip(".")
+            cause = f"not allowed to {kind.tag_action}" if is_denied else error.reason.rstrip(".")
+            self._refused[resource.id, value] = cause
         else:
             self._written.add((resource.id, value))
 

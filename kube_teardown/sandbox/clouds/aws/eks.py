@@ -72,6 +72,9 @@ class Eks:
             holder = _find(holder, "Cluster", call.params.get("name", ""))
         if call.operation in _LISTS:
             return _page(holder, _LISTS[call.operation], int(call.params.get("nextToken", 0)), page_size)
+        if call.operation == "UpdateClusterConfig":
+            _find(holder, "Cluster", call.params["name"]).described["deletionProtection"] = body["deletionProtection"]
+            return {"update": {"status": "Successful"}}
         verb = next((verb for verb in ("Create", "Describe", "Delete") if call.operation.startswith(verb)), "")
         if not verb or (kind := call.operation.removeprefix(verb)) not in KINDS:
             raise AwsError("InvalidRequestException", f"The sandbox has no {call.operation}.")

@@ -1,0 +1,59 @@
+"""Who made an EKS cluster or a part of it, and would make it again or be left with a wrong state."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kube_teardown.clouds.aws.kind import aws_command
+from kube_teardown.clouds.errors import DeniedError
+from kube_teardown.errors import BlockedError
+from kube_teardown.systems.eks.api import Eks
+
+CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
+TERRAFORM = re.compile(r"terraform-aws-modules=.*|terraform=true|(managed|created).?by=(terraform|opentofu)", re.I)
+"""Terraform itself leaves no tag. Some versions of its module do, and many teams write one."""
+IN_A_STACK = ("AWS::EKS::Cluster", "Custom::AWSCDK-EKS-Cluster")
+
+
+class Owner(NamedTuple):
+    name: str
+    way: str
+    """How that owner deletes it."""
+
+
+def by_tags(eks: Eks, tags: Mapping[str, str]) -> Owner | None:
+    region = eks.settings.region
+    if any(key.startswith(CLUSTER_API) and value == "owned" for key, value in tags.items()):
+        return Owner("Cluster API", "`teardown delete cluster-api/NAMESPACE/NAME`, in its management cluster")
+    if kind := tags.get("crossplane-kind"):
+        words = ["kubectl", "delete", "--", kind, tags.get("crossplane-name", "NAME")]
+        return Owner("Crossplane", f"`{shlex.join(words)}` or the claim above that, where Crossplane runs")
+    if "services.k8s.aws/controller-version" in tags:
+        return Owner("an ACK controller", "`kubectl delete` of its object in eks.services.k8s.aws, where ACK runs")
+    if "alpha.eksctl.io/cluster-name" in tags or "eksctl.cluster.k8s.io/v1alpha1/cluster-name" in tags:
+        words = ["eksctl", "delete", "cluster", "--name", eks.name, "--region", region, "--wait"]
+        return Owner("eksctl", f"`{shlex.join(words)}`")
+    if stack := tags.get("aws:cloudformation:stack-name") or tags.get("aws:cloudformation:stack-id"):
+        return _stack(region, stack)
+    if key := next((key for key, value in tags.items() if TERRAFORM.fullmatch(f"{key}={value}")), None):
+        return Owner(f"Terraform, by its tag {key}", "`terraform destroy`")
+    return None
+
+
+def by_stack(eks: Eks) -> Owner | None:
+    """Asks CloudFormation, whose tags are not on all that it makes. Raises DeniedError if that is not allowed."""
+    try:
+        answer = eks.client.call("cloudformation", "describe_stack_resources", PhysicalResourceId=eks.name)
+    except BlockedError as error:
+        if isinstance(error, DeniedError) or "does not exist" not in error.reason:
+            raise
+        return None
+    ours = (each for each in answer["StackResources"] if each.get("PhysicalResourceId") == eks.name)
+    stack = next((each["StackName"] for each in ours if each["ResourceType"] in IN_A_STACK), None)
+    return _stack(eks.settings.region, stack) if stack else None
+
+
+def _stack(region: str, stack: str) -> Owner:
+    command = aws_command(region, ["cloudformation", "delete-stack", "--stack-name", stack])
+    return Owner(f"the CloudFormation stack {stack}", f"`{command}`, which takes all else in that stack too")
