@@ -35,6 +35,8 @@ READS = ("describe_", "list_", "get_", "head_", "assume_role")
 """Any other operation counts as a write."""
 HOMES = {"pricing": "us-east-1"}
 """The services that answer for all regions from one."""
+WITH_HIDDEN = "IncludeManagedResources"
+"""Without it, EC2 may leave out what a service manages, such as the instances of EKS Auto Mode."""
 
 _shared_loader = cache(create_loader)
 
@@ -54,7 +56,10 @@ class Client:
 
     def call(self, service: str, operation: str, **params: Any) -> Json:
         client = self._client(service)
-        action = f"{client.meta.service_model.signing_name}:{client.meta.method_to_api_mapping[operation]}"
+        model, name = client.meta.service_model, client.meta.method_to_api_mapping[operation]
+        action = f"{model.signing_name}:{name}"
+        if (takes := model.operation_model(name).input_shape) and WITH_HIDDEN in takes.members:
+            params = {WITH_HIDDEN: True} | params
 
         def send() -> Json:
             try:

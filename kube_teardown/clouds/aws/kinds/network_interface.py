@@ -30,7 +30,7 @@ class NetworkInterfaces(AwsKind):
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
         for item in aws.pages("ec2", "describe_network_interfaces", "NetworkInterfaces", Filters=filters):
             holder, description = item.get("Attachment", {}).get("InstanceId"), item.get("Description", "")
-            managed = item.get("RequesterManaged", False)
+            managed = item.get("RequesterManaged", False) or item.get("Operator", {}).get("Managed", False)
             if managed and description.startswith("ELB "):
                 # Nothing but the description says whose it is: a classic name, or the end of an ARN.
                 holder = description.removeprefix("ELB ")

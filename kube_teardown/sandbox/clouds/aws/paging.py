@@ -4,7 +4,7 @@ import secrets
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from kube_teardown.sandbox.clouds.aws import filters
+from kube_teardown.sandbox.clouds.aws import filters, managed
 from kube_teardown.sandbox.clouds.aws.calls import AwsError, Call
 
 LISTS = {
@@ -30,7 +30,8 @@ class Pages:
     def first(self, call: Call, answer: bytes) -> bytes:
         root = ElementTree.fromstring(answer)
         ours = filters.taken_over(call)
-        return self._cut(call, root, [i for i in _list_in(call, root)[1] if filters.passes(call, i, ours)])
+        shown = (item for item in _list_in(call, root)[1] if managed.show(call, item))
+        return self._cut(call, root, [item for item in shown if filters.passes(call, item, ours)])
 
     def following(self, call: Call) -> bytes | None:
         token = call.params.get("NextToken") or call.params.get("Marker")
