@@ -1,16 +1,19 @@
 """The choices of one run: the command line's options, and the flow's parameters. Never a secret."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kube_teardown.spec import AwsSpec, CloudSpec, Duration, OneOf
 from kube_teardown.tables import order
 from kube_teardown.tables.clouds import CLOUDS
 
 StepName = Annotated[str, OneOf(order.names)]
+AUTO = "auto"
+CloudName = Annotated[str, OneOf(lambda: [AUTO, *CLOUDS])]
 CLOUD_FLAGS = "--aws-*"
-"""How messages name the options that turn on the cloud step."""
+"""How messages name the options that say where in a cloud the cluster is."""
+NO_CLOUD = f"neither --cloud nor an {CLOUD_FLAGS} option was given"
 
 
 class Options(BaseModel):
@@ -45,13 +48,35 @@ class Options(BaseModel):
     ignore_not_found: bool = Field(False, description="A target that does not exist is no error.")
     allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
     aws: AwsSpec | None = Field(None, title="AWS", description="Turns on the cloud step, if the run makes the record.")
+    cloud: CloudName | None = Field(
+        None, description="Find the cluster's cloud from its Nodes, and turn on the cloud step. A name refuses others."
+    )
+    cloud_expected: dict[str, str] = Field(
+        {}, description="Refuse unless `cloud` finds these settings, such as accountId or region."
+    )
     kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
     context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
     uid: str | None = Field(None, description="Refuse unless the record has this UID.")
 
+    @model_validator(mode="after")
+    def _expects_only_with_cloud(self) -> Self:
+        if self.cloud_expected and not self.cloud:
+            raise ValueError("cloud_expected needs cloud")
+        return self
+
     @property
     def named_cloud(self) -> CloudSpec | None:
-        """The cloud that these options name, for a target whose record the run makes."""
+        """The cloud that these options name, for a target whose record the run makes. With `cloud`, it is found."""
+        return None if self.cloud else self._given_cloud
+
+    @property
+    def given_settings(self) -> dict[str, str]:
+        """What `cloud` must find, by the names in the spec."""
+        whole = self._given_cloud.model_dump(by_alias=True, exclude_none=True) if self._given_cloud else {}
+        return self.cloud_expected | {key: value for settings in whole.values() for key, value in settings.items()}
+
+    @property
+    def _given_cloud(self) -> CloudSpec | None:
         given = {name: settings for name in CLOUDS if (settings := getattr(self, name, None))}
         return CloudSpec(**given) if given else None
 

@@ -7,6 +7,7 @@ import click
 
 from kube_teardown import durations
 from kube_teardown.errors import BadInputError
+from kube_teardown.tables.clouds import CLOUDS
 
 if TYPE_CHECKING:
     from kube_teardown.options import Options
@@ -65,6 +66,11 @@ choices = together(
     click.option("--defer-vetoes", is_flag=True, help="Begin though a policy, webhook or hook may deny a delete."),
 )
 cloud = together(
+    click.option(
+        "--cloud",
+        type=click.Choice(["auto", *CLOUDS]),
+        help="Clean up in the cloud that its Nodes show. A cloud's name refuses any other.",
+    ),
     click.option("--aws-region", metavar="REGION", help="Clean up in AWS too, if the run makes the record."),
     click.option("--aws-cluster-name", metavar="NAME", help="The cluster's name in its ownership tags."),
     click.option("--aws-vpc", metavar="ID", help="Its VPC. Default: that of its instances."),
@@ -80,7 +86,7 @@ _AWS_FIELDS = {
 
 
 def options_from(flags: dict[str, Any], targets: Collection[str] = ()) -> "Options":
-    """A target in AWS names its region and its cluster, so that --aws-vpc and --aws-account can stand alone."""
+    """--aws-vpc and --aws-account can stand alone with --cloud, or a target that names its region and its cluster."""
     from pydantic import ValidationError
 
     from kube_teardown.options import Options
@@ -88,9 +94,11 @@ def options_from(flags: dict[str, Any], targets: Collection[str] = ()) -> "Optio
     from kube_teardown.validation import explain
 
     given = {field: flags[flag] for flag, field in _AWS_FIELDS.items() if flags.get(flag) is not None}
+    rest = {name: value for name, value in flags.items() if name not in _AWS_FIELDS}
     if given and len(set(targets)) == 1 and (target := Target.parse(min(targets))).region:
         given = {"region": target.region, "clusterName": target.name} | given
-    rest = {name: value for name, value in flags.items() if name not in _AWS_FIELDS}
+    elif flags.get("cloud"):
+        rest["cloud_expected"], given = given, {}
     try:
         return Options.model_validate(rest | {"aws": given or None})
     except ValidationError as error:

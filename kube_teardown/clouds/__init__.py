@@ -1,21 +1,26 @@
 """What all clouds share, and one package for each cloud.
 
 A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
-the rest may go. A cloud's package offers `connect` and `NOT_SEARCHED`, perhaps `dns_of` and `scanner`, and has a
-line in `tables/clouds.py`.
+the rest may go. A cloud's package offers `connect`, `identify`, `PROVIDERS` and `NOT_SEARCHED`, perhaps `dns_of` and
+`scanner`, and has a line in `tables/clouds.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
+
+from pydantic import ValidationError
 
 from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.clouds.scan import Scanner
+from kube_teardown.clouds.sighting import Sighting, UnplacedError, provider
 from kube_teardown.errors import BadInputError
+from kube_teardown.kube.core import Node
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec
 from kube_teardown.tables.clouds import CLOUDS
+from kube_teardown.validation import explain
 
 
 def connect(spec: CloudSpec, secret: Mapping[str, str] | None, ctx: RunContext) -> Cloud:
@@ -23,6 +28,36 @@ def connect(spec: CloudSpec, secret: Mapping[str, str] | None, ctx: RunContext) 
     package, settings = _chosen(spec)
     cloud: Cloud = package.connect(settings, secret, ctx)
     return cloud
+
+
+def running(nodes: Iterable[Node]) -> str | None:
+    """The name of the cloud that runs all these Nodes, if it is one of ours. Makes no call."""
+    found = _clouds_of(nodes)
+    return min(found) if len(found) == 1 and found <= CLOUDS.keys() else None
+
+
+def identify(seen: Sighting, wanted: str | None, ctx: RunContext) -> CloudSpec:
+    """Works out the settings, in the cloud `wanted` or in any. Only reads. Raises UnplacedError rather than guess."""
+    found, allowed = _clouds_of(seen.nodes), [wanted] if wanted else list(CLOUDS)
+    if len(found) > 1:
+        raise UnplacedError(f"its Nodes have several providers: {', '.join(sorted(found))}")
+    if not found <= set(allowed):
+        why = f"not {wanted}" if wanted else f"and only {', '.join(allowed)} is supported"
+        raise UnplacedError(f"its Nodes' provider is {min(found)}, {why}")
+    for name in found or allowed:
+        try:
+            if settings := import_module(CLOUDS[name]).identify(seen, ctx):
+                return CloudSpec(**{name: settings})
+        except ValidationError as error:  # A tag is free text.
+            raise UnplacedError(f"what was found cannot be used: {explain(error, CloudSpec)}") from None
+    lack = "no Node shows its region" if found else "it has no Node with a provider ID"
+    raise UnplacedError(f"{lack}, and its kubeconfig shows no region")
+
+
+def _clouds_of(nodes: Iterable[Node]) -> set[str]:
+    """A provider that is none of our clouds' stands under its own name."""
+    ours = {each: name for name, package in CLOUDS.items() for each in import_module(package).PROVIDERS}
+    return {ours.get(each, each) for each in map(provider, nodes) if each}
 
 
 def dns_of(spec: CloudSpec, cloud: Cloud) -> Dns | None:

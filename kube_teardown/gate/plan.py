@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, TeardownError
-from kube_teardown.gate import left_over
+from kube_teardown.gate import cloud_lookup, left_over
 from kube_teardown.gate.preview import Preview
 from kube_teardown.gate.step import OpeningStep, Step, Steps
 from kube_teardown.gate.teardown import new_report
@@ -19,11 +19,14 @@ def plan(cluster: Cluster, look: bool = True) -> Report:
     """What a teardown would do. With `look` off, only the guards are run."""
     report = new_report(str(cluster.target))
     try:
+        cluster = cloud_lookup.with_cloud(cluster)
         steps = Steps.from_table(cluster, report)
         first = steps.of(OpeningStep)
         cluster.record.remember(first.check_all())
         if look:
             first.warn()
+            if advice := cloud_lookup.advice(cluster):
+                first.remark(advice)
             _look_at_all(steps, first)
     except TeardownError as error:
         error, opening = blockers.as_blocked(cluster, error), report.steps[0]

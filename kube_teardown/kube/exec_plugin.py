@@ -63,6 +63,7 @@ class ExecPlugin:
         except (ValidationError, AttributeError, TypeError, OSError):
             raise BadInputError(f"{origin} has a malformed exec plugin") from None
         self.party = f"the exec plugin `{self._settings.command}` of {origin}"
+        self.arguments = self._settings.args or []
 
     def run(self, ctx: RunContext) -> Credential:
         """Raises an UnreachableError with no host if the plugin fails: that says nothing about the server."""

@@ -93,6 +93,12 @@ class Transport:
         file = self._credentials.latest.source.config.ssl_ca_cert
         return Server(self.host, Path(file).read_bytes().strip() if file else b"")
 
+    @property
+    def plugin_arguments(self) -> list[str]:
+        """Those of the kubeconfig's exec plugin. They may hold a secret."""
+        plugin = self._credentials.latest.source.plugin
+        return plugin.arguments if plugin else []
+
     def now(self) -> datetime:
         """The server's time, from its last answer. Timestamps of objects are by that clock, and ours may be wrong."""
         date, received = self._date

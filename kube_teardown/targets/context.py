@@ -7,7 +7,7 @@ from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import AbsentError
 from kube_teardown.kube.objects import Kind, Object
-from kube_teardown.options import CLOUD_FLAGS, Options
+from kube_teardown.options import NO_CLOUD, Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec, ClusterSpec
 from kube_teardown.targets import lookup
@@ -30,7 +30,7 @@ CONFIG_MAPS = Kind("ConfigMap", "", "configmaps", ConfigMap)
 
 class ContextRecord(OwnRecord[ConfigMap]):
     in_workload = True
-    no_cloud = f"no {CLOUD_FLAGS} option was given"
+    no_cloud = NO_CLOUD
 
     @property
     def spec(self) -> ClusterSpec:

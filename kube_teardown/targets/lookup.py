@@ -33,6 +33,14 @@ def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> 
     return cluster
 
 
+def reopen(cluster: Cluster, options: Options) -> Cluster:
+    """Opens the same cluster with other options. Refuses if its target has come to mean another."""
+    opened = open_cluster(str(cluster.target), options, cluster.ctx)
+    if cluster.uid:
+        _refuse_unless_pinned(opened, cluster.uid)
+    return opened
+
+
 def _refuse_unless_pinned(cluster: Cluster, uid: str) -> None:
     """Refuses unless this is the cluster with that UID. A record made since the run was pinned has it in a note."""
     pins = [notes.WORKLOAD_UID, *(pin for each in target_types() for pin in each.pins)]

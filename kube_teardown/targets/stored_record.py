@@ -82,6 +82,11 @@ class StoredRecord(Record, ABC, Generic[T]):
         return self.obj.terminating
 
     @property
+    def takes_cloud(self) -> bool:
+        """Whether the run is yet to write its spec, so that the options may name the cloud."""
+        return not self.obj.uid
+
+    @property
     def subject(self) -> Object:
         """What a run is pinned to, by its UID."""
         return self._drafted_for if self._drafted_for and not self.obj.uid else self.obj

@@ -54,6 +54,8 @@ def test_what_the_user_has_typed_comes_first(tmp_path):
     hints = kubeconfig.hints(write(tmp_path, "shop.eu-west-1.eksctl.io"), "old")
     options = Options(aws=AwsSpec(region="us-east-2", cluster_name="ci", vpc_id="vpc-1"), keep_volumes=True)
     assert clean_up_command(hints, options) == "teardown delete aws/us-east-2/ci --aws-vpc vpc-1 --keep-volumes"
+    options = Options(cloud="auto", cloud_expected={"accountId": "123456789012"})
+    assert clean_up_command(hints, options) == "teardown delete aws/eu-west-1/shop --aws-account 123456789012"
 
 
 def test_a_dead_contexts_message_gives_the_command_that_cleans_up(sandbox, teardown, closed_port, tmp_path):

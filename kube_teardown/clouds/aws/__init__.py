@@ -11,6 +11,7 @@ from kube_teardown.clouds.aws.controllers import DISK_DRIVERS as DISK_DRIVERS
 from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.clouds.scan import Scanner
+from kube_teardown.clouds.sighting import Sighting
 from kube_teardown.errors import BadInputError
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
@@ -18,6 +19,8 @@ from kube_teardown.spec import AwsSpec
 if TYPE_CHECKING:
     from kube_teardown.clouds.aws.client import Client
 
+PROVIDERS = ("aws", "eks-hybrid")
+"""How the provider IDs of its Nodes begin."""
 NOT_SEARCHED = (
     "in AWS: buckets, IAM, file systems, databases, NAT gateways, subnets and VPCs, Auto Scaling groups, "
     "launch templates, log groups, DNS records that have neither the name nor the address of one of the cluster's "
@@ -38,6 +41,14 @@ def client_of(settings: AwsSpec, secret: Mapping[str, str] | None, ctx: RunConte
     from kube_teardown.clouds.aws.credentials import client_for
 
     return client_for(settings, secret, ctx)
+
+
+def identify(seen: Sighting, ctx: RunContext) -> AwsSpec | None:
+    """Returns None, and makes no call, if nothing points at a region of AWS. Only reads."""
+    _require_boto3("--cloud looks in AWS")
+    from kube_teardown.clouds.aws import whereabouts
+
+    return whereabouts.identify(seen, ctx)
 
 
 def dns_of(cloud: Cloud) -> Dns:

@@ -26,11 +26,11 @@ def is_proven(name: str, evidence: Evidence, found: Inventory) -> bool:
     addresses = {address.lower() for address in evidence.services}
     balancers = [r for r in kinds.with_role(Role.LOAD_BALANCER, found) if r.name.lower() in addresses]
     for what, resources in (("instances", instances), ("load balancers", balancers)):
-        if name in (owners := _owners(resources)):
+        if name in (named := owners(resources)):
             return True
-        if owners:
+        if named:
             raise RefusedError(
-                f"The cluster's {what} are tagged for {', '.join(sorted(owners))}, not {name}. {CHECK_THE_NAME}"
+                f"The cluster's {what} are tagged for {', '.join(sorted(named))}, not {name}. {CHECK_THE_NAME}"
             )
     # A disk proves nothing: it may have been moved here from a cluster that still lives.
     return any(each.tags.get(BALANCER_CONTROLLER) == name for each in balancers)
@@ -41,7 +41,7 @@ def refuse_if_alive(settings: AwsSpec, vpc: str | None, evidence: Evidence, foun
     if settings.vpc_id or evidence.network:
         return
     name = settings.cluster_name
-    alive = [r for r in kinds.with_role(Role.INSTANCE, found) if r.vpc == vpc and name in _owners([r])]
+    alive = [r for r in kinds.with_role(Role.INSTANCE, found) if r.vpc == vpc and name in owners([r])]
     if alive := [instance for instance in alive if not instance.going]:
         raise RefusedError(
             f"Instances in {vpc}, such as {alive[0].id}, are tagged for a cluster {name}, and nothing shows that this "
@@ -49,7 +49,7 @@ def refuse_if_alive(settings: AwsSpec, vpc: str | None, evidence: Evidence, foun
         )
 
 
-def _owners(resources: Iterable[AwsResource]) -> set[str]:
+def owners(resources: Iterable[AwsResource]) -> set[str]:
     """Returns the clusters that own these. The load balancer controller's name is left out: it is its own setting."""
     return {
         name

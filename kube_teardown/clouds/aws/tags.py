@@ -18,6 +18,7 @@ AUTO_MODE = "eks:eks-cluster-name"
 AUTO_MODE_CONTROLLER = ("service.eks.amazonaws.com/", "ingress.eks.amazonaws.com/")
 """How the other tags of EKS Auto Mode's load balancer controller begin."""
 EKS = "aws:eks:cluster-name"
+OF_EKS_NODES = (EKS, "eks:cluster-name", AUTO_MODE)
 KARPENTER = "karpenter.sh/nodepool"
 NODE_ROLE = "kubernetes.io/role/node"
 GARDENERS = "1"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.objects import Object
-from kube_teardown.options import CLOUD_FLAGS, Options
+from kube_teardown.options import NO_CLOUD, Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec, ClusterSpec, ControlPlaneSpec, KubeconfigRef, MachinesSpec
 from kube_teardown.systems.cluster_api.clusters import CLUSTER_UID, CLUSTERS, SECRET_SUFFIX, address_in
@@ -17,7 +17,7 @@ from kube_teardown.targets.target_type import TargetType, connect
 
 
 class _Draft(ManagedRecord):
-    no_cloud = f"no {CLOUD_FLAGS} option was given"
+    no_cloud = NO_CLOUD
 
     def _create(self) -> None:
         if not self.api.version(MANAGED_CLUSTERS):

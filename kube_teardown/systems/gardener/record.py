@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from kube_teardown.errors import BadInputError, RefusedError
 from kube_teardown.kube.api import Api, Body
-from kube_teardown.options import CLOUD_FLAGS
+from kube_teardown.options import NO_CLOUD
 from kube_teardown.spec import CloudSpec, ClusterSpec, ControlPlaneSpec
 from kube_teardown.systems.gardener import confirmation
 from kube_teardown.systems.gardener.shoots import FINALIZER, Shoot
@@ -26,7 +26,7 @@ _USERS_OWN = (signs.PROTECT, signs.KEEP, signs.AUTO, notes.KEPT_STEPS.key)
 
 class ShootRecord(StoredRecord[Shoot]):
     takes_control_plane = needs_opt_in = is_tenants = True
-    no_cloud = f"no {CLOUD_FLAGS} option was given"
+    no_cloud = NO_CLOUD
 
     def __init__(self, api: Api, obj: Shoot, cloud: CloudSpec | None = None):
         """`cloud` counts only until the teardown has begun."""
@@ -53,6 +53,10 @@ class ShootRecord(StoredRecord[Shoot]):
     @property
     def was_begun(self) -> bool:
         return self.obj.uid in SHOOT_UID.read(self.annotations)
+
+    @property
+    def takes_cloud(self) -> bool:
+        return not self.was_begun
 
     @property
     def is_being_deleted(self) -> bool:
