@@ -20,7 +20,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
 DEPLOY = Path(__file__).parents[2] / "deploy"
-CLOUD_WRITES = 12
+CLOUD_WRITES = 11
 
 
 def allowed_by(file, *sids):
