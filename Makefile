@@ -44,7 +44,7 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
 test: lint browser ## Lint, and run the tests on real control planes
 	$(BIN)/pytest -n 3 --dist worksteal -m 'not conformance' $(PYTEST_ARGS)
 
-conformance: $(INSTALLED) ## Run the scenarios on the real controllers in CONTROLLERS=FOLDER
+conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, and on the real controllers in CONTROLLERS=FOLDER
 	$(BIN)/pytest -n 2 --dist worksteal -rs -m conformance --controllers='$(CONTROLLERS)' tests/conformance $(PYTEST_ARGS)
 
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters

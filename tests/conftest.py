@@ -48,7 +48,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "server: needs a control plane, Prefect or moto; set from the test's fixtures")
     config.addinivalue_line("markers", "slow: takes half a minute or more, so it runs first")
-    config.addinivalue_line("markers", "conformance: runs a controller that the user supplies; see `make conformance`")
+    config.addinivalue_line(
+        "markers", "conformance: needs a large download or a supplied controller; see `make conformance`"
+    )
     # A download needs the user's proxies and authorities. A worker's environment is sealed from its start.
     config.stash[_DOWNLOADS] = getattr(config, "workerinput", {}).get("downloads") or dict(os.environ)
     home = Folder("home")
@@ -138,6 +140,11 @@ def aws_controllers_program(pytestconfig, network_namespaces):
 @pytest.fixture(scope="session")
 def kind_program(pytestconfig, network_namespaces):
     binaries.fetch(binaries.KIND, pytestconfig.stash[_DOWNLOADS])
+
+
+@pytest.fixture(scope="session")
+def opentofu_programs(pytestconfig, network_namespaces):
+    binaries.fetch(binaries.OPENTOFU, pytestconfig.stash[_DOWNLOADS])
 
 
 @pytest.fixture

@@ -21,7 +21,8 @@ _SERVICES = ("ec2", "elasticloadbalancing", "autoscaling", "kms", "sts")
 class AwsControllers:
     """Runs the real controllers until `stop` or the next reset. Add the cluster's machines first."""
 
-    def __init__(self, cluster: Cluster):
+    def __init__(self, cluster: Cluster, nodes_group: str = ""):
+        """`nodes_group` is for a network that an installer has prepared already."""
         if not isinstance(cluster.cloud, ClusterCloud):
             raise TeardownError(f"{cluster.name} is not on AWS; make it with aws=True")
         self._cluster, self._cloud, self._plane = cluster, cluster.cloud, cluster.workload
@@ -32,7 +33,7 @@ class AwsControllers:
             cluster.pause(stand_in.name)
         # The plane's own binder would mark each claim as migrated to CSI, and this one would take the mark off.
         sandbox.restart_controllers(self._plane, without=[_BINDER])
-        self.nodes_group = self._prepare_network()
+        self.nodes_group = nodes_group or self._prepare_network()
         """The user's own security group, in which the controller opens the nodes to its load balancers."""
         self._add_storage_classes()
         self.access_key_id, secret = self._cloud.sandbox.keys.issue()

@@ -21,6 +21,7 @@ class Program:
         self._sandbox, self._path = sandbox, path
         self._ports: set[int] = set()
         self.home = Path(tempfile.mkdtemp(prefix=f"{path.name}-", dir=sandbox.folder))
+        self._log = self.home / f"{path.name}.log"
 
     def reach(self, url: str) -> str:
         self._ports.add(urlsplit(url).port or 0)
@@ -36,14 +37,21 @@ class Program:
         self, flags: Mapping[str, object], env: Mapping[str, str] | None = None, served: Iterable[int] = ()
     ) -> Process:
         """`served` are the ports on which it is called from outside."""
+        return self._start([f"--{flag}={value}" for flag, value in flags.items()], env, served)
+
+    def run(self, arguments: Iterable[str], env: Mapping[str, str]) -> tuple[int, str]:
+        """Runs it to its end. Returns the exit code and the output."""
+        self._log.write_text("")
+        return self._start(arguments, env, ()).wait(), self._log.read_text()
+
+    def _start(self, arguments: Iterable[str], env: Mapping[str, str] | None, served: Iterable[int]) -> Process:
         sealed = {
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "HOME": str(self.home),
         }
-        command = [str(self._path), *(f"--{flag}={value}" for flag, value in flags.items())]
-        log = self.home / f"{self._path.name}.log"
-        process = Process(enclosure.enclosed(command, self._ports, served), log, {**(env or {}), **sealed})
+        command = enclosure.enclosed([self._path, *arguments], self._ports, served)
+        process = Process(command, self._log, {**(env or {}), **sealed})
         self._sandbox.until_reset.callback(process.stop)
         return process

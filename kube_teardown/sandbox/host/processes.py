@@ -60,6 +60,10 @@ class Process:
                 raise self._failure(f"was not ready after {seconds:g}s")
             time.sleep(0.1)
 
+    def wait(self) -> int:
+        """Returns the exit code of a program that ends by itself."""
+        return self._supervisor.wait()
+
     def stop(self) -> None:
         assert self._supervisor.stdin
         self._supervisor.stdin.close()

@@ -1,4 +1,4 @@
-"""etcd, the Kubernetes servers, kubectl and kind, fetched once for each user, with no Docker or conda."""
+"""etcd, the Kubernetes servers, kubectl, kind and OpenTofu, fetched once for each user, with no Docker or conda."""
 
 import asyncio
 import fcntl
@@ -34,6 +34,14 @@ CURRENT = Release(
 WITH_AWS = Release("1.22.4", ("kubernetes-server ==1.22.4",), ("kube-controller-manager",), stands_alone=True)
 """Its controller manager still makes AWS's load balancers and disks itself."""
 KIND = Release("0.31.0", ("kubernetes-kind ==0.31.0",), ("kind",), stands_alone=True, name="kind")
+AWS_PROVIDER = "6.46.0"
+OPENTOFU = Release(
+    f"1.11.5-aws-{AWS_PROVIDER}",
+    ("opentofu ==1.11.5", f"terraform-provider-aws =={AWS_PROVIDER}"),
+    ("tofu", f"terraform-provider-aws_v{AWS_PROVIDER}"),
+    stands_alone=True,
+    name="opentofu",
+)
 
 
 def cache() -> Path:
@@ -87,7 +95,9 @@ def _fetch(release: Release, env: Mapping[str, str] | None) -> None:
         kept = partial / "kept"
         (kept / "bin").mkdir(parents=True)
         for program in release.programs:
-            (partial / "prefix" / "bin" / program).rename(kept / "bin" / program)
+            in_bin = partial / "prefix" / "bin" / program
+            found = in_bin if in_bin.exists() else next((partial / "prefix" / "plugins").rglob(program))
+            found.rename(kept / "bin" / program)
     shutil.rmtree(prefix, ignore_errors=True)
     kept.rename(prefix)
     shutil.rmtree(partial, ignore_errors=True)
@@ -109,7 +119,7 @@ async def _install(scratch: Path, release: Release) -> None:
 
 
 def _download() -> None:
-    release = next(release for release in (CURRENT, WITH_AWS, KIND) if release.version == sys.argv[2])
+    release = next(release for release in (CURRENT, WITH_AWS, KIND, OPENTOFU) if release.version == sys.argv[2])
     try:
         asyncio.run(_install(Path(sys.argv[1]), release))
     except ImportError:

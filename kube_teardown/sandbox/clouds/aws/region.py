@@ -37,6 +37,7 @@ class Region:
                 del self._lingering[interface]
                 self._drop_interface(interface)
         self._refuse(call)
+        self._refuse_for_network(call)
 
     def _refuse(self, call: Call) -> None:
         match call.operation:
@@ -56,6 +57,16 @@ class Region:
                 raise AwsError("InvalidIPAddress.InUse", f"Address {address} is in use")
             case "CancelSpotInstanceRequests" if {*call.listed("SpotInstanceRequestId")} - {*self._spot_requests}:
                 raise AwsError("InvalidSpotInstanceRequestID.NotFound", "The request does not exist")
+
+    def _refuse_for_network(self, call: Call) -> None:
+        subnet, vpc = call.params.get("SubnetId"), call.params.get("VpcId")
+        match call.operation:
+            case "DeleteSubnet" if any(self._in_subnet(subnet)):
+                raise AwsError("DependencyViolation", f"The subnet '{subnet}' has dependencies and cannot be deleted.")
+            case "DetachInternetGateway" if any(self._public_in(vpc)):
+                raise AwsError("DependencyViolation", f"Network {vpc} has some mapped public address(es).")
+            case "DeleteVpc" if any(self._in_vpc(vpc)):
+                raise AwsError("DependencyViolation", f"The vpc '{vpc}' has dependencies and cannot be deleted.")
 
     def after(self, call: Call, linger: float) -> None:
         match call.operation:
@@ -130,6 +141,23 @@ class Region:
             yield instance.state != "terminated" and any(g.id == group_id for g in instance.security_groups)
         for balancer in (*self.classic.values(), *self.elbv2.load_balancers.values()):
             yield group_id in (balancer.security_groups or ())
+
+    def _in_subnet(self, subnet_id: str | None) -> Iterator[bool]:
+        yield from (interface.subnet.id == subnet_id for interface in self.ec2.enis.values())
+        yield from (subnet_id in balancer.subnets for balancer in self.classic.values())
+        yield from (
+            each.id == subnet_id for balancer in self.elbv2.load_balancers.values() for each in balancer.subnets
+        )
+
+    def _public_in(self, vpc_id: str | None) -> Iterator[bool]:
+        for balancer in (*self.classic.values(), *self.elbv2.load_balancers.values()):
+            yield balancer.vpc_id == vpc_id and balancer.scheme != "internal"
+        yield from (bool(address.eni) and address.eni.subnet.vpc_id == vpc_id for address in self.ec2.addresses)
+
+    def _in_vpc(self, vpc_id: str | None) -> Iterator[bool]:
+        """moto itself looks for subnets and route tables."""
+        yield from (group.vpc_id == vpc_id and group.name != "default" for group in self._groups())
+        yield from (bool(each.vpc) and each.vpc.id == vpc_id for each in self.ec2.internet_gateways.values())
 
     def _protected(self, arn: str) -> bool:
         balancer = self.elbv2.load_balancers.get(arn)

@@ -23,6 +23,8 @@ SERVICES = (
 
 class _Quiet(WSGIRequestHandler):
     disable_nagle_algorithm = True
+    wbufsize = 1 << 16
+    """Headers and body go out together. Go's SDK may close a connection on which the body comes late."""
 
     def log(self, type: str, message: str, *args: Any) -> None:
         """A line for each request would bury the demo's output."""
