@@ -156,6 +156,8 @@ def test_eks_is_placed_with_no_node_on_fargate_and_in_auto_mode_and_is_itself_le
     assert found_by(planned := run(decoy, "plan")) == place_of(cluster)
     assert not says(planned.report["not_checked"], "this cluster's name")
 
+    assert found_by(teardown("plan", eks.target, *AUTO, env=eks.keys)) == place_of(cluster)
+
     eks.add_fargate_profile()
     assert found_by(run("alias", "plan")) == place_of(cluster)
     assert "no EKS cluster in eu-central-1" in teardown("plan", cluster.target, *AUTO, env=eks.keys).output
