@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from kube_teardown import clouds, durations, text
 from kube_teardown.clouds import scan as scanning
-from kube_teardown.clouds.scan import HIBERNATED, ScanReport
+from kube_teardown.clouds.scan import ScanReport
 from kube_teardown.errors import TeardownError
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import Duration, OneOf
@@ -57,10 +57,10 @@ def _publish(report: ScanReport, cloud: str) -> None:
     clusters = [
         {
             "Cluster": each.target,
-            "Account": each.account,
+            "USD a month": each.monthly_cost_usd,
             "Age": each.age,
             "Resources": len(each.resources),
-            "USD a month": each.monthly_cost_usd,
+            "Account": each.account,
             "Evidence": each.evidence,
             "To clean up": each.command,
         }
@@ -70,16 +70,16 @@ def _publish(report: ScanReport, cloud: str) -> None:
     resources = [
         {
             "Cluster": cluster.target,
-            "Resource": str(each),
             "USD a month": each.monthly_cost_usd,
             "Action": each.action,
+            "Resource": str(each),
             "Why": each.reason,
         }
         for cluster, each in sorted(found, key=lambda pair: -(pair[1].monthly_cost_usd or 0))
     ]
     unchecked = f"Not checked: {'; '.join(report.not_checked)}."
-    _table(f"scan-{cloud}", clusters, report.summary, *report.errors, HIBERNATED if clusters else "", unchecked)
-    _table(f"scan-{cloud}-resources", resources, "What those clusters left. A cost is an estimate.")
+    _table(f"scan-{cloud}", clusters, report.summary, *report.errors, unchecked)
+    _table(f"scan-{cloud}-resources", resources, "What probably dead clusters left. A cost is an estimate.")
 
 
 def _table(key: str, rows: Sequence[Mapping[str, object]], *about: str) -> None:

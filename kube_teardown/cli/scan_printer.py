@@ -10,7 +10,7 @@ from rich.text import Text
 
 from kube_teardown import text
 from kube_teardown.cli.printer import word_in
-from kube_teardown.clouds.scan import HIBERNATED, DeadClusterReport, ScanReport
+from kube_teardown.clouds.scan import DeadClusterReport, ScanReport
 from kube_teardown.report import dollars
 
 COLUMNS = (
@@ -21,7 +21,7 @@ COLUMNS = (
 
 def show(report: ScanReport, output: str) -> None:
     console = Console(file=sys.stdout if output == "text" else sys.stderr, soft_wrap=True, highlight=False)
-    shared = {line for region in report.regions for line in region.not_checked}
+    shared = report.shared_lines
     writer = csv.writer(sys.stdout, lineterminator="\n")
     if output == "csv":
         writer.writerow(COLUMNS)
@@ -34,7 +34,8 @@ def show(report: ScanReport, output: str) -> None:
             console.print(Text("\n").join(_lines(cluster, shared)))
     sys.stdout.flush()
     if any(not region.error for region in report.regions):
-        console.print(Text("\n".join(map(text.line, _ending(report)))))
+        ending = ("", "Not checked:", *(f"  - {line}" for line in report.not_checked), "", report.summary)
+        console.print(Text("\n".join(map(text.line, ending))))
 
 
 def _lines(cluster: DeadClusterReport, shared: Collection[str]) -> Iterator[Text]:
@@ -46,14 +47,8 @@ def _lines(cluster: DeadClusterReport, shared: Collection[str]) -> Iterator[Text
         reason = f": {text.line(each.reason)}" if each.reason else ""
         yield Text.assemble(f"{each.cost or '-':>11}  ", word_in(each.action, 7), text.line(str(each)), (reason, "dim"))
     yield from (Text(f"  Not checked: {text.line(line)}") for line in cluster.not_checked if line not in shared)
-    yield Text(f"  To clean up:  {text.line(cluster.command)}")
-
-
-def _ending(report: ScanReport) -> Iterator[str]:
-    yield from ("", "Not checked:", *(f"  - {line}" for line in report.not_checked), "")
-    if report.clusters:
-        yield HIBERNATED
-    yield report.summary
+    if cluster.command:
+        yield Text(f"  To clean up:  {text.line(cluster.command)}")
 
 
 def _rows(cluster: DeadClusterReport) -> Iterator[list[object]]:

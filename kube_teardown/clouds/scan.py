@@ -13,7 +13,6 @@ from kube_teardown.errors import TeardownError
 from kube_teardown.report import Resource, estimate, total, worst
 
 REGIONS_AT_ONCE = 8
-HIBERNATED = "A hibernated cluster looks dead too. Make sure before you delete."
 
 
 class DeadClusterReport(BaseModel):
@@ -74,8 +73,15 @@ class ScanReport(BaseModel):
         return [f"{', '.join(regions)} could not be read: {error}" for error, regions in grouped.items()]
 
     @property
+    def shared_lines(self) -> set[str]:
+        """Those of the clusters' `not_checked` that hold for a whole region or for every cluster."""
+        each = [set(cluster.not_checked) for cluster in self.clusters] or [set()]
+        return set.intersection(*each).union(*(region.not_checked for region in self.regions))
+
+    @property
     def not_checked(self) -> Iterator[str]:
         grouped = _grouped((line, region.region) for region in self.regions for line in region.not_checked)
+        yield from sorted(self.shared_lines - grouped.keys())
         for line, regions in grouped.items():
             yield line if len(regions) == len(self._read) else f"{', '.join(regions)}: {line}"
         if durations.parse_or_zero(self.min_age):

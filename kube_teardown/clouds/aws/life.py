@@ -18,7 +18,10 @@ from kube_teardown.errors import BlockedError, RefusedError
 
 ACTIONS = ("autoscaling:DescribeAutoScalingGroups", "eks:DescribeCluster", "eks:ListClusters")
 """What only the signs of life need."""
-EVIDENCE = "no EKS cluster, instance or Auto Scaling group has this name, no disk is attached, and no target exists"
+EVIDENCE = (
+    "no EKS cluster, instance or Auto Scaling group has this name, no disk is attached, and nothing is behind a load "
+    "balancer"
+)
 HIBERNATED = "a cluster that is hibernated, with no instance and no Auto Scaling group, looks dead too"
 PREFIX_LENGTHS = {4: (32, 28), 6: (128, 80)}
 """An interface holds single addresses, and blocks of these sizes."""
