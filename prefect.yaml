@@ -55,7 +55,7 @@ deployments:
     schedules:
       - interval: 86400
         anchor_date: "2026-01-01T00:00:00Z"
-        active: false # Switch it on to let the workers read the cloud each night. docs/scan.md has the policy.
+        active: false # Switch it on to scan each night. deploy/scan-policy.json is the policy.
     concurrency_limit:
       limit: 1
       collision_strategy: CANCEL_NEW

@@ -5,12 +5,15 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from moto.ec2.models import ec2_backends
 
+from kube_teardown.cli.main import teardown
 from kube_teardown.clouds.aws import life
 from kube_teardown.clouds.aws.credentials import client_for
 from kube_teardown.clouds.aws.search import search
 from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.clouds.scan import DeadClusterReport
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError
 from kube_teardown.gate.plan import plan, status
 from kube_teardown.options import Options
@@ -89,14 +92,15 @@ def test_of_an_account_only_the_dead_are_found_and_only_they_are_deleted(account
     account.page_by(3)
     before = account.ids()
 
-    found = scan()
+    result = CliRunner().invoke(teardown, f"scan aws --region {REGION} --min-age 0 -o json", catch_exceptions=False)
 
-    assert [report.cluster for report in found.reports] == ["broken", "disks", "eks", "twin", "twin"]
-    rows = [row for report in found.reports for row in report.resources]
+    found = sorted(map(DeadClusterReport.model_validate_json, result.stdout.splitlines()), key=lambda r: r.command)
+    assert [report.cluster for report in found] == ["broken", "disks", "eks", "twin", "twin"]
+    rows = [row for report in found for row in report.resources]
     going |= {row.name for row in rows if row.kind == "SecurityGroupRule"}
     assert sorted(row.name for row in rows) == sorted(going | staying)
-    assert (found.account, set(found.resources)) == (account.account_id, going | staying)
-    assert says(found.not_checked, "several VPCs", "such as running")
+    assert (result.exit_code, {report.account for report in found}) == (0, {account.account_id})
+    assert says(result.stderr.splitlines(), "several VPCs", "such as running")
     account.page_by(1000)
     for name in ("running", "stopped", "nodeless", "renamed", "alias"):
         report = delete(name, delete_orphan_disks=True)
@@ -105,13 +109,13 @@ def test_of_an_account_only_the_dead_are_found_and_only_they_are_deleted(account
     assert "--aws-vpc" in plan(opened("twin")).message
     assert (writes(account), account.ids()) == ([], before)
 
-    given = [{"vpc": report.command.partition(" --aws-vpc ")[2] or None} for report in found.reports]
+    given = [{"vpc": report.command.partition(" --aws-vpc ")[2] or None} for report in found]
     assert [each["vpc"] for each in given] == [None, None, None, *sorted((twin.vpc_id, other_twin.vpc_id))]
-    for report, chosen in zip(found.reports, given, strict=True):
+    for report, chosen in zip(found, given, strict=True):
         planned = plan(opened(report.cluster, **chosen))
         assert verdicts(report.resources).items() <= verdicts(planned.step("cloud").resources).items()
         assert all(says(lines, "hibernated") for lines in (planned.not_checked, report.not_checked))
-    for report, chosen in zip(found.reports, given, strict=True):
+    for report, chosen in zip(found, given, strict=True):
         assert delete(report.cluster, **chosen).exit_code == 0
     assert (
         {id for id in before - account.ids() if not id.startswith(("eni-", "sgr-"))} <= going <= before - account.ids()

@@ -43,6 +43,8 @@ def test_a_late_start_or_a_blind_retry_may_have_met_a_successor(sandbox, target)
         ("managed/a1b2", EVENT, {"workload_gone": True}, "never uses"),
         ("managed/a1b2", EVENT, {"remove_finalizers": ["example.com/hold"]}, "never uses"),
         ("context/management", EVENT, {}, "is the management cluster"),
+        ("aws/eu-central-1/a1b2", EVENT, {}, "only a person"),
+        ("aws/eu-central-1/a1b2", SWEEP, {}, "only a person"),
     ],
 )
 def test_what_needs_a_person_is_refused(sandbox, target, unattended, chosen, words):
