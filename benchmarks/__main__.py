@@ -6,7 +6,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from benchmarks import contenders, hangs, measure, shapes, timeline
+from benchmarks import account, contenders, hangs, measure, shapes
 from kube_teardown.sandbox import Sandbox
 from kube_teardown.sandbox.hangs import Hangs
 from kube_teardown.sandbox.host.prefect_server import PrefectServer
@@ -38,6 +38,8 @@ class Suites:
         return runs
 
     def typical(self):
+        from benchmarks import timeline  # No other suite needs matplotlib.
+
         self.first_run_without_server()
         who = {"ours": self.ours, "ours, no server": contenders.ours, "kubectl script": contenders.script}
         runs = self.alternate({name: (shapes.typical, contender) for name, contender in who.items()})
@@ -117,6 +119,18 @@ class Suites:
         show("longer by", [after - before], digits=2)
         show("the first plan after they were installed: longer by", [first.seconds - before], digits=2)
 
+    def scan(self):
+        self.sandbox.reset()
+        filled = account.Account(self.sandbox.aws)
+        for resources, page_size in ((1000, 500), (10_000, 500), (10_000, 100)):
+            filled.fill_to(resources)
+            runs, calls = zip(*filled.scans(page_size, self.rounds), strict=True)
+            label = f"{resources} resources, {page_size} a page"
+            show(f"{label}: peak memory", (run.megabytes for run in runs), "MB", 0)
+            show(f"{label}: calls", (each.total() for each in calls), "", 0)
+            for kind in sorted(calls[0]):
+                show(f"  {kind}", (each[kind] for each in calls), "", 0)
+
     def start(self):
         self.sandbox.reset()
         target = shapes.typical(self.sandbox).target
@@ -126,7 +140,7 @@ class Suites:
 
 
 def main():
-    names = ["start", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs"]
+    names = ["start", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs", "scan"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=3)

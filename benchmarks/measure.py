@@ -39,6 +39,7 @@ class Run:
     requests: int = 0
     deletes: int = 0
     first_write: float = 0
+    output: str = ""
     spans: dict = field(default_factory=dict)
     """For each step: when its first object was deleted, and when its last was gone."""
 
@@ -62,7 +63,8 @@ def command(arguments, env):
         ended.set()
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        assert process.returncode == 0, output.read().decode()[-3000:]
+        run.output = output.read().decode()
+        assert process.returncode == 0, run.output[-3000:]
     run.cpu_seconds = usage.ru_utime + usage.ru_stime
     return run
 
