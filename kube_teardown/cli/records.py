@@ -49,10 +49,8 @@ def release(target: str, yes: bool, **given: Any) -> None:
     from kube_teardown.cli.signals import command_context, stopping_on_signals
     from kube_teardown.targets import lookup, release
 
-    # It deletes no control plane, so it may open one that belongs to Terraform or the like.
-    options = flags.options_from(given | {"keep_control_plane": True})
-    with command_context(options, "teardown release") as ctx:
-        cluster = lookup.open_cluster(target, options, ctx)
+    with command_context(options := flags.options_from(given), "teardown release") as ctx:
+        cluster = lookup.open_to_release(target, options, ctx)
     ctx.check()
     if not yes:
         prompt.require_terminal()

@@ -114,6 +114,10 @@ def _under_another_name(resource: CloudResource, ownership: Ownership, scope: Sc
     if scope.name in resource.clusters or not resource.role.is_balancing:
         return None
     whose = f"the cluster name {min(resource.clusters)}" if resource.clusters else "no cluster's name"
+    is_kept = resource.role is Role.LOAD_BALANCER and resource.name.lower() in scope.kept_load_balancers
+    if is_kept and ownership.by_local_controller and not resource.shared_with:
+        # Without the tag, it would pass for what a dead cluster of that other name has left.
+        return Verdict("keep", f"it has the address of what is kept, and {whose}", tag=keep_tag.CHOSEN)
     if resource.role is not Role.LOAD_BALANCER or resource.name.lower() not in scope.doomed_load_balancers:
         if ownership.by_local_controller and (ours := resource.made_for & scope.doomed_load_balancers):
             return Verdict("keep", f"it was made for {min(ours)}, as one of ours was, but has {whose}")
@@ -207,7 +211,7 @@ def _would_be_left_over(resource: CloudResource, ownership: Ownership, scope: Sc
     if scope.controllers_at_work and (scope.dooms(resource.id) or has_doomed_address):
         return False  # Its controller is yet to delete it.
     if resource.role is Role.INSTANCE:
-        return not (_still_needed(resource, scope) or resource.id in scope.ending_with_control_plane)
+        return scope.is_dead or not (_still_needed(resource, scope) or resource.id in scope.ending_with_control_plane)
     may_serve_the_api = resource.role is Role.LOAD_BALANCER and not (resource.made_for or has_doomed_address)
     return not (resource.id in scope.host_sweeps or (may_serve_the_api and scope.has_staying_instances))
 

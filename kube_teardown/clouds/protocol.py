@@ -65,6 +65,8 @@ class Evidence:
     """The provider IDs of the machines that end when `control-plane` deletes the control plane."""
     is_dead: bool = False
     """Only a name selects the cluster. Any sign of life is a refusal, and no instance is ended."""
+    was_emptied: bool = False
+    """With `is_dead`: a sign of life is no refusal, but then only what the control plane left is deleted."""
     control_plane_is_gone: bool = False
     """What the cloud's own Kubernetes service made for the cluster, and has not removed, is now ours to remove."""
 

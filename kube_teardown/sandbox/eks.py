@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from botocore.exceptions import ClientError
+from moto.ec2.models import ec2_backends
 
 from kube_teardown.sandbox.clouds.aws import ClusterCloud
 from kube_teardown.sandbox.clouds.aws.eks import Item
+from kube_teardown.sandbox.clouds.aws.layer import LOCK
 from kube_teardown.sandbox.cluster import Cluster
 from kube_teardown.sandbox.eks_endpoint import Endpoint
 from kube_teardown.sandbox.identities import TEARDOWN
@@ -37,6 +39,8 @@ class EksCluster:
         cluster.sandbox.until_reset.callback(self._stop)
         marks = self.cloud.owned | {"aws:eks:cluster-name": self.name}
         self.security_group = self._network.group(marks, f"eks-cluster-sg-{self.name}-")
+        self._interface = self._network.interface({}, [self.security_group], f"Amazon EKS {self.name}")
+        self._hold_interface("in-use")
         self.leaves_its_group = False
         """Whether the security group outlasts the cluster even if nothing pins it."""
         authority = base64.b64encode(self.endpoint.authority.read_bytes()).decode()
@@ -114,8 +118,15 @@ class EksCluster:
         self.cluster.workload.create(new_node(name, provider_id, labels | place))
         until(lambda: name in self.cluster.site.ready_nodes, f"Node {name}")
 
+    def _hold_interface(self, status: str) -> None:
+        """The control plane's interface is attached to an instance in AWS's own account."""
+        with LOCK:
+            ec2_backends[self.cloud.account_id][self.cloud.region].enis[self._interface].status = status
+
     def _end(self) -> None:
         self.endpoint.faults.refuse()
+        self._hold_interface("available")
+        self._aws.client("ec2").delete_network_interface(NetworkInterfaceId=self._interface)
         if not self.leaves_its_group:
             with suppress(ClientError):  # An interface pins it.
                 self._aws.client("ec2").delete_security_group(GroupId=self.security_group)

@@ -219,6 +219,7 @@ class Cloud(Step):
             nodes_stay=cluster.nodes_stay,
             needs_keep_tags=cluster.needs_keep_tags,
             is_dead=cluster.is_dead,
+            was_emptied=cluster.was_emptied,
             control_plane_is_gone=cluster.is_dead,
             is_hosted=bool(cluster.spec.host),
             is_unseen=not (cluster.has_workload and self._was_asked),

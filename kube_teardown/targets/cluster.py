@@ -45,6 +45,8 @@ class Cluster:
 
     is_dead = False
     """Whether only a name selects it, and the cloud must show that nothing of that name lives."""
+    was_emptied = False
+    """Whether a run whose record has gone is known to have finished `cloud` on it."""
     needs_keep_tags = False
     """Whether a later run may have only the cloud's tags to say what was kept, so that they must be written."""
 

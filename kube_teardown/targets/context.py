@@ -2,7 +2,7 @@
 
 from pydantic import Field, ValidationError
 
-from kube_teardown.errors import BadInputError, LostError
+from kube_teardown.errors import BadInputError, LostError, RefusedError
 from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import AbsentError
@@ -10,7 +10,7 @@ from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.options import NO_CLOUD, Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec, ClusterSpec
-from kube_teardown.targets import lookup
+from kube_teardown.targets import formats, lookup, notes
 from kube_teardown.targets.cluster import identity
 from kube_teardown.targets.own_record import OwnRecord
 from kube_teardown.targets.recorded_cluster import RecordedCluster
@@ -31,6 +31,18 @@ CONFIG_MAPS = Kind("ConfigMap", "", "configmaps", ConfigMap)
 class ContextRecord(OwnRecord[ConfigMap]):
     in_workload = True
     no_cloud = NO_CLOUD
+    is_hosted = False
+    """Whether its target is a cluster of a cloud's own service."""
+
+    def guard(self) -> None:
+        """The steps that are done checked only for what the first target would delete, so that one must finish."""
+        super().guard()
+        if formats.was_begun(self.annotations) and bool(notes.HOSTED_MARK.read(self.annotations)) != self.is_hosted:
+            first = "context/NAME" if self.is_hosted else "eks/REGION/NAME"
+            raise RefusedError(
+                f"this cluster's teardown was begun as {first}; finish it that way, "
+                f"or abandon it with `teardown release {self.target}`"
+            )
 
     @property
     def spec(self) -> ClusterSpec:

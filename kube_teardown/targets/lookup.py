@@ -22,7 +22,7 @@ def target_types() -> list[TargetType]:
 
 def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> Cluster:
     target = Target.parse(text)
-    cluster: Cluster = systems.named(target.type).part("Targets")().open(target, options, ctx or RunContext())
+    cluster = _type_of(target).open(target, options, ctx or RunContext())
     if options.uid:
         _refuse_unless_pinned(cluster, options.uid)
     if options.named_cloud and not cluster.answers_to(options.named_cloud):
@@ -31,6 +31,16 @@ def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> 
             "leave them out, or `teardown release` a record of ours and begin again"
         )
     return cluster
+
+
+def open_to_release(text: str, options: Options, ctx: RunContext) -> Cluster:
+    target = Target.parse(text)
+    return _type_of(target).open_to_release(target, options, ctx)
+
+
+def _type_of(target: Target) -> TargetType:
+    its_type: TargetType = systems.named(target.type).part("Targets")()
+    return its_type
 
 
 def reopen(cluster: Cluster, options: Options) -> Cluster:

@@ -223,14 +223,14 @@ class StoredRecord(Record, ABC, Generic[T]):
             nonlocal patch
             self.obj = current
             patch = change()
-            return patch if _merged(current, patch) != current else None
+            return patch if merged(current, patch) != current else None
 
         with self._lock:
             edited = None if self.gone else self.api.edit(self.obj, changed)
             if edited:
                 self.obj = edited
                 return
-            before, self.obj = self.obj, _merged(self.obj, patch or change())
+            before, self.obj = self.obj, merged(self.obj, patch or change())
             if self.obj.finalizers and not self.gone:
                 # This write cannot be what let it go, so someone else took its finalizers off.
                 self.obj = before
@@ -238,12 +238,12 @@ class StoredRecord(Record, ABC, Generic[T]):
             self.gone = True
 
 
-def _merged(obj: T, patch: Body) -> T:
+def merged(obj: T, patch: Body) -> T:
     def merge(into: Body, changes: Body) -> Body:
-        merged = into | {
+        both = into | {
             key: merge(into.get(key) or {}, value) if isinstance(value, dict) else value
             for key, value in changes.items()
         }
-        return {key: value for key, value in merged.items() if value is not None}
+        return {key: value for key, value in both.items() if value is not None}
 
     return obj.model_validate(merge(obj.model_dump(by_alias=True), patch) | {"servedAs": obj.type})

@@ -28,6 +28,10 @@ class TargetType(ABC):
     def open(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
         """Only reads. Raises NoSuchTargetError if there is no such cluster."""
 
+    def open_to_release(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
+        """As `open`, without the refusals that are about deleting."""
+        return self.open(target, options, ctx)
+
     def records(self, api: Api, labels: str = "") -> Iterable[StoredRecord[Any]]:
         """Its records in a management cluster, for `status`, `--selector` and sweeps."""
         return ()

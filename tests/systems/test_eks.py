@@ -11,6 +11,7 @@ import pytest
 from kube_teardown.sandbox.clouds.aws.access import ADMIN
 from kube_teardown.sandbox.eks import EksCluster
 from kube_teardown.sandbox.objects import new
+from kube_teardown.sandbox.standins.nodes import new_node
 from tests.support import operators
 from tests.support.aws import keep_tags
 from tests.support.eks import NAME, billing_or_pinning, eks_cluster, furnished, is_write, run, running
@@ -172,6 +173,67 @@ def test_a_crash_once_the_cluster_is_deleted_loses_nothing(sandbox, latency):
     assert "jobs-in-sqs" in report.message
     assert says(report.not_checked, "oidc-provider")
     assert (eks.security_group in sandbox.aws.ids(), namesakes in sandbox.aws.ids()) == (False, True)
+
+
+def test_after_a_crash_self_managed_nodes_are_left_over_and_only_what_eks_left_goes(sandbox):
+    eks = eks_cluster(sandbox)
+    eks.leaves_its_group = True
+    node = eks.cloud.network.instance(eks.cloud.owned | {"aws:autoscaling:groupName": "own"}, [])
+    sandbox.workload.create(new_node(node, eks.cloud.provider_id(node), {}))
+    sandbox.aws.faults.after_call.append(lambda call: call.action == "eks:DeleteCluster" and first.ctx.stop("crash"))
+    with running(eks) as first:
+        assert first.wait().exit_code == 1
+    eventually(lambda: not eks.exists)
+    newcomer = eks.cloud.create("load-balancer", "theirs/web")
+
+    report = run(eks)
+
+    assert (report.exit_code, report.left_over, our_tags_on_the_vpc(eks)) == (0, 2, []), report.message
+    assert sandbox.aws.ids() & {node, newcomer, eks.security_group} == {node, newcomer}
+
+
+def test_a_webhook_that_dies_with_the_nodes_does_not_leave_the_cluster_running(sandbox, closed_port):
+    eks = eks_cluster(sandbox)
+    eks.add_node_group()
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}
+    hook = {"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
+    hooks = [hook | {"clientConfig": {"url": closed_port}}]
+    group = eks.item.parts["Nodegroup", "workers"]
+
+    def is_denied():
+        try:
+            sandbox.workload.patch("ConfigMap", "kube-system/kube-teardown", {"metadata": {"labels": {"a": "b"}}})
+        except Exception as error:
+            return "policy.example.com" in str(error)
+
+    def end(its_own=group.at_end):
+        kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+        sandbox.workload.create(new(*kind, "policy", webhooks=hooks))
+        eventually(is_denied)
+        its_own()
+
+    group.at_end = end
+    sandbox.aws.faults.denied = {"eks:DeleteCluster"}
+    with running(eks) as first:
+        first.blocker("eks:DeleteCluster")
+    sandbox.aws.faults.denied = set()
+
+    assert (run(eks).exit_code, eks.exists) == (0, False)
+
+
+def test_a_kept_load_balancer_under_its_controllers_own_cluster_name_gets_the_keep_tag(sandbox):
+    eks = eks_cluster(sandbox)
+    eks.add_node_group()
+    eks.cluster.add_load_balancer("shop/web")
+    elb = sandbox.aws.client("elbv2")
+    (arn,) = (each["LoadBalancerArn"] for each in elb.describe_load_balancers()["LoadBalancers"])
+    elb.remove_tags(ResourceArns=[arn], TagKeys=list(eks.cloud.owned))
+    elb.add_tags(ResourceArns=[arn], Tags=[{"Key": "elbv2.k8s.aws/cluster", "Value": "other"}])
+
+    assert run(eks, keep_load_balancers=True).exit_code == 0
+    assert run(eks, f"aws/{eks.cloud.region}/other").exit_code == 0
+
+    assert keep_tags(sandbox.aws) == {arn: "true"}
 
 
 def test_a_token_is_renewed_and_the_printed_way_in_works(sandbox):

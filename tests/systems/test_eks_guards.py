@@ -1,6 +1,7 @@
 """What `eks/` refuses, and that it has touched nothing by then."""
 
 import os
+from itertools import permutations
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +10,7 @@ from kube_teardown.errors import RefusedError
 from kube_teardown.gate.plan import plan
 from kube_teardown.sandbox.eks import EksCluster
 from kube_teardown.sandbox.objects import is_deleting
+from kube_teardown.sandbox.standins.nodes import new_node
 from kube_teardown.targets import lookup
 from tests.service.test_admission import EVENT, admit
 from tests.support.aws import KEEP, attach
@@ -22,6 +24,7 @@ OWNERS = {
     "eksctl delete cluster --name Shop_Prod-1 --region eu-central-1": {"alpha.eksctl.io/cluster-name": NAME},
     "terraform destroy": {"terraform-aws-modules": "eks"},
     "by its tag ManagedBy": {"ManagedBy": "Terraform"},
+    "by its tag app.kubernetes.io/managed-by": {"app.kubernetes.io/managed-by": "Terraform Cloud"},
     "teardown delete cluster-api/": {f"sigs.k8s.io/cluster-api-provider-aws/cluster/{NAME}": "owned"},
     "kubectl delete -- cluster.eks.aws.upbound.io 'a b'": {
         "crossplane-kind": "cluster.eks.aws.upbound.io",
@@ -49,7 +52,8 @@ def test_an_owner_or_a_protection_is_refused_before_the_cluster_is_contacted(san
     assert "protect" in refusal(eks, keep_control_plane=True)
     described["tags"], eks.item.stack = {}, "platform"
     stacks.create_stack(StackName="platform", TemplateBody='{"Resources": {}}')
-    by_stack = refusal(eks)
+    by_stack, eks.item.place_in_stack = refusal(eks), 100
+    assert refusal(eks) == by_stack
     described["deletionProtection"] = True
     protection = refusal(eks, keep_control_plane=True)
     described |= {"deletionProtection": False, "status": "CREATING"}
@@ -89,6 +93,10 @@ def test_what_could_not_be_kept_is_refused_while_the_cluster_is_whole(sandbox):
     annotate(sandbox.workload, "Node", instance, protect=None)
     eks.item.described["kubernetesNetworkConfig"] = {"elasticLoadBalancing": {"enabled": True}}
     assert "Auto Mode" in refusal(eks, keep_load_balancers=True)
+    marks = {"eks:eks-cluster-name": NAME, "service.eks.amazonaws.com/stack": "shop/gone", KEEP: "true"}
+    without_service = eks.cloud.network.load_balancer(marks)
+    assert without_service in refusal(eks)
+    eks.item.described["kubernetesNetworkConfig"] = {}
     sandbox.aws.faults.denied = {"ec2:DescribeVolumes"}
     assert "ec2:DescribeVolumes" in refusal(eks, 3)
     sandbox.aws.faults.denied = set()
@@ -172,6 +180,50 @@ def test_protection_that_is_switched_on_meanwhile_stops_the_run_before_the_nodes
         report = started.wait()
 
     assert (report.exit_code, eks.item.parts["Nodegroup", "workers"].described["status"]) == (4, "ACTIVE")
+
+
+def test_a_keep_tag_that_comes_while_the_nodes_go_holds_the_cluster(sandbox):
+    eks = eks_cluster(sandbox)
+    eks.add_node_group()
+    sign = {"Resources": [eks.security_group], "Tags": [{"Key": KEEP, "Value": "true"}]}
+    sandbox.aws.faults.after_call.append(
+        lambda call: call.action == "eks:DeleteNodegroup" and sandbox.aws.client("ec2").create_tags(**sign)
+    )
+
+    with running(eks) as started:
+        assert started.blocker("EKS deletes it with the cluster").name == eks.security_group
+
+    assert eks.item.described["status"] == "ACTIVE"
+
+
+def test_a_cluster_of_the_same_name_in_the_same_vpc_is_refused_until_the_user_vouches(sandbox):
+    eks = eks_cluster(sandbox)
+    self_managed = eks.cloud.owned | {"aws:autoscaling:groupName": "own"}
+    joined, _ = (eks.cloud.network.instance(self_managed, []) for _ in range(2))
+    sandbox.workload.create(new_node(joined, eks.cloud.provider_id(joined), {}))
+    theirs = eks.cloud.network.instance(eks.cloud.owned, [])
+
+    assert f"{theirs} is tagged for a cluster" in refusal(eks, keep_control_plane=True)
+    eks.item.described["status"] = "FAILED"
+    assert f"--aws-vpc {eks.cloud.vpc_id}" in refusal(eks)
+    assert is_untouched(eks)
+    assert run(eks, aws={"region": eks.cloud.region, "cluster_name": NAME, "vpc_id": eks.cloud.vpc_id}).exit_code == 0
+
+
+@pytest.mark.without_prefect
+def test_a_teardown_is_finished_by_the_target_that_began_it_or_released_whatever_protects_it(sandbox, teardown):
+    eks, _ = furnished(sandbox)
+    eks.cluster.stick("shop/web")
+
+    for first, second in permutations((eks.target, eks.cluster.target)):
+        eks.item.described["deletionProtection"] = False
+        with running(eks, first) as started:
+            started.blocker("AccessDenied")
+        assert f"was begun as {first.partition('/')[0]}/" in refusal(eks, target=second)
+        eks.item.described["deletionProtection"] = True
+        assert teardown("release", eks.target, "--yes", env=eks.keys).exit_code == 0
+
+    assert (eks.cluster.record(), len(eks.item.parts)) == (None, 1)
 
 
 def test_an_event_takes_only_a_cluster_with_the_tag_and_never_the_management_cluster(sandbox):

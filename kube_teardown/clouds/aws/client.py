@@ -87,8 +87,10 @@ class Client:
 
     def signed_url(self, service: str, query: Mapping[str, str], headers: Mapping[str, str]) -> str:
         """A GET that whoever has the URL can send, with those headers. It is a secret."""
-        request = AWSRequest("GET", f"{self._client(service).meta.endpoint_url}/?{urlencode(query)}", dict(headers))
-        SigV4QueryAuth(self._keys(), service, self._region, expires=60).add_auth(request)
+        meta = self._client(service).meta
+        request = AWSRequest("GET", f"{meta.endpoint_url}/?{urlencode(query)}", dict(headers))
+        region = "us-east-1" if meta.region_name == "aws-global" else self._region  # As STS's legacy endpoint asks.
+        SigV4QueryAuth(self._keys(), service, region, expires=60).add_auth(request)
         return str(request.url)
 
     def _party(self, service: str) -> str:

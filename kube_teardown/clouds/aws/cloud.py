@@ -34,6 +34,7 @@ class Aws:
         self._spot = SpotRequests(client, settings.region)
         self._tags = KeepTags(client)
         self._has_found = self._is_dead = False
+        self._life = ""
         self._unchecked: list[str] = []
 
     def locate(self, evidence: Evidence) -> str | None:
@@ -44,6 +45,7 @@ class Aws:
         found, ended = self._look(evidence)
         resources = {id: ownership.described(resource) for id, resource in found.items()}
         scope = scoping.scope_of(self._settings.cluster_name, self._vpc, evidence, found, ended, resources.values())
+        scope = replace(scope, sign_of_life=self._life)
         if evidence.host_is_gone:
             policy.refuse_if_workers_live(resources.values(), scope)
         verdicts = ownership.verdicts(found, resources, scope)
@@ -113,9 +115,10 @@ class Aws:
         # A driver is about to be told to delete disks that the record does not name yet, whatever their tags.
         noted, all_disks = instances | disks | control_plane, evidence.delete_retained
         self._is_dead = evidence.is_dead
-        listed = (
-            self._remains() if self._is_dead else inventory.take(self.client, settings.cluster_name, noted, all_disks)
-        )
+        if self._is_dead:
+            listed = self._remains(evidence)
+        else:
+            listed = inventory.take(self.client, settings.cluster_name, noted, all_disks)
         if evidence.control_plane_is_gone and not self._is_dead:  # A new cluster may have taken the name.
             life.refuse_if_in_eks(self.client, settings.cluster_name, settings.region)
         found = {id: resource for id, resource in listed.items() if not resource.gone}
@@ -143,10 +146,12 @@ class Aws:
         placed = {id: r if r.vpc else replace(r, vpc=self._last_vpc_of.get(id)) for id, r in found.items()}
         return placed, {id: resource for id, resource in listed.items() if resource.gone}
 
-    def _remains(self) -> Inventory:
+    def _remains(self, evidence: Evidence) -> Inventory:
         """Lists what a dead cluster has left, and the disks that may be anyone's. Refuses at any sign of life."""
         survey, name = Survey(self.client), self._settings.cluster_name
-        life.refuse_if_alive(self.client, survey, name, self._settings.region)
+        self._life = life.sign_of(self.client, survey, name, self._settings.region)
+        if self._life and not evidence.was_emptied:
+            raise life.refusal(name, self._settings.region, self._life)
         return survey.about(name) | {id: survey.listed[id] for id in ownership.nameless_disks(survey.listed)}
 
     def _confirm(self, vpc_id: str, account: str, evidence: Evidence) -> bool:

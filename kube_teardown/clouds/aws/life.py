@@ -39,14 +39,17 @@ def refuse_if_in_eks(aws: Calls, name: str, region: str) -> None:
     )
 
 
-def refuse_if_alive(aws: Calls, survey: Survey, name: str, region: str) -> None:
+def sign_of(aws: Calls, survey: Survey, name: str, region: str) -> str:
     """Life in any VPC counts: a free disk shows no VPC, and a cluster's load balancers need not be in its own."""
     refuse_if_in_eks(aws, name, region)
-    if sign := Signs(aws, survey).of([name]).get(name):
-        raise RefusedError(
-            f"A cluster {name} may be alive in {region}: {sign}. This target is only for a name under which nothing "
-            "lives, in any VPC. If that is a remnant, end it or take the cluster's tags off it, and run again."
-        )
+    return Signs(aws, survey).of([name]).get(name, "")
+
+
+def refusal(name: str, region: str, sign: str) -> RefusedError:
+    return RefusedError(
+        f"A cluster {name} may be alive in {region}: {sign}. This target is only for a name under which nothing "
+        "lives, in any VPC. If that is a remnant, end it or take the cluster's tags off it, and run again."
+    )
 
 
 def in_eks(aws: Calls) -> set[str]:

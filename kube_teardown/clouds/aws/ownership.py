@@ -172,6 +172,8 @@ def _why_unproven(resource: AwsResource, scope: AwsScope) -> str | None:
 
 def _why_tags_alone(resource: AwsResource, scope: AwsScope) -> str:
     """Nothing proves a dead cluster's name, so it is not enough that a resource is tagged with it."""
+    if scope.sign_of_life:
+        return f"the cluster is gone, but something of its name lives: {scope.sign_of_life}"
     if scope.is_dead and not kinds.of(resource).is_made_by_cluster(resource):
         return (
             "only a tag names the cluster, and nothing shows that a controller made it; Terraform or a person may have"

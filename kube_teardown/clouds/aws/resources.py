@@ -86,6 +86,8 @@ class AwsScope(Scope):
     """The instances that have ended, and were tagged for another cluster."""
     left_by_eks: frozenset[str] = frozenset()
     """What EKS should have removed with the cluster's control plane, and what pins that."""
+    sign_of_life: str = ""
+    """What shows that something lives under a dead cluster's name."""
     cloud: str = "AWS"
 
 

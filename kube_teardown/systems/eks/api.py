@@ -78,4 +78,4 @@ def settings_of(described: Json, given: AwsSpec) -> AwsSpec:
 
 
 def _mark_of(described: Json) -> str:
-    return notes.digest(f"{described['arn']} {described['createdAt'].timestamp()} {described.get('endpoint', '')}")
+    return notes.digest(f"{described['arn']} {described['createdAt'].timestamp()}")

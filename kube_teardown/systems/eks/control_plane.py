@@ -4,21 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
-from kube_teardown.clouds.aws import kinds, tags
 from kube_teardown.clouds.aws.eks_identity import is_same_server
-from kube_teardown.clouds.aws.kind import Json, filters_for
+from kube_teardown.clouds.aws.kind import Json
+from kube_teardown.clouds.aws.resources import ids_in
 from kube_teardown.clouds.errors import DeniedError, GoneError
-from kube_teardown.clouds.order import UNTAG
 from kube_teardown.errors import BadInputError, BlockedError, LostError, RefusedError
 from kube_teardown.findings import Finding
-from kube_teardown.kube.core import Exposed
+from kube_teardown.kube.core import NODES, Exposed
 from kube_teardown.kube.view import View
 from kube_teardown.spec import ClusterSpec
-from kube_teardown.systems.eks import access, guards, remains, trail
+from kube_teardown.systems.eks import access, guards, in_the_vpc, remains, trail
 from kube_teardown.systems.eks.api import NEEDS_CLOUD, Eks, eks_of, settings_of
 from kube_teardown.systems.eks.parts import Parts
 from kube_teardown.systems.eks.record import EksRecord
-from kube_teardown.targets import notes
+from kube_teardown.targets import formats, notes
 from kube_teardown.targets.control_plane import ControlPlane, WayIn
 from kube_teardown.targets.notes import Notes
 
@@ -50,6 +49,10 @@ class ControlPlanes(ControlPlane):
                 raise RefusedError(f"{eks} does not exist, yet the cluster answers; check spec.cloud.aws")
             return {}
         self._prove(described)
+        if not (eks.settings.vpc_id or cluster.was_emptied or cluster.record.noted(notes.HOSTED_MARK)):
+            pages = cluster.workload.pages(NODES) if cluster.uses_workload else ()
+            nodes = ids_in((node.spec.provider_id for page, _ in pages for node in page), "i")
+            in_the_vpc.refuse_if_name_is_shared(eks, described, nodes)
         is_ours_to_delete = not cluster.keeps_control_plane and described["status"] != "DELETING"
         unchecked = [*guards.refuse_if_in_a_stack(eks), *remains.used_by(described)] if is_ours_to_delete else []
         return {notes.HOSTED_MARK: [eks.mark], notes.NOT_CHECKED: unchecked}
@@ -73,37 +76,24 @@ class ControlPlanes(ControlPlane):
         else:
             finding.act = self._delete
             yield from self._log_groups()
-            for id in _security_groups(described):
+            yield from (vetoes := list(in_the_vpc.vetoes(self._eks, described)))
+            for id in set(in_the_vpc.security_groups(described)) - {each.name for each in vetoes}:
                 yield Finding("SecurityGroup", id, "wait", reason="it goes with the cluster", stage=1, external_id=id)
         yield finding
 
     def depends_on(self, view: View) -> Iterator[Finding]:
-        if not (described := self._eks.describe() if self.cluster.uses_workload else None):
-            return
-        for filters in filters_for("group-id", _security_groups(described)):
-            for group in kinds.by_name()["SecurityGroup"].find(self._eks.client, filters):
-                if key := guards.sign_in(group.tags):
-                    veto = f"it has the tag {key}, but EKS deletes it with the cluster"
-                    yield Finding(group.kind, group.id, "wait", veto=veto, remedy=UNTAG)
-        if described.get("kubernetesNetworkConfig", {}).get("elasticLoadBalancing", {}).get("enabled"):
+        if self.cluster.uses_workload and in_the_vpc.takes_load_balancers(self._eks.describe() or {}):
             for finding in (each for each in self.kept() if isinstance(each.obj, Exposed)):
                 finding.veto = f"it is kept ({finding.reason}), but Auto Mode deletes load balancers with the cluster"
                 finding.remedy = "Move what it serves elsewhere, and stop keeping it; or give --keep-control-plane."
                 yield finding
 
     def ending_instances(self, view: View) -> Iterator[str]:
-        """Those of its node groups, and Auto Mode's."""
-        eks = self._eks
-        if not (described := eks.describe()):
-            return
-        vpc, keys = settings_of(described, eks.settings).vpc_id or "", [tags.EKS, tags.AUTO_MODE, "eks:cluster-name"]
-        filters = [{"Name": "vpc-id", "Values": [vpc]}, {"Name": "tag-key", "Values": keys}]
-        for each in kinds.by_name()["Instance"].find(eks.client, filters):
-            if eks.name in map(each.tags.get, keys) and (each.managed or "eks:nodegroup-name" in each.tags):
-                yield each.id
+        if described := self._eks.describe():
+            yield from in_the_vpc.ending_instances(self._eks, described)
 
     def own_resources(self) -> list[str]:
-        return _security_groups(self._eks.describe() or {})
+        return in_the_vpc.security_groups(self._eks.describe() or {})
 
     def wrap_up(self) -> None:
         cluster, eks = self.cluster, self._eks
@@ -128,6 +118,11 @@ class ControlPlanes(ControlPlane):
         cluster, eks, record = self.cluster, self._eks, self.cluster.stored
         if not record or record.in_workload or record.noted(notes.HOSTED_MARK):
             return
+        if formats.was_begun(record.annotations):
+            raise RefusedError(
+                f"the teardown of {record} began before it named {eks}, so nothing was checked for that; "
+                "take spec.controlPlane out to finish it, and then delete the cluster with eks/REGION/NAME"
+            )
         if cluster.options.workload_gone and described["status"] not in ("DELETING", "FAILED"):
             raise RefusedError(f"--workload-gone was given, but {eks} is {described['status']}; run without it")
         if ref := cluster.spec.kubeconfig_secret_ref:
@@ -178,8 +173,3 @@ class ControlPlanes(ControlPlane):
             if not isinstance(error, DeniedError) and error.remedy:  # The credentials or the time-out.
                 raise
             self.remark(f"if this run is cut off now, the next will not know what it left: {error}")
-
-
-def _security_groups(described: Json) -> list[str]:
-    group = described.get("resourcesVpcConfig", {}).get("clusterSecurityGroupId")
-    return [group] if group else []

@@ -11,9 +11,12 @@ from kube_teardown.errors import BlockedError
 from kube_teardown.systems.eks.api import Eks
 
 CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
-TERRAFORM = re.compile(r"terraform-aws-modules=.*|terraform=true|(managed|created).?by=(terraform|opentofu)", re.I)
+TERRAFORM = re.compile(r"terraform-aws-modules=.*|terraform=true|.*(managed|created).?by=.*(terraform|tofu).*", re.I)
 """Terraform itself leaves no tag. Some versions of its module do, and many teams write one."""
 IN_A_STACK = ("AWS::EKS::Cluster", "Custom::AWSCDK-EKS-Cluster")
+LET_GO = ("DELETE_COMPLETE", "DELETE_SKIPPED")
+MOST_LISTED = 100
+"""CloudFormation finds the stack by the cluster's name, but lists only so many of its resources."""
 
 
 class Owner(NamedTuple):
@@ -49,8 +52,12 @@ def by_stack(eks: Eks) -> Owner | None:
         if isinstance(error, DeniedError) or "does not exist" not in error.reason:
             raise
         return None
-    ours = (each for each in answer["StackResources"] if each.get("PhysicalResourceId") == eks.name)
-    stack = next((each["StackName"] for each in ours if each["ResourceType"] in IN_A_STACK), None)
+    listed = answer["StackResources"]
+    named = [each for each in listed if each.get("PhysicalResourceId") == eks.name]
+    ours = [each for each in named if each["ResourceType"] in IN_A_STACK]
+    if not named and len(listed) >= MOST_LISTED:
+        ours = listed
+    stack = next((each["StackName"] for each in ours if each.get("ResourceStatus") not in LET_GO), None)
     return _stack(eks.settings.region, stack) if stack else None
 
 

@@ -1,15 +1,22 @@
 """The record of `eks/`: the ConfigMap that `context/` uses too. It goes with the cluster."""
 
+from collections.abc import Callable
+
 from kube_teardown.errors import RefusedError
-from kube_teardown.kube.api import Api
+from kube_teardown.kube.api import Api, Body
+from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.spec import CloudSpec, ClusterSpec, ControlPlaneSpec
 from kube_teardown.targets import context, notes
+from kube_teardown.targets.stored_record import merged
 from kube_teardown.targets.target import Target
 
 EKS = ControlPlaneSpec(type="eks")
 
 
 class EksRecord(context.ContextRecord):
+    is_hosted = True
+    _is_in_memory = False
+
     def __init__(self, target: Target, api: Api, cloud: CloudSpec, is_opted_in: bool):
         super().__init__(target, api, *context.read_or_draft(api, cloud))
         self._cloud, self._is_opted_in = cloud, is_opted_in
@@ -18,8 +25,6 @@ class EksRecord(context.ContextRecord):
                 f"{self.obj} names another cluster in the cloud than {target}; "
                 "`teardown release context/NAME` removes it"
             )
-        self._owed = {"control-plane"} if stored else {"cloud", "control-plane"}
-        """The steps that a run by `context/` may have finished without doing what this target needs of them."""
 
     @property
     def spec(self) -> ClusterSpec:
@@ -33,14 +38,27 @@ class EksRecord(context.ContextRecord):
     def finalizers(self) -> tuple[str, ...]:
         return () if self.gone else super().finalizers
 
-    def is_pending(self, step: str) -> bool:
-        is_owed = step in self._owed and not self.noted(notes.KEPT_CONTROL_PLANE)
-        return is_owed or super().is_pending(step)
-
-    def finish(self, step: str) -> None:
-        super().finish(step)
-        self._owed.discard(step)
-
     def leave(self) -> None:
         """After this, nothing asks its server about it again. It stays there, in case the cluster does."""
         self.gone = True
+
+    def refresh(self) -> None:
+        if not self._is_in_memory:
+            super().refresh()
+
+    def _edit(self, change: Callable[[], Body]) -> None:
+        """A webhook that ran on the nodes may deny every write once they have gone, and can never come back.
+
+        The record is about to go with the cluster, so the run carries on from memory. After a crash, the next run
+        repeats the steps from `nodes` on.
+        """
+        with self._lock:
+            try:
+                if not self._is_in_memory:
+                    super()._edit(change)
+                    return
+            except AdmissionError:
+                if not self.is_deleting_nodes or self.noted(notes.KEPT_CONTROL_PLANE):
+                    raise
+                self._is_in_memory = True
+            self.obj = merged(self.obj, change())

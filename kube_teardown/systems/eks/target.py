@@ -72,19 +72,28 @@ class Gone(DeadCluster):
 
 class Targets(TargetType):
     def open(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
-        settings = settings_for(target.region, target.name, options)
-        eks = Eks(settings, aws.client_of(settings, None, ctx))
-        described = eks.describe()
-        cluster = _existing(target, options, ctx, eks, described) if described else _gone(target, options, ctx, eks)
-        eks_of(cluster, eks)
-        return cluster
+        return _open(target, options, ctx, is_guarded=True)
+
+    def open_to_release(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
+        """An owner or a protection is no reason to leave our fence up."""
+        return _open(target, options, ctx, is_guarded=False)
+
+
+def _open(target: Target, options: Options, ctx: RunContext, is_guarded: bool) -> Cluster:
+    settings = settings_for(target.region, target.name, options)
+    eks = Eks(settings, aws.client_of(settings, None, ctx))
+    described = eks.describe()
+    if described and is_guarded:
+        guards.refuse_if_barred(eks, described, options.keep_control_plane)
+        if described["status"] != "DELETING" and not options.keep_control_plane:
+            guards.refuse_if_in_a_stack(eks)
+    cluster = _existing(target, options, ctx, eks, described) if described else _gone(target, options, ctx, eks)
+    eks_of(cluster, eks)
+    return cluster
 
 
 def _existing(target: Target, options: Options, ctx: RunContext, eks: Eks, described: Json) -> Cluster:
-    guards.refuse_if_barred(eks, described, options.keep_control_plane)
     status, cloud = described["status"], CloudSpec(aws=settings_of(described, eks.settings))
-    if status != "DELETING" and not options.keep_control_plane:
-        guards.refuse_if_in_a_stack(eks)
     if status in ("DELETING", "FAILED"):
         return _with_trail(Closed(target, options, ctx, cloud, status), _trails(eks))
     if options.workload_gone:
@@ -115,4 +124,5 @@ def _with_trail(cluster: Cluster, trails: list[trail.Trail]) -> Cluster:
     assert cluster.spec.cloud
     for each in (each for each in trails if each.vpc == cluster.spec.cloud.aws.vpc_id):
         cluster.record.remember({**each.notes, notes.NETWORK: [each.vpc]})
+        cluster.was_emptied = True
     return cluster

@@ -51,6 +51,8 @@ class Item:
     """Removes what goes with it."""
     stack: str = ""
     """The CloudFormation stack that has it."""
+    place_in_stack: int = 0
+    """How many of the stack's resources come before it. CloudFormation lists only the first 100."""
     parts: dict[tuple[str, str], "Item"] = field(default_factory=dict)
     """By kind and name."""
 
@@ -171,7 +173,9 @@ def _stack_with(name: str, cluster: Item | None) -> Response:
     if not (cluster and cluster.stack):
         raise AwsError("ValidationError", f"Stack for {name} does not exist")
     fields = {"StackName": cluster.stack, "PhysicalResourceId": name, "ResourceType": "AWS::EKS::Cluster"}
-    text = "".join(f"<{key}>{value}</{key}>" for key, value in fields.items())
-    for key in ("member", "StackResources", "DescribeStackResourcesResult", "DescribeStackResourcesResponse"):
+    others = [fields | {"PhysicalResourceId": f"other-{number}"} for number in range(cluster.place_in_stack)]
+    members = ("".join(f"<{key}>{value}</{key}>" for key, value in each.items()) for each in [*others, fields][:100])
+    text = "".join(f"<member>{member}</member>" for member in members)
+    for key in ("StackResources", "DescribeStackResourcesResult", "DescribeStackResourcesResponse"):
         text = f"<{key}>{text}</{key}>"
     return Response(text, content_type="text/xml")
