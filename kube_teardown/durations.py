@@ -22,6 +22,9 @@ def checked(text: str) -> str:
 
 
 def parse_or_zero(text: str) -> int:
+    """An age, which may also be whole days."""
+    if re.fullmatch("[0-9]{1,5}d", text):
+        return int(text[:-1]) * 86400
     return 0 if re.fullmatch("0[hms]?", text) else parse(text)
 
 

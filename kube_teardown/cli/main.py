@@ -1,5 +1,6 @@
 """The `teardown` command. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import sys
 import threading
 
@@ -48,6 +49,8 @@ for command in (
 
 def main() -> None:
     heap.collect_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run()
     except SystemExit as end:

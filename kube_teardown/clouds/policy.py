@@ -197,7 +197,10 @@ def _tag(resource: CloudResource, ownership: Ownership, scope: Scope) -> str:
     """Returns the keep tag's value for a kept resource that is known to be the cluster's and no one else's."""
     is_named = resource.id in scope.kept_disks or scope.awaits(resource)
     is_shared = resource.shared_with or resource.made_for & scope.shared_load_balancers
-    if ownership.foreign or is_shared or ((ownership.unproven or ownership.ambiguous) and not is_named):
+    # A disk under another cluster's name would pass for an orphan of that one. A dead name's are all orphans.
+    is_foreign = ownership.foreign and not (is_named and scope.needs_keep_tags)
+    is_doubtful = ownership.unproven or (ownership.ambiguous and not scope.is_dead)
+    if is_foreign or is_shared or (is_doubtful and not is_named):
         return ""
     if _chosen(resource, scope) and (resource.role.is_balancing or resource.role in (Role.DISK, Role.ADDRESS)):
         return keep_tag.CHOSEN

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime
 from typing import Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from kube_teardown import durations
-from kube_teardown.errors import TeardownError
+from kube_teardown.errors import BlockedError, TeardownError, TransientError
 from kube_teardown.report import Resource, estimate, total, worst
 
 REGIONS_AT_ONCE = 8
@@ -48,6 +48,8 @@ class RegionReport(BaseModel):
     clusters: list[DeadClusterReport] = []
     not_checked: list[str] = []
     """What holds for the whole region. Each cluster has these lines too."""
+    living: set[str] = Field(set(), exclude=True)
+    """The names of the clusters that live there."""
     error: str = ""
     """Why it could not be read."""
     exit_code: int = 0
@@ -124,7 +126,8 @@ def scan(scanner: Scanner, min_age: str, say: Callable[[str], None]) -> ScanRepo
         try:
             return scanner.scan(region, durations.parse_or_zero(min_age))
         except TeardownError as error:
-            return RegionReport(region=region, error=str(error), exit_code=error.exit_code)
+            code = BlockedError.exit_code if isinstance(error, TransientError) else error.exit_code
+            return RegionReport(region=region, error=str(error), exit_code=code)
 
     regions = scanner.regions()
     say(f"scanning {', '.join(regions)}")
@@ -134,7 +137,21 @@ def scan(scanner: Scanner, min_age: str, say: Callable[[str], None]) -> ScanRepo
             report = result.result()
             found = "could not be read" if report.error else count(len(report.clusters), "probably dead cluster")
             say(f"[{number}/{len(regions)}] {report.region}: {found}")
-    return ScanReport(regions=[result.result() for result in results], min_age=min_age)
+    _compare_regions(reports := [result.result() for result in results])
+    return ScanReport(regions=reports, min_age=min_age)
+
+
+def _compare_regions(reports: list[RegionReport]) -> None:
+    """Copies of a living cluster's snapshots carry its tags into the region of its backups."""
+    homes = {name: report.region for report in reports for name in report.living}
+    for report in reports:
+        for cluster in [each for each in report.clusters if each.cluster in homes]:
+            lives = f"a cluster {cluster.cluster} lives in {homes[cluster.cluster]}"
+            if all(each.kind == "Snapshot" for each in cluster.resources):
+                report.clusters.remove(cluster)
+                report.not_checked.append(f"snapshots that are probably backups, since {lives}")
+            else:
+                cluster.not_checked.append(f"that these are not its own: {lives}")
 
 
 def count(number: int, noun: str) -> str:

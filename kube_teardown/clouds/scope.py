@@ -51,6 +51,7 @@ class Scope:
     delete_orphan_disks: bool = False
     is_unseen: bool = False
     is_dead: bool = False
+    needs_keep_tags: bool = False
 
     def dooms(self, id: str) -> bool:
         """Whether the record names this instance or disk as one to delete."""

@@ -15,7 +15,7 @@ from pydantic import Field
 from kube_teardown.call_threads import spawn
 from kube_teardown.errors import BlockedError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.api import Api, Body
-from kube_teardown.kube.errors import ConflictError
+from kube_teardown.kube.errors import AdmissionError, ConflictError
 from kube_teardown.kube.objects import Kind, Model, Object
 from kube_teardown.kube.view import View
 from kube_teardown.run_context import RunContext
@@ -71,6 +71,8 @@ class Lease:
         # Renewing has a context of its own: it goes on while the run's writes are held back, and after the deadline.
         self._renewals = RunContext(waits=api.ctx.waits, clock=api.ctx.clock)
         self._renewing = threading.Lock()
+        self.is_dispensable: Callable[[], bool] = lambda: False
+        """Whether the run may go on if a webhook denies a renewal."""
 
     def acquire(self, say: Callable[[str], None]) -> None:
         """Takes the Lease. Raises RefusedError if its holder is alive, and waits for a dead holder's to run out."""
@@ -172,6 +174,9 @@ class Lease:
             except ConflictError:
                 self._held = self._still_ours(api, held)
         except TeardownError as error:
+            if isinstance(error, AdmissionError) and self.is_dispensable():
+                self._ctx.writes_until = math.inf
+                return True
             if self._is_first and self._ctx.now() > self._ctx.writes_until + GIVE_UP_SECONDS:
                 self._ctx.stop(f"could not renew the Lease {NAMESPACE}/{self._name}: {error}")
         return False

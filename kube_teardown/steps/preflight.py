@@ -10,7 +10,7 @@ from kube_teardown.gate.step import OpeningStep
 from kube_teardown.gate.turn import refuse_out_of_turn
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import NODES, SECRET_NAMES
-from kube_teardown.kube.errors import ApiError, ForbiddenError
+from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError
 from kube_teardown.kube.objects import Object
 from kube_teardown.machines.lookup import system_class
 from kube_teardown.machines.secrets import doomed_owners
@@ -181,7 +181,11 @@ class Preflight(OpeningStep):
     def _check_permissions(self) -> None:
         chosen = self.cluster.options.step
         gated = order.with_finalizer()
-        refuse_unless_permitted([step for step in self.steps if step.name not in gated or chosen in (None, step.name)])
+        try:
+            refuse_unless_permitted([s for s in self.steps if s.name not in gated or chosen in (None, s.name)])
+        except AdmissionError:  # Webhooks see access reviews too, and this one may have ended with the nodes.
+            if not (self.cluster.stored and self.cluster.stored.is_about_to_go):
+                raise
 
     def _begin(self, found: Notes) -> None:
         self.record.refresh()

@@ -21,6 +21,7 @@ class LeaseLock(Lock):
     def __init__(self, record: StoredRecord[Any]):
         self._record, self._purpose = record, record.api.ctx.name
         self._first = Lease(record.api, record.lease_name, self._purpose)
+        self._first.is_dispensable = lambda: record.is_about_to_go
         self._others: dict[Api, Lease] = {}
         self._home: Api | None = record.api
         """None if a tenant may hold no Lease there. The one in the workload is then the only lock."""
@@ -38,6 +39,10 @@ class LeaseLock(Lock):
             if not self._record.is_tenants:
                 raise
             self._home = None
+        except AdmissionError as error:
+            if not self._record.is_about_to_go:
+                raise
+            say(f"going on without a Lease, since the nodes have gone: {error}")
 
     def extend(self, uids: Iterable[str], workload: Api | None, say: Say) -> list[str]:
         """The cluster's Lease: beside the record, and in the workload, where every way to it meets.

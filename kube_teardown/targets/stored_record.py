@@ -62,6 +62,11 @@ class StoredRecord(Record, ABC, Generic[T]):
         is_opted_in = not self.needs_opt_in or self.obj.labels.get(signs.AUTO) == "true"
         return "" if is_opted_in else f"{self.obj} lacks the label"
 
+    @property
+    def is_about_to_go(self) -> bool:
+        """Whether it lies in a cluster whose nodes are going and whose API server is next, so that writes may fail."""
+        return False
+
     def lacks_finalizers(self) -> bool:
         """Whether `adopt` has something to add."""
         return False

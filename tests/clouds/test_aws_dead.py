@@ -286,3 +286,34 @@ def test_the_search_leaves_out_what_is_young_and_asks_no_more_for_more_clusters(
     assert says(found.not_checked, "--min-age: 2")
     assert len(ours_of(account)) == 2 * calls
     assert {each.cluster: bool(each.command) for each in scan().reports} == {"=1+1": False, "ci-1": True, "new": True}
+
+
+def test_a_name_that_eks_could_not_have_is_cleaned_up(account):
+    balancer = account.cloud("shop.k8s.local").create("load-balancer", "shop/web")
+
+    assert (delete("shop.k8s.local").exit_code, balancer in account.ids()) == (0, False)
+
+
+def test_a_free_disk_that_was_kept_for_one_vpc_outlasts_the_clean_up_of_its_namesake(account):
+    first, second = account.cloud("twin"), account.cloud("twin")
+    for cloud in (first, second):
+        cloud.create("load-balancer", "shop/web")
+    disk = first.create("disk", "data")
+
+    assert delete("twin", vpc=first.vpc_id, keep_volumes=True).exit_code == 0
+    assert delete("twin", vpc=second.vpc_id, delete_orphan_disks=True).exit_code == 0
+
+    assert keep_tags(account) == {disk: "true"}
+
+
+def test_a_living_clusters_other_name_with_no_target_is_doubted_and_refused_once_its_nodes_admit_it(account):
+    make = (prod := account.cloud("prod")).network
+    make.instance(prod.owned, [nodes := make.group(prod.owned)])
+    backend = make.group({"elbv2.k8s.aws/cluster": "alias"}, "k8s-")
+    make.load_balancer(controllers("alias"), [backend], make.target_group(controllers("alias")))
+
+    for report in (*scan().reports, plan(opened("alias"))):
+        assert says(report.not_checked, "controller's name for prod")
+    make.rule(nodes, backend)
+
+    assert (scan().reports, delete("alias").exit_code, writes(account)) == ([], 4, [])

@@ -9,6 +9,7 @@ import sys
 import threading
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -166,3 +167,30 @@ def test_tags_stay_text_and_what_two_clusters_share_counts_once(capsys, output):
         assert rows == [(name, f"' {escaped}", "1234.5") for name in (f"'{escaped}", "'@b")]
     else:
         assert f"aws/{HERE}/{escaped}  account 1, age 40 days" in shown
+
+
+def test_a_living_clusters_backups_in_another_region_are_no_dead_cluster(account, key):
+    (prod := account.cloud("prod")).create("instance", "node")
+    there = Network(partial(account.client, region=THERE), THERE)
+    there.snapshot(prod.owned, there.disk({}))
+
+    result = CliRunner().invoke(teardown, f"scan aws --region {HERE} {THERE} --min-age 0d")
+
+    assert "No dead cluster was found" in result.stdout
+    assert f"probably backups, since a cluster prod lives in {HERE}" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("tail", "exit_code", "words"),
+    [(">&-", 2, "is closed"), (">/dev/full", 1, "No space left"), ("", 0, "\\u6771")],
+    ids=["closed", "full", "latin-1"],
+)
+def test_an_output_that_cannot_take_the_result_gives_no_traceback(ours, key, tail, exit_code, words):
+    if "full" in tail and not Path("/dev/full").exists():
+        pytest.skip("there is no /dev/full")
+    ours.network.disk({"kubernetes.io/cluster/\u6771\u4eac": "owned"})
+    command = f"PYTHONIOENCODING=latin-1 '{SCRIPT}' scan aws --region {HERE} --min-age 0 -o csv {tail}"
+
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+
+    assert (done.returncode, words in done.stdout + done.stderr, "Traceback" in done.stderr) == (exit_code, True, False)

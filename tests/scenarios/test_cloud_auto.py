@@ -165,6 +165,10 @@ def test_eks_is_placed_with_no_node_on_fargate_and_in_auto_mode_and_is_itself_le
     assert found_by(run(arn, "plan")) == place_of(cluster)
     assert ((denied := run("alias", "plan")).exit_code, "eks:ListClusters" in denied.output) == (3, True)
 
+    self_managed = cloud.network.instance(cloud.owned)
+    cluster.workload.create(new_node(self_managed, cloud.provider_id(self_managed)))
+    assert "virtual cluster inside that one" in teardown("plan", cluster.target, *AUTO, env=eks.keys).output
+
     hidden = cloud.network.instance({"eks:eks-cluster-name": eks.name, MANAGED: "eks"})
     cluster.workload.create(new_node(hidden, cloud.provider_id(hidden)))
     assert found_by(run("alias", "plan")) == place_of(cluster)
@@ -172,8 +176,9 @@ def test_eks_is_placed_with_no_node_on_fargate_and_in_auto_mode_and_is_itself_le
 
     workers, orphan = eks.add_node_group(), cloud.create("load-balancer", "old/web")
     before, faults.denied = sandbox.aws.ids(), {"eks:*"}
-    result = run("alias", "delete", "--yes")
-    assert (result.exit_code, says(result.report["not_checked"], "eks:DescribeCluster")) == (0, True)
+    assert ((denied := run("alias", "delete", "--yes")).exit_code, "eks:DescribeCluster" in denied.output) == (3, True)
+    faults.denied = set()
+    assert run("alias", "delete", "--yes").exit_code == 0
     assert {*workers, hidden, eks.security_group} <= sandbox.aws.ids()
     assert {id for id in before - sandbox.aws.ids() if not id.startswith("eni-")} == {orphan}
     assert eks.exists

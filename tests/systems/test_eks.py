@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import signal
 from pathlib import Path
@@ -152,7 +153,7 @@ def test_a_crash_once_the_cluster_is_deleted_loses_nothing(sandbox, latency):
     eks = eks_cluster(sandbox)
     eks.add_node_group()
     eks.leaves_its_group = True
-    namesakes = sandbox.aws.cloud(NAME).create("load-balancer", "shop/web")
+    namesakes = (elsewhere := sandbox.aws.cloud(NAME)).create("load-balancer", "shop/web")
 
     def crash(call):
         if call.action == "eks:DeleteNodegroup":
@@ -172,6 +173,7 @@ def test_a_crash_once_the_cluster_is_deleted_loses_nothing(sandbox, latency):
     assert (report.exit_code, report.left_over, eks.exists) == (5, 1, False), report.message
     assert "jobs-in-sqs" in report.message
     assert says(report.not_checked, "oidc-provider")
+    assert latency or says(report.not_checked, f"--aws-vpc {elsewhere.vpc_id}")
     assert (eks.security_group in sandbox.aws.ids(), namesakes in sandbox.aws.ids()) == (False, True)
 
 
@@ -195,7 +197,7 @@ def test_after_a_crash_self_managed_nodes_are_left_over_and_only_what_eks_left_g
 def test_a_webhook_that_dies_with_the_nodes_does_not_leave_the_cluster_running(sandbox, closed_port):
     eks = eks_cluster(sandbox)
     eks.add_node_group()
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["*"]}
     hook = {"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
     hooks = [hook | {"clientConfig": {"url": closed_port}}]
     group = eks.item.parts["Nodegroup", "workers"]
@@ -210,6 +212,7 @@ def test_a_webhook_that_dies_with_the_nodes_does_not_leave_the_cluster_running(s
         kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
         sandbox.workload.create(new(*kind, "policy", webhooks=hooks))
         eventually(is_denied)
+        eventually(lambda: first.ctx.writes_until == math.inf)  # A renewal of the Lease was denied.
         its_own()
 
     group.at_end = end
@@ -218,10 +221,11 @@ def test_a_webhook_that_dies_with_the_nodes_does_not_leave_the_cluster_running(s
         first.blocker("eks:DeleteCluster")
     sandbox.aws.faults.denied = set()
 
-    assert (run(eks).exit_code, eks.exists) == (0, False)
+    assert "policy.example.com" in run(eks, keep_control_plane=True).message  # That choice could not be stored.
+    assert ((last := run(eks)).exit_code, eks.exists) == (0, False), last.message
 
 
-def test_a_kept_load_balancer_under_its_controllers_own_cluster_name_gets_the_keep_tag(sandbox):
+def test_what_is_kept_under_another_cluster_name_gets_the_keep_tag(sandbox):
     eks = eks_cluster(sandbox)
     eks.add_node_group()
     eks.cluster.add_load_balancer("shop/web")
@@ -229,11 +233,15 @@ def test_a_kept_load_balancer_under_its_controllers_own_cluster_name_gets_the_ke
     (arn,) = (each["LoadBalancerArn"] for each in elb.describe_load_balancers()["LoadBalancers"])
     elb.remove_tags(ResourceArns=[arn], TagKeys=list(eks.cloud.owned))
     elb.add_tags(ResourceArns=[arn], Tags=[{"Key": "elbv2.k8s.aws/cluster", "Value": "other"}])
+    eks.cluster.add_claim("shop/ledger", retain=True, pod=False)
+    disk, ec2 = disk_of(eks.cluster, "shop/ledger"), sandbox.aws.client("ec2")
+    ec2.delete_tags(Resources=[disk], Tags=[{"Key": key} for key in (*eks.cloud.owned, "KubernetesCluster")])
+    ec2.create_tags(Resources=[disk], Tags=[{"Key": "kubernetes.io/cluster/other", "Value": "owned"}])
 
     assert run(eks, keep_load_balancers=True).exit_code == 0
-    assert run(eks, f"aws/{eks.cloud.region}/other").exit_code == 0
+    assert run(eks, f"aws/{eks.cloud.region}/other", delete_orphan_disks=True).exit_code == 0
 
-    assert keep_tags(sandbox.aws) == {arn: "true"}
+    assert keep_tags(sandbox.aws) == {arn: "true", disk: "retain"}
 
 
 def test_a_token_is_renewed_and_the_printed_way_in_works(sandbox):
@@ -289,7 +297,9 @@ def test_a_record_in_a_management_cluster_may_name_eks(sandbox, has_secret):
 
 def test_a_cluster_that_could_not_be_created_goes_without_being_asked(sandbox):
     eks = eks_cluster(sandbox)
-    eks.item.described["status"] = "FAILED"
+    eks.item.described["status"], sandbox.aws.faults.denied = "FAILED", {"ec2:CreateTags"}
+    eks.cloud.create("disk", "data")
+    assert (run(eks, keep_volumes=True).exit_code, eks.exists) == (4, True)
 
     report = run(eks)
 

@@ -201,7 +201,7 @@ def test_a_cluster_of_the_same_name_in_the_same_vpc_is_refused_until_the_user_vo
     self_managed = eks.cloud.owned | {"aws:autoscaling:groupName": "own"}
     joined, _ = (eks.cloud.network.instance(self_managed, []) for _ in range(2))
     sandbox.workload.create(new_node(joined, eks.cloud.provider_id(joined), {}))
-    theirs = eks.cloud.network.instance(eks.cloud.owned, [])
+    theirs = eks.cloud.network.instance(dict.fromkeys(eks.cloud.owned, "shared"), [])
 
     assert f"{theirs} is tagged for a cluster" in refusal(eks, keep_control_plane=True)
     eks.item.described["status"] = "FAILED"

@@ -35,6 +35,7 @@ class Aws:
         self._tags = KeepTags(client)
         self._has_found = self._is_dead = False
         self._life = ""
+        self._doubts: list[str] = []
         self._unchecked: list[str] = []
 
     def locate(self, evidence: Evidence) -> str | None:
@@ -92,7 +93,7 @@ class Aws:
 
     def not_permitted(self) -> list[str]:
         asleep = [f"that {self._settings.cluster_name} is dead for good: {life.HIBERNATED}"] if self._is_dead else []
-        return [*self._spot.denied.values(), *self._unchecked, *asleep]
+        return [*self._spot.denied.values(), *self._unchecked, *asleep, *self._doubts]
 
     def describe(self) -> str:
         name, region = self._settings.cluster_name, self._settings.region
@@ -152,6 +153,11 @@ class Aws:
         self._life = life.sign_of(self.client, survey, name, self._settings.region)
         if self._life and not evidence.was_emptied:
             raise life.refusal(name, self._settings.region, self._life)
+        self._doubts = life.doubts(survey, name)
+        if evidence.was_emptied and not self._life:  # An earlier run chose the VPC, perhaps for an earlier cluster.
+            command = f"teardown delete aws/{self._settings.region}/{name} --aws-vpc"
+            others = sorted({each.vpc for each in survey.marked.get(name, ()) if each.vpc} - {evidence.network})
+            self._doubts += [f"what a cluster of this name left in {id}. To clean up:  {command} {id}" for id in others]
         return survey.about(name) | {id: survey.listed[id] for id in ownership.nameless_disks(survey.listed)}
 
     def _confirm(self, vpc_id: str, account: str, evidence: Evidence) -> bool:

@@ -6,8 +6,14 @@ from urllib.parse import urlsplit
 
 from kube_teardown.clouds.aws.kind import Json
 from kube_teardown.kube.transport import Server
+from kube_teardown.tables import systems
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
+
+
+def may_be_a_name(name: str) -> bool:
+    """EKS answers any other with an error that is not NotFound. kOps' names, which have dots, are such."""
+    return bool(re.fullmatch(systems.named("eks").name_pattern, name))
 
 
 def is_same_server(described: Json, server: Server) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from ipaddress import ip_address, ip_network
 
 from kube_teardown.clouds.aws import kinds, tags, targets
+from kube_teardown.clouds.aws.eks_identity import may_be_a_name
 from kube_teardown.clouds.aws.kind import Calls, Json
 from kube_teardown.clouds.aws.kinds.target_group import TargetGroups
 from kube_teardown.clouds.aws.ownership import clusters_named
@@ -28,6 +29,8 @@ PREFIX_LENGTHS = {4: (32, 28), 6: (128, 80)}
 
 
 def refuse_if_in_eks(aws: Calls, name: str, region: str) -> None:
+    if not may_be_a_name(name):
+        return
     try:
         state = aws.call("eks", "describe_cluster", name=name)["cluster"].get("status", "")
     except GoneError as error:
@@ -50,6 +53,16 @@ def refusal(name: str, region: str, sign: str) -> RefusedError:
         f"A cluster {name} may be alive in {region}: {sign}. This target is only for a name under which nothing "
         "lives, in any VPC. If that is a remnant, end it or take the cluster's tags off it, and run again."
     )
+
+
+def doubts(survey: Survey, name: str) -> list[str]:
+    """Lines for `not_checked`, about a name that shows no sign of life."""
+    marked = survey.marked.get(name, [])
+    is_only_a_controllers = not any(name in clusters_named(each, but=tags.BALANCER_CONTROLLER) for each in marked)
+    neighbours = {other for each in marked for other in survey.living_in.get(each.vpc, ())}
+    if is_only_a_controllers and neighbours:
+        return [f"that {name} is not just the load balancer controller's name for {min(neighbours)}, which runs there"]
+    return []
 
 
 def in_eks(aws: Calls) -> set[str]:
@@ -76,6 +89,7 @@ class Signs:
 
     def _in_lists(self) -> Iterator[tuple[str, str]]:
         """Yields names with their signs, the plainest last."""
+        yield from self._admitted_by_nodes()
         for name, marked in self._survey.marked.items():
             for each in marked:
                 holders = (*each.attached_to, each.made_by)
@@ -93,6 +107,15 @@ class Signs:
         for each in kinds.with_role(Role.INSTANCE, self._found):
             sign = f"{each} in {each.vpc} is tagged for it" + (", and is still shutting down" if each.going else "")
             yield from ((name, sign) for name in tags.clusters_served(each.tags))
+
+    def _admitted_by_nodes(self) -> Iterator[tuple[str, str]]:
+        """A living cluster's load balancer controller may go by another name, and have no target just now."""
+        nodes = {each.id for each in kinds.with_role(Role.INSTANCE, self._found) if tags.clusters_served(each.tags)}
+        users = {id: node for each in self._found.values() for node in nodes & {*each.attached_to} for id in each.uses}
+        for rule in (each for each in kinds.with_role(Role.RULE, self._found) if each.parent in users):
+            for group in (self._found[id] for id in rule.uses if id in self._found):
+                if name := group.tags.get(tags.BALANCER_CONTROLLER):
+                    yield name, f"Instance {users[rule.parent]}, a cluster's node, admits its {group}"
 
     @cached_property
     def _fronts(self) -> dict[str, set[str]]:

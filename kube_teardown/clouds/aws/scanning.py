@@ -36,7 +36,7 @@ class AwsScanner:
             cluster.monthly_cost_usd = total(cost.monthly_usd for _, cost in priced)
             cluster.prices = "; ".join(sorted({cost.prices for _, cost in priced}))
             cluster.not_checked = list(dict.fromkeys([*cluster.not_checked, *found.not_checked]))
-        return RegionReport(region=region, clusters=found.reports, not_checked=found.not_checked)
+        return RegionReport(region=region, clusters=found.reports, not_checked=found.not_checked, living=found.living)
 
 
 def _usual_region() -> str:

@@ -63,5 +63,6 @@ def scope_of(
         ending=ids_in(evidence.machines, "i") | ending_last,
         ending_with_control_plane=ending_last,
         is_dead=evidence.is_dead,
+        needs_keep_tags=evidence.needs_keep_tags,
         left_by_eks=eks_remains.among(found, name) if evidence.control_plane_is_gone else frozenset(),
     )

@@ -36,6 +36,7 @@ class Found:
     """Those that the reports list. A row's `name` is its id here."""
     not_checked: list[str]
     """What holds for the whole region."""
+    living: set[str]
 
 
 def search(client: Calls, region: str, min_age_seconds: float = 0) -> Found:
@@ -48,14 +49,16 @@ class _Search:
         self._client, self._region, self._made_before = client, region, made_before
         self._account = client.call("sts", "get_caller_identity")["Account"]
         self._survey = Survey(client)
-        names = self._survey.marked.keys() - life.in_eks(client) - {""}
-        self._dead = names - life.Signs(client, self._survey).of(names).keys()
+        self._living = life.in_eks(client)
+        names = self._survey.marked.keys() - self._living - {""}
+        self._living |= life.Signs(client, self._survey).of(names).keys()
+        self._dead = names - self._living
         self._reported: Inventory = {}
         self._too_young: set[str] = set()
 
     def run(self) -> Found:
         reports = [report for name in sorted(self._dead) for report in self._reports(name)]
-        return Found(self._account, reports, self._reported, list(self._not_checked()))
+        return Found(self._account, reports, self._reported, list(self._not_checked()), self._living)
 
     def _reports(self, name: str) -> Iterator[DeadClusterReport]:
         """One for each VPC. What is in none, such as a disk, is listed under the first, so that it counts once."""
@@ -100,7 +103,7 @@ class _Search:
             target=target,
             command=shlex.join(["teardown", "delete", target, *(["--aws-vpc", vpc_id] if vpc_id else [])]),
             evidence=life.EVIDENCE,
-            not_checked=[life.HIBERNATED],
+            not_checked=[life.HIBERNATED, *life.doubts(self._survey, name)],
         )
         if not re.fullmatch(systems.named("aws").name_pattern, name):
             report.command = ""

@@ -18,6 +18,8 @@ class Survey:
         """What has just gone is still among them."""
         self.marked: dict[str, list[AwsResource]] = defaultdict(list)
         """What exists and is tagged for a cluster, by that cluster's name."""
+        self.living_in: dict[str | None, set[str]] = defaultdict(set)
+        """For a VPC: the clusters that have instances in it."""
         self._leads_to: dict[str, list[str]] = defaultdict(list)
         """For a cluster's name, a tag's value or an id: what names it."""
         self._strays: dict[str | None, list[str]] = defaultdict(list)
@@ -26,6 +28,8 @@ class Survey:
             names = ownership.clusters_named(each)
             for name in () if each.gone else names:
                 self.marked[name].append(each)
+            if kinds.of(each).role is Role.INSTANCE and not each.gone:
+                self.living_in[each.vpc] |= names
             references = (*each.uses, *each.serves, each.made_by, each.parent if each.outlived is not None else "")
             for key in filter(None, {*names, *_mentioned(each), *references, each.eks_cluster}):
                 self._leads_to[key].append(each.id)

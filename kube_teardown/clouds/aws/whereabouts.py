@@ -1,13 +1,12 @@
 """Works out a cluster's region, account, name and VPC: from its Nodes' instances, or else from EKS's endpoint."""
 
 import re
-from collections.abc import Iterable
 from itertools import chain
 
 from kube_teardown.clouds.aws import proof, tags
 from kube_teardown.clouds.aws.credentials import client_for
-from kube_teardown.clouds.aws.eks_identity import is_same_server
-from kube_teardown.clouds.aws.hints import REGION, hinted
+from kube_teardown.clouds.aws.eks_identity import is_same_server, may_be_a_name
+from kube_teardown.clouds.aws.hints import IN_SERVER, REGION, hinted
 from kube_teardown.clouds.aws.kind import Calls, Json, filters_for
 from kube_teardown.clouds.aws.kinds.instance import KIND as INSTANCES
 from kube_teardown.clouds.aws.resources import AwsResource, ids_in
@@ -17,7 +16,6 @@ from kube_teardown.kube.core import Node
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AwsSpec
 
-_NAME = r"[0-9A-Za-z][-_0-9A-Za-z]{0,99}"
 _IN_PROVIDER_ID = re.compile(rf"[^/]*/+{REGION}[^/]*/.*")
 """A zone's name begins with its region's, also in a Local Zone."""
 _REGION_LABEL, _NAME_LABEL = "topology.kubernetes.io/region", "alpha.eksctl.io/cluster-name"
@@ -70,15 +68,20 @@ def _instances(aws: Calls, seen: Sighting, region: str, where: str) -> list[AwsR
     return [each for each in listed.values() if not each.gone]
 
 
-def _refuse_if_borrowed(aws: Calls, seen: Sighting, instances: Iterable[AwsResource]) -> None:
+def _refuse_if_borrowed(aws: Calls, seen: Sighting, instances: list[AwsResource]) -> None:
     """A virtual cluster may show its host's Nodes, and the host's load balancers would then be taken for its own."""
-    for name in sorted({each.tags[key] for each in instances for key in tags.OF_EKS_NODES if key in each.tags}):
+    marked = {each.tags[key] for each in instances for key in tags.OF_EKS_NODES if key in each.tags}
+    vpcs = {each.vpc for each in instances}
+    for name in sorted(marked | proof.owners(instances)):
         try:
             described = _described(aws, name)
         except DeniedError:
-            seen.unchecked.append(f"that {name} in EKS is this cluster, not its host: not allowed eks:DescribeCluster")
+            if name in marked and not re.fullmatch(IN_SERVER, seen.server.url, re.IGNORECASE):
+                raise  # The Nodes are EKS's, and the address is not.
+            seen.unchecked.append(f"that its Nodes are not a host's, {name} in EKS: not allowed to eks:DescribeCluster")
             continue
-        if described and not is_same_server(described, seen.server):
+        is_theirs = described and (name in marked or described["resourcesVpcConfig"].get("vpcId") in vpcs)
+        if described and is_theirs and not is_same_server(described, seen.server):
             raise UnplacedError(
                 f"its Nodes belong to the EKS cluster {name}, whose endpoint or certificate authority is not the "
                 "kubeconfig's: this is a virtual cluster inside that one, or is reached through a proxy"
@@ -105,6 +108,6 @@ def _eks_cluster(aws: Calls, seen: Sighting) -> Json | None:
 
 def _described(aws: Calls, name: str) -> Json | None:
     try:
-        return aws.call("eks", "describe_cluster", name=name)["cluster"] if re.fullmatch(_NAME, name) else None
+        return aws.call("eks", "describe_cluster", name=name)["cluster"] if may_be_a_name(name) else None
     except GoneError:
         return None

@@ -48,12 +48,11 @@ def refuse_if_name_is_shared(eks: Eks, described: Json, nodes: Collection[str]) 
 
     An instance is this cluster's if it is one of its `nodes`, has EKS's mark, or shares an Auto Scaling group with one.
     """
-    owned = tags.CLUSTER + eks.name
-    alive = [each for each in _instances(eks, described, [owned]) if not (each.going or each.gone)]
+    alive = [each for each in _instances(eks, described, [tags.CLUSTER + eks.name]) if not (each.going or each.gone)]
     strangers = [each for each in alive if each.id not in nodes and not _is_marked(eks, each)]
     groups = {each.tags.get(tags.AUTO_SCALING) for each in alive if each not in strangers} - {None}
     for each in strangers:
-        if each.tags[owned] != "shared" and each.tags.get(tags.AUTO_SCALING) not in groups:
+        if each.tags.get(tags.AUTO_SCALING) not in groups:
             raise RefusedError(
                 f"{each} is tagged for a cluster {eks.name}, and is no Node of {eks}. Another cluster of that name "
                 f"may live in {each.vpc}, and its resources could not be told apart. If none does, vouch for that with "

@@ -38,6 +38,10 @@ class EksRecord(context.ContextRecord):
     def finalizers(self) -> tuple[str, ...]:
         return () if self.gone else super().finalizers
 
+    @property
+    def is_about_to_go(self) -> bool:
+        return self.is_deleting_nodes and not self.noted(notes.KEPT_CONTROL_PLANE)
+
     def leave(self) -> None:
         """After this, nothing asks its server about it again. It stays there, in case the cluster does."""
         self.gone = True
@@ -58,7 +62,12 @@ class EksRecord(context.ContextRecord):
                     super()._edit(change)
                     return
             except AdmissionError:
-                if not self.is_deleting_nodes or self.noted(notes.KEPT_CONTROL_PLANE):
+                if not self.is_about_to_go or _choices(merged(self.obj, change())) != _choices(self.obj):
                     raise
                 self._is_in_memory = True
             self.obj = merged(self.obj, change())
+
+
+def _choices(obj: context.ConfigMap) -> list[str | None]:
+    """What the next run must be able to read."""
+    return [obj.annotations.get(note.key) for note in (notes.KEPT_CONTROL_PLANE, notes.KEPT_STEPS)]

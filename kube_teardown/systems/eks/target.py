@@ -25,12 +25,14 @@ from kube_teardown.targets.target_type import TargetType
 
 
 class _InEks(Cluster):
+    needs_keep_tags = True
+
     def answers_to(self, cloud: CloudSpec) -> bool:
         return bool(self.spec.cloud and self.spec.cloud.may_be(cloud))
 
 
 class Living(_InEks, RecordedCluster):
-    needs_keep_tags = True
+    """A cluster whose API server holds the record."""
 
 
 class Closed(_InEks):
@@ -59,7 +61,7 @@ class Closed(_InEks):
         return True
 
 
-class Gone(DeadCluster):
+class Gone(_InEks, DeadCluster):
     @property
     def uid(self) -> str:
         """A run that was confirmed for this one never meets a new cluster of the same name."""

@@ -5,6 +5,7 @@ against botocore's model of the service.
 """
 
 import json
+import re
 import secrets
 import threading
 import time
@@ -70,6 +71,8 @@ class Eks:
 
     def answer(self, call: Call, body: Json, page_size: int) -> Json:
         holder = self._regions.setdefault(call.region, Item({}))
+        if not re.fullmatch(r"[0-9A-Za-z][-\w]*", call.params.get("name", "none"), re.ASCII):
+            raise AwsError("InvalidParameterException", "The name parameter contains invalid characters.")
         if "Cluster" not in call.operation:
             holder = _find(holder, "Cluster", call.params.get("name", ""))
         if call.operation in _LISTS:
