@@ -42,7 +42,7 @@ def test_delete_retained_takes_only_what_nothing_but_its_class_keeps(cluster):
     assert left(cluster) == sorted(disks.values())
     kept = rows(plan, "keep")
     assert "someone has rescued it" in kept[f"{VOLUME} {volumes['rescued']}"]
-    assert "something else needs its disk" in kept[f"{VOLUME} {volumes['shared']}"]
+    assert "another volume names its disk" in kept[f"{VOLUME} {volumes['shared']}"]
     assert "it was not made for its claim" in kept[f"{VOLUME} restored"]
     assert dig(workload.get(VOLUME, volumes["chosen"]), "metadata", "annotations", "kube-teardown.dev/keep") == "true"
 
