@@ -68,6 +68,10 @@ class Gone(_InEks, DeadCluster):
         return self.options.uid or GONE
 
     @property
+    def why_no_workload(self) -> str:
+        return "because EKS has no cluster of that name"
+
+    @property
     def keeps_control_plane(self) -> bool:
         return False
 
