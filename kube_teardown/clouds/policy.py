@@ -198,11 +198,14 @@ def _tag(resource: CloudResource, ownership: Ownership, scope: Scope) -> str:
     is_named = resource.id in scope.kept_disks or scope.awaits(resource)
     is_shared = resource.shared_with or resource.made_for & scope.shared_load_balancers
     # A disk under another cluster's name would pass for an orphan of that one. A dead name's are all orphans.
-    is_foreign = ownership.foreign and not (is_named and scope.needs_keep_tags)
+    is_foreign = ownership.foreign and not (is_named and scope.needs_keep_tags and not ownership.is_lent)
     is_doubtful = ownership.unproven or (ownership.ambiguous and not scope.is_dead)
     if is_foreign or is_shared or (is_doubtful and not is_named):
         return ""
     if _chosen(resource, scope) and (resource.role.is_balancing or resource.role in (Role.DISK, Role.ADDRESS)):
+        return keep_tag.CHOSEN
+    is_spared_by_a_note = resource.id in scope.released_disks or _is_bound(resource, scope.bound_groups - {"*"})
+    if is_spared_by_a_note and scope.needs_keep_tags:
         return keep_tag.CHOSEN
     return keep_tag.RETAIN if resource.id in scope.retained_disks else ""
 
@@ -214,14 +217,20 @@ def _would_be_left_over(resource: CloudResource, ownership: Ownership, scope: Sc
     if scope.controllers_at_work and (scope.dooms(resource.id) or has_doomed_address):
         return False  # Its controller is yet to delete it.
     if resource.role is Role.INSTANCE:
-        return scope.is_dead or not (_still_needed(resource, scope) or resource.id in scope.ending_with_control_plane)
+        is_by_design = _still_needed(resource, scope) or resource.id in scope.ending_with_control_plane
+        return scope.name in resource.clusters if scope.is_dead else not is_by_design
     may_serve_the_api = resource.role is Role.LOAD_BALANCER and not (resource.made_for or has_doomed_address)
     return not (resource.id in scope.host_sweeps or (may_serve_the_api and scope.has_staying_instances))
 
 
+def _is_bound(resource: CloudResource, bound: Collection[str]) -> bool:
+    is_named = "*" in bound or resource.id.rpartition("/")[2] in bound
+    return is_named and resource.role is Role.BALANCER_PART and not resource.by_controller
+
+
 def _still_needed(resource: CloudResource, scope: Scope) -> str | None:
-    is_bound = not scope.bound_groups.isdisjoint({resource.id.rpartition("/")[2], "*"})
-    if is_bound and resource.role is Role.BALANCER_PART and not resource.by_controller:
+    no_binding_was_seen = scope.needs_keep_tags and scope.is_unseen
+    if _is_bound(resource, {"*"} if no_binding_was_seen else scope.bound_groups):
         return "no controller made it, and a user's own binding may name it"
     if resource.role is Role.INSTANCE and scope.is_dead:
         return "this target never ends an instance"

@@ -80,6 +80,8 @@ class Ownership:
     """It is foreign because it is a neighbour's or shared, or because the system that made the cluster deletes it."""
     shared: str = ""
     """How another cluster has a share in this disk, which --delete-retained must then spare."""
+    is_lent: bool = False
+    """It is attached to something that is not known as one of the cluster's instances."""
     is_linked: bool = False
     """No mark on it names the cluster, but what it was made for leads there."""
     unproven: str = ""

@@ -1,6 +1,7 @@
 """From what a step still finds to the report's blockers: one for each root, with its cause and remedy."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -62,6 +63,19 @@ def as_blocked(cluster: Cluster, error: TeardownError) -> TeardownError:
         isinstance(error, CutOffError) or not cluster.is_management(error.host)
     ):
         return cluster.lost(error)
+    return error
+
+
+def as_ending(cluster: Cluster, error: TeardownError) -> TeardownError:
+    """For an error that ends a step. A record inside the cluster can meet a webhook that went with the nodes."""
+    record = cluster.stored
+    is_dead_webhook = isinstance(error, AdmissionError) and not error.is_denial
+    if not (record and record.in_workload and record.is_deleting_nodes and is_dead_webhook):
+        return as_blocked(cluster, error)
+    assert isinstance(error, AdmissionError)
+    with suppress(TeardownError), View() as view:
+        cause = webhooks.rejection(Case(record.api, record.obj, view), error)
+        return BlockedError(cause.reason, cause.remedy, record.obj.type.name, record.obj.name, record.obj.namespace)
     return error
 
 

@@ -87,7 +87,7 @@ class Run(ABC):
 
     def _fail(self, report: StepReport, error: TeardownError) -> None:
         if self.steps:
-            error = blockers.as_blocked(self.steps.cluster, error)
+            error = blockers.as_ending(self.steps.cluster, error)
         self.errors[report.name] = error
         report.state = "blocked" if isinstance(error, BlockedError | RefusedError) else "failed"
         if isinstance(error, BlockedError) and not report.blockers and not isinstance(error, ReportedError):

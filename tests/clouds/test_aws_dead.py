@@ -314,6 +314,8 @@ def test_a_living_clusters_other_name_with_no_target_is_doubted_and_refused_once
 
     for report in (*scan().reports, plan(opened("alias"))):
         assert says(report.not_checked, "controller's name for prod")
-    make.rule(nodes, backend)
+    rule = make.rule(nodes, backend)
 
-    assert (scan().reports, delete("alias").exit_code, writes(account)) == ([], 4, [])
+    found, refused = scan(), delete("alias")
+    assert (found.reports, refused.exit_code, writes(account)) == ([], 4, [])
+    assert (rule in refused.message, says(found.not_checked, "admits one of theirs", "alias")) == (True, True)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import os
 import signal
 from pathlib import Path
@@ -13,11 +12,11 @@ from kube_teardown.sandbox.clouds.aws.access import ADMIN
 from kube_teardown.sandbox.eks import EksCluster
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins.nodes import new_node
-from tests.support import operators
-from tests.support.aws import keep_tags
+from tests.support import dead, operators
+from tests.support.aws import attach, keep_tags
 from tests.support.eks import NAME, billing_or_pinning, eks_cluster, furnished, is_write, run, running
 from tests.support.seen import annotate, disk_of, rows, says
-from tests.support.setups import age_leases, paste
+from tests.support.setups import add_bound_volume, age_leases, paste
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
@@ -194,35 +193,33 @@ def test_after_a_crash_self_managed_nodes_are_left_over_and_only_what_eks_left_g
     assert sandbox.aws.ids() & {node, newcomer, eks.security_group} == {node, newcomer}
 
 
-def test_a_webhook_that_dies_with_the_nodes_does_not_leave_the_cluster_running(sandbox, closed_port):
+def test_a_users_target_group_outlasts_a_second_run_that_sees_no_binding(sandbox):
     eks = eks_cluster(sandbox)
     eks.add_node_group()
-    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["*"]}
-    hook = {"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
-    hooks = [hook | {"clientConfig": {"url": closed_port}}]
-    group = eks.item.parts["Nodegroup", "workers"]
+    bound = eks.cloud.network.target_group({"elbv2.k8s.aws/cluster": NAME})
+    with operators.running(eks.cluster, ["TargetGroupBinding"]) as outside:
+        outside.add("TargetGroupBinding", "shop/web", bound, spec={})
+        for _ in range(2):
+            assert run(eks, keep_control_plane=True, delete_external_resources=True).exit_code == 0
+    unseen = eks.cloud.network.target_group({"elbv2.k8s.aws/cluster": NAME})
+    eks.item.described["status"] = "FAILED"
 
-    def is_denied():
-        try:
-            sandbox.workload.patch("ConfigMap", "kube-system/kube-teardown", {"metadata": {"labels": {"a": "b"}}})
-        except Exception as error:
-            return "policy.example.com" in str(error)
+    assert run(eks).exit_code == 0
 
-    def end(its_own=group.at_end):
-        kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-        sandbox.workload.create(new(*kind, "policy", webhooks=hooks))
-        eventually(is_denied)
-        eventually(lambda: first.ctx.writes_until == math.inf)  # A renewal of the Lease was denied.
-        its_own()
+    assert {bound, unseen} <= sandbox.aws.ids()
 
-    group.at_end = end
-    sandbox.aws.faults.denied = {"eks:DeleteCluster"}
-    with running(eks) as first:
-        first.blocker("eks:DeleteCluster")
-    sandbox.aws.faults.denied = set()
 
-    assert "policy.example.com" in run(eks, keep_control_plane=True).message  # That choice could not be stored.
-    assert ((last := run(eks)).exit_code, eks.exists) == (0, False), last.message
+def test_what_a_neighbour_or_a_stranger_uses_is_neither_tagged_nor_counted(sandbox):
+    eks, prod = eks_cluster(sandbox), sandbox.aws.cloud("prod")
+    attach(sandbox.aws, disk := prod.create("disk", "data"), prod.create("instance", "node"))
+    source = {"csi": {"driver": "ebs.csi.aws.com", "volumeHandle": disk}}
+    add_bound_volume(eks.cluster, "shop/restored", source, "Retain", provisioner="")
+    stranger = eks.cloud.network.instance({"Environment": NAME})
+    eks.cloud.network.address({"Environment": NAME}, dead.attached_interface(eks.cloud, stranger))
+    eks.cloud.network.group(eks.cloud.owned)
+
+    assert (run(eks).exit_code, keep_tags(sandbox.aws)) == (0, {})
+    assert run(eks, strict=True).exit_code == 0
 
 
 def test_what_is_kept_under_another_cluster_name_gets_the_keep_tag(sandbox):

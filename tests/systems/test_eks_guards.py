@@ -16,7 +16,7 @@ from tests.service.test_admission import EVENT, admit
 from tests.support.aws import KEEP, attach
 from tests.support.direct import in_the_sandboxs_aws, options_for, run_directly
 from tests.support.eks import NAME, eks_cluster, furnished, is_untouched, run, running
-from tests.support.seen import annotate, writes
+from tests.support.seen import annotate, says, writes
 from tests.support.setups import paste
 from tests.support.waiting import eventually
 
@@ -96,6 +96,9 @@ def test_what_could_not_be_kept_is_refused_while_the_cluster_is_whole(sandbox):
     marks = {"eks:eks-cluster-name": NAME, "service.eks.amazonaws.com/stack": "shop/gone", KEEP: "true"}
     without_service = eks.cloud.network.load_balancer(marks)
     assert without_service in refusal(eks)
+    with in_the_sandboxs_aws(sandbox), patch.dict(os.environ, eks.keys):
+        emptying = plan(lookup.open_cluster(eks.target, options_for(sandbox, keep_control_plane=True)))
+    assert says(emptying.not_checked, "Auto Mode deletes its own")
     eks.item.described["kubernetesNetworkConfig"] = {}
     sandbox.aws.faults.denied = {"ec2:DescribeVolumes"}
     assert "ec2:DescribeVolumes" in refusal(eks, 3)

@@ -24,6 +24,8 @@ EVIDENCE = (
     "balancer"
 )
 HIBERNATED = "a cluster that is hibernated, with no instance and no Auto Scaling group, looks dead too"
+BY_RULE = "the rule"
+"""How the weakest sign begins: a dead cluster leaves the same, if another shared its nodes' security group."""
 PREFIX_LENGTHS = {4: (32, 28), 6: (128, 80)}
 """An interface holds single addresses, and blocks of these sizes."""
 
@@ -49,20 +51,23 @@ def sign_of(aws: Calls, survey: Survey, name: str, region: str) -> str:
 
 
 def refusal(name: str, region: str, sign: str) -> RefusedError:
+    way = "revoke the rule" if sign.startswith(BY_RULE) else "end it or take the cluster's tags off it"
     return RefusedError(
         f"A cluster {name} may be alive in {region}: {sign}. This target is only for a name under which nothing "
-        "lives, in any VPC. If that is a remnant, end it or take the cluster's tags off it, and run again."
+        f"lives, in any VPC. If that is a remnant, {way}, and run again."
     )
 
 
 def doubts(survey: Survey, name: str) -> list[str]:
     """Lines for `not_checked`, about a name that shows no sign of life."""
-    marked = survey.marked.get(name, [])
-    is_only_a_controllers = not any(name in clusters_named(each, but=tags.BALANCER_CONTROLLER) for each in marked)
-    neighbours = {other for each in marked for other in survey.living_in.get(each.vpc, ())}
-    if is_only_a_controllers and neighbours:
+    neighbours = {other for each in survey.marked.get(name, ()) for other in survey.living_in.get(each.vpc, ())}
+    if neighbours and _is_only_a_controllers(survey, name):
         return [f"that {name} is not just the load balancer controller's name for {min(neighbours)}, which runs there"]
     return []
+
+
+def _is_only_a_controllers(survey: Survey, name: str) -> bool:
+    return not any(name in clusters_named(each, but=tags.BALANCER_CONTROLLER) for each in survey.marked.get(name, ()))
 
 
 def in_eks(aws: Calls) -> set[str]:
@@ -114,8 +119,8 @@ class Signs:
         users = {id: node for each in self._found.values() for node in nodes & {*each.attached_to} for id in each.uses}
         for rule in (each for each in kinds.with_role(Role.RULE, self._found) if each.parent in users):
             for group in (self._found[id] for id in rule.uses if id in self._found):
-                if name := group.tags.get(tags.BALANCER_CONTROLLER):
-                    yield name, f"Instance {users[rule.parent]}, a cluster's node, admits its {group}"
+                if (name := group.tags.get(tags.BALANCER_CONTROLLER)) and _is_only_a_controllers(self._survey, name):
+                    yield name, f"{BY_RULE} {rule.id} in {rule.parent}, which a cluster's node uses, admits its {group}"
 
     @cached_property
     def _fronts(self) -> dict[str, set[str]]:

@@ -57,6 +57,7 @@ def prove(resource: AwsResource, scope: AwsScope) -> Ownership:
         foreign=anothers or _why_managed(resource, is_left_by_eks) or "",
         is_anothers=bool(anothers) or tags.is_a_cluster_systems(resource.tags),
         shared=why_shared(resource, scope.name, scope.instances) or "",
+        is_lent=bool(resource.lent_to or set(resource.attached_to) - scope.instances),
         is_linked=is_linked or is_left_by_eks,
         unproven="" if is_left_by_eks else _why_unproven(resource, scope) or _why_tags_alone(resource, scope),
         ambiguous=in_no_vpc if resource.vpc is None and scope.name_is_reused and not is_linked else "",

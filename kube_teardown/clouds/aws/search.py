@@ -51,7 +51,8 @@ class _Search:
         self._survey = Survey(client)
         self._living = life.in_eks(client)
         names = self._survey.marked.keys() - self._living - {""}
-        self._living |= life.Signs(client, self._survey).of(names).keys()
+        self._signs = life.Signs(client, self._survey).of(names)
+        self._living |= self._signs.keys()
         self._dead = names - self._living
         self._reported: Inventory = {}
         self._too_young: set[str] = set()
@@ -117,7 +118,9 @@ class _Search:
     def _not_checked(self) -> Iterator[str]:
         marked = self._survey.marked
         spread = [name for name in marked.keys() - self._dead if len({each.vpc for each in marked[name]} - {None}) > 1]
+        by_rule = [name for name, sign in self._signs.items() if sign.startswith(life.BY_RULE)]
         for names, what in (
+            (by_rule, "names that count as alive only because a node's security group admits one of theirs"),
             (spread, "living names that are tagged in several VPCs, of which one may be a dead namesake's"),
             (self._too_young, "dead names whose resources are younger than --min-age"),
         ):

@@ -22,6 +22,7 @@ from kube_teardown.targets.control_plane import ControlPlane, WayIn
 from kube_teardown.targets.notes import Notes
 
 CLOCK_SKEW = timedelta(seconds=30)
+AUTO_MODE = "that kept load balancers outlast the cluster: Auto Mode deletes its own with it, whoever deletes that"
 
 
 class ControlPlanes(ControlPlane):
@@ -55,7 +56,15 @@ class ControlPlanes(ControlPlane):
             in_the_vpc.refuse_if_name_is_shared(eks, described, nodes)
         is_ours_to_delete = not cluster.keeps_control_plane and described["status"] != "DELETING"
         unchecked = [*guards.refuse_if_in_a_stack(eks), *remains.used_by(described)] if is_ours_to_delete else []
+        if cluster.keeps_control_plane and self._keeps_what_auto_mode_takes(described):
+            unchecked.append(AUTO_MODE)
         return {notes.HOSTED_MARK: [eks.mark], notes.NOT_CHECKED: unchecked}
+
+    def _keeps_what_auto_mode_takes(self, described: Json) -> bool:
+        if not (in_the_vpc.takes_load_balancers(described) and self.cluster.uses_workload):
+            return False
+        is_tagged = any(each.kind == "LoadBalancer" for each in in_the_vpc.vetoes(self._eks, described))
+        return is_tagged or self.cluster.keeps("load-balancers") or any(isinstance(f.obj, Exposed) for f in self.kept())
 
     def guard_cloud(self, view: View) -> None:
         if described := self._checked():
@@ -85,7 +94,7 @@ class ControlPlanes(ControlPlane):
         if self.cluster.uses_workload and in_the_vpc.takes_load_balancers(self._eks.describe() or {}):
             for finding in (each for each in self.kept() if isinstance(each.obj, Exposed)):
                 finding.veto = f"it is kept ({finding.reason}), but Auto Mode deletes load balancers with the cluster"
-                finding.remedy = "Move what it serves elsewhere, and stop keeping it; or give --keep-control-plane."
+                finding.remedy = "Move what it serves elsewhere, and stop keeping it."
                 yield finding
 
     def ending_instances(self, view: View) -> Iterator[str]:

@@ -6,11 +6,12 @@ from kube_teardown.errors import RefusedError
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.spec import CloudSpec, ClusterSpec, ControlPlaneSpec
-from kube_teardown.targets import context, notes
+from kube_teardown.targets import context, notes, signs
 from kube_teardown.targets.stored_record import merged
 from kube_teardown.targets.target import Target
 
 EKS = ControlPlaneSpec(type="eks")
+USERS_WORDS = (signs.PROTECT, signs.KEEP, notes.KEPT_STEPS.key, notes.KEPT_CONTROL_PLANE.key)
 
 
 class EksRecord(context.ContextRecord):
@@ -47,8 +48,13 @@ class EksRecord(context.ContextRecord):
         self.gone = True
 
     def refresh(self) -> None:
-        if not self._is_in_memory:
-            super().refresh()
+        """A record that cannot be written can still be read, and a user's word on it holds."""
+        with self._lock:
+            if not self._is_in_memory:
+                super().refresh()
+            elif not self.gone and (current := self.api.reread(self.obj)):
+                words = {key: text for key, text in current.annotations.items() if signs.meant_by(key) in USERS_WORDS}
+                self.obj = merged(self.obj, {"metadata": {"annotations": words, "labels": dict(current.labels)}})
 
     def _edit(self, change: Callable[[], Body]) -> None:
         """A webhook that ran on the nodes may deny every write once they have gone, and can never come back.
