@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST_ARGS ?=
 
-.PHONY: help install browser demo lint style types serverless-tests check test conformance soak bench
+.PHONY: help install browser demo lint style types serverless-tests check all-tests test conformance soak bench
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -41,8 +41,11 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium >/dev/null; \
 	else $(BIN)/playwright install --no-shell chromium; fi
 
-test: lint browser ## Lint, and run the tests on real control planes
-	$(BIN)/pytest -n 3 --dist worksteal -m 'not conformance' $(PYTEST_ARGS)
+all-tests: browser
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not conformance' $(PYTEST_ARGS)
+
+test: style ## Lint, and run the tests on real control planes
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 all-tests types
 
 conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, and on the real controllers in CONTROLLERS=FOLDER
 	$(BIN)/pytest -n 2 --dist worksteal -rs -m conformance --controllers='$(CONTROLLERS)' tests/conformance $(PYTEST_ARGS)
