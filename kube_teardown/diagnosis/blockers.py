@@ -69,13 +69,12 @@ def as_blocked(cluster: Cluster, error: TeardownError) -> TeardownError:
 def as_ending(cluster: Cluster, error: TeardownError) -> TeardownError:
     """For an error that ends a step. A record inside the cluster can meet a webhook that went with the nodes."""
     record = cluster.stored
-    is_dead_webhook = isinstance(error, AdmissionError) and not error.is_denial
-    if not (record and record.in_workload and record.is_deleting_nodes and is_dead_webhook):
+    if not isinstance(error, AdmissionError) or error.is_denial:
         return as_blocked(cluster, error)
-    assert isinstance(error, AdmissionError)
-    with suppress(TeardownError), View() as view:
-        cause = webhooks.rejection(Case(record.api, record.obj, view), error)
-        return BlockedError(cause.reason, cause.remedy, record.obj.type.name, record.obj.name, record.obj.namespace)
+    if record and record.in_workload and record.is_deleting_nodes:
+        with suppress(TeardownError), View() as view:
+            cause = webhooks.rejection(Case(record.api, record.obj, view), error)
+            return BlockedError(cause.reason, cause.remedy, record.obj.type.name, record.obj.name, record.obj.namespace)
     return error
 
 

@@ -126,8 +126,9 @@ class Cloud(Step):
             if doomed and doomed.leaves_remains:  # What it should take along is judged once it has gone.
                 theirs = {*ending, *doomed.own_resources()}
                 found = [each for each in found if each.name not in theirs or each.veto or each.action != "keep"]
-            for finding in (each for each in found if each.action == "keep" and self.cluster.needs_keep_tags):
-                finding.stage = MAKE_SAFE if finding.act else finding.stage
+            if self.cluster.needs_keep_tags:
+                for tagging in (each for each in found if each.action == "keep" and each.act):
+                    tagging.stage = MAKE_SAFE
             # No DNS record can stop a teardown, and zones are slow to list.
             return found if self._is_looking_ahead else [*found, *self._dns_records.find(found)]
         except BlockedError:

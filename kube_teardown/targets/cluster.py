@@ -86,7 +86,9 @@ class Cluster:
         return self.stored.subject.uid if self.stored else None
 
     def answers_to(self, cloud: CloudSpec) -> bool:
-        """Whether the cloud that the options name is its own."""
+        """Whether the cloud that the options name is its own. Where the target names it, they only add to that."""
+        if self.target.region and self.spec.cloud:
+            return self.spec.cloud.may_be(cloud)
         return cloud == self.spec.cloud
 
     @property

@@ -2,7 +2,7 @@
 
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
-from kube_teardown.spec import CloudSpec, ClusterSpec
+from kube_teardown.spec import ClusterSpec
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.record import Record
 from kube_teardown.targets.target import Target
@@ -22,6 +22,3 @@ class DeadCluster(Cluster):
     @property
     def why_no_workload(self) -> str:
         return "because the cluster is gone"
-
-    def answers_to(self, cloud: CloudSpec) -> bool:
-        return bool(self.spec.cloud and self.spec.cloud.may_be(cloud))

@@ -79,3 +79,12 @@ def clean():
         pytest.fail(f"still there: {[(str(f), f.reason) for f in findings if f.outstanding]}")
 
     return clean
+
+
+@pytest.fixture
+def chain(account, monkeypatch):
+    """A working key in boto3's usual chain."""
+    key, secret = account.keys.issue()
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
+    return key

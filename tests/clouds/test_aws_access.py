@@ -29,15 +29,6 @@ class SkippingClock(Clock):
         self.time += seconds
 
 
-@pytest.fixture
-def chain(account, monkeypatch):
-    """A working key in boto3's usual chain."""
-    key, secret = account.keys.issue()
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
-    return key
-
-
 def test_a_denied_list_is_a_blocker_and_never_an_empty_inventory(account, ours, connect):
     ours.network.load_balancer(ours.owned)
     cloud = connect()

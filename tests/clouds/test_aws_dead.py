@@ -32,11 +32,8 @@ REGION = "eu-central-1"
 
 
 @pytest.fixture(autouse=True)
-def user(account, monkeypatch):
+def user(account, chain):
     """A user whose credentials have the published policy."""
-    key, secret = account.keys.issue()
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
     policy = json.loads((Path(__file__).parents[2] / "deploy" / "aws-policy.json").read_text())
     account.faults.allowed = {action for statement in policy["Statement"] for action in statement["Action"]}
 

@@ -33,16 +33,7 @@ HERE, THERE, CLOSED = "eu-central-1", "us-east-1", "eu-west-1"
 
 
 @pytest.fixture
-def key(account, monkeypatch):
-    """Puts a key of the account into the environment."""
-    key, secret = account.keys.issue()
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
-    return key
-
-
-@pytest.fixture
-def disk(account, ours, key):
+def disk(account, ours, chain):
     """That of a dead cluster in another region. `ci-1` is dead too, and one region is closed to the key."""
     ours.leave_leftovers()
     ours.network.snapshot(ours.owned, ours.create("disk", "data"))
@@ -62,7 +53,7 @@ def scan(*arguments):
     return CliRunner().invoke(teardown, ["scan", "aws", *arguments], catch_exceptions=False)
 
 
-def test_it_shows_the_regions_that_it_can_read_and_needs_exactly_its_policy(account, key, disk, pytestconfig):
+def test_it_shows_the_regions_that_it_can_read_and_needs_exactly_its_policy(account, chain, disk, pytestconfig):
     policy = json.loads((pytestconfig.rootpath / "deploy" / "scan-policy.json").read_text())
     account.faults.allowed = {action for statement in policy["Statement"] for action in statement["Action"]}
 
@@ -79,7 +70,7 @@ def test_it_shows_the_regions_that_it_can_read_and_needs_exactly_its_policy(acco
     for words in (f"error: {CLOSED} could not be read: AWS denied ec2:", "in 2 of 3 regions", "$46.27", "hibernated"):
         assert words in result.stderr
     assert {HERE, THERE, CLOSED} < set(clouds.scanner("aws", [], RunContext()).regions())
-    assert {call.action for call in account.calls if call.access_key_id == key} == account.faults.allowed
+    assert {call.action for call in account.calls if call.access_key_id == chain} == account.faults.allowed
 
     young = scan("--region", THERE)
     assert (young.exit_code, young.stdout.splitlines()[-1]) == (0, "No dead cluster was found in 1 region.")
@@ -169,7 +160,7 @@ def test_tags_stay_text_and_what_two_clusters_share_counts_once(capsys, output):
         assert f"aws/{HERE}/{escaped}  account 1, age 40 days" in shown
 
 
-def test_a_living_clusters_backups_in_another_region_are_no_dead_cluster(account, key):
+def test_a_living_clusters_backups_in_another_region_are_no_dead_cluster(account, chain):
     (prod := account.cloud("prod")).create("instance", "node")
     there = Network(partial(account.client, region=THERE), THERE)
     there.snapshot(prod.owned, there.disk({}))
@@ -185,7 +176,7 @@ def test_a_living_clusters_backups_in_another_region_are_no_dead_cluster(account
     [(">&-", 2, "is closed"), (">/dev/full", 1, "No space left"), ("", 0, "\\u6771")],
     ids=["closed", "full", "latin-1"],
 )
-def test_an_output_that_cannot_take_the_result_gives_no_traceback(ours, key, tail, exit_code, words):
+def test_an_output_that_cannot_take_the_result_gives_no_traceback(ours, chain, tail, exit_code, words):
     if "full" in tail and not Path("/dev/full").exists():
         pytest.skip("there is no /dev/full")
     ours.network.disk({"kubernetes.io/cluster/\u6771\u4eac": "owned"})

@@ -116,8 +116,8 @@ class Signs:
     def _admitted_by_nodes(self) -> Iterator[tuple[str, str]]:
         """A living cluster's load balancer controller may go by another name, and have no target just now."""
         nodes = {each.id for each in kinds.with_role(Role.INSTANCE, self._found) if tags.clusters_served(each.tags)}
-        users = {id: node for each in self._found.values() for node in nodes & {*each.attached_to} for id in each.uses}
-        for rule in (each for each in kinds.with_role(Role.RULE, self._found) if each.parent in users):
+        groups = {id for each in self._found.values() if not nodes.isdisjoint(each.attached_to) for id in each.uses}
+        for rule in (each for each in kinds.with_role(Role.RULE, self._found) if each.parent in groups):
             for group in (self._found[id] for id in rule.uses if id in self._found):
                 if (name := group.tags.get(tags.BALANCER_CONTROLLER)) and _is_only_a_controllers(self._survey, name):
                     yield name, f"{BY_RULE} {rule.id} in {rule.parent}, which a cluster's node uses, admits its {group}"

@@ -57,7 +57,7 @@ def prove(resource: AwsResource, scope: AwsScope) -> Ownership:
         foreign=anothers or _why_managed(resource, is_left_by_eks) or "",
         is_anothers=bool(anothers) or tags.is_a_cluster_systems(resource.tags),
         shared=why_shared(resource, scope.name, scope.instances) or "",
-        is_lent=bool(resource.lent_to or set(resource.attached_to) - scope.instances),
+        is_lent=bool(_borrower(resource, scope.instances)),
         is_linked=is_linked or is_left_by_eks,
         unproven="" if is_left_by_eks else _why_unproven(resource, scope) or _why_tags_alone(resource, scope),
         ambiguous=in_no_vpc if resource.vpc is None and scope.name_is_reused and not is_linked else "",
@@ -93,9 +93,13 @@ def why_shared(disk: AwsResource, name: str, its_instances: frozenset[str]) -> s
         return f"{disk} is tagged for the cluster {min(others)}"
     if disk.tags.get(tags.CLUSTER + name) == "shared":
         return f"{disk} is tagged as shared"
-    if holder := min(set(disk.attached_to) - its_instances, default=disk.lent_to):
+    if holder := _borrower(disk, its_instances):
         return f"{disk} is attached to {holder}, which is not known as one of the cluster's instances"
     return None
+
+
+def _borrower(resource: AwsResource, its_instances: frozenset[str]) -> str:
+    return min(set(resource.attached_to) - its_instances, default=resource.lent_to)
 
 
 def nameless_disks(found: Inventory) -> set[str]:

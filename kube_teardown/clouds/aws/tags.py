@@ -19,6 +19,7 @@ AUTO_MODE_CONTROLLER = ("service.eks.amazonaws.com/", "ingress.eks.amazonaws.com
 """How the other tags of EKS Auto Mode's load balancer controller begin."""
 EKS = "aws:eks:cluster-name"
 OF_EKS_NODES = (EKS, "eks:cluster-name", AUTO_MODE)
+EKSCTL = ("alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name")
 KARPENTER = "karpenter.sh/nodepool"
 NODE_ROLE = "kubernetes.io/role/node"
 GARDENERS = "1"
@@ -31,7 +32,7 @@ NAME_IN_KEY = (CLUSTER, KUBERMATIC, f"{CLUSTER_API}cluster/")
 NAME_IN_VALUE = (
     *(BALANCER_CONTROLLER, CNI, EKS, "eks:cluster-name", AUTO_MODE, "KubernetesCluster"),
     *("ebs.csi.aws.com/cluster-name", "ingress.k8s.aws/cluster", "karpenter.k8s.aws/cluster"),
-    *("alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"),
+    *EKSCTL,
 )
 DISCOVERY = "karpenter.sh/discovery"
 AUTOSCALER = "k8s.io/cluster-autoscaler/"

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kube_teardown.clouds.aws.kind import aws_command
+from kube_teardown.clouds.aws.tags import CLUSTER_API, EKSCTL
 from kube_teardown.clouds.errors import DeniedError
 from kube_teardown.errors import BlockedError
 from kube_teardown.systems.eks.api import Eks
 
-CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
 TERRAFORM = re.compile(r"terraform-aws-modules=.*|terraform=true|.*(managed|created).?by=.*(terraform|tofu).*", re.I)
 """Terraform itself leaves no tag. Some versions of its module do, and many teams write one."""
 IN_A_STACK = ("AWS::EKS::Cluster", "Custom::AWSCDK-EKS-Cluster")
@@ -27,14 +27,14 @@ class Owner(NamedTuple):
 
 def by_tags(eks: Eks, tags: Mapping[str, str]) -> Owner | None:
     region = eks.settings.region
-    if any(key.startswith(CLUSTER_API) and value == "owned" for key, value in tags.items()):
+    if any(key.startswith(f"{CLUSTER_API}cluster/") and value == "owned" for key, value in tags.items()):
         return Owner("Cluster API", "`teardown delete cluster-api/NAMESPACE/NAME`, in its management cluster")
     if kind := tags.get("crossplane-kind"):
         words = ["kubectl", "delete", "--", kind, tags.get("crossplane-name", "NAME")]
         return Owner("Crossplane", f"`{shlex.join(words)}` or the claim above that, where Crossplane runs")
     if "services.k8s.aws/controller-version" in tags:
         return Owner("an ACK controller", "`kubectl delete` of its object in eks.services.k8s.aws, where ACK runs")
-    if "alpha.eksctl.io/cluster-name" in tags or "eksctl.cluster.k8s.io/v1alpha1/cluster-name" in tags:
+    if any(key in tags for key in EKSCTL):
         words = ["eksctl", "delete", "cluster", "--name", eks.name, "--region", region, "--wait"]
         return Owner("eksctl", f"`{shlex.join(words)}`")
     if stack := tags.get("aws:cloudformation:stack-name") or tags.get("aws:cloudformation:stack-id"):

@@ -27,9 +27,6 @@ from kube_teardown.targets.target_type import TargetType
 class _InEks(Cluster):
     needs_keep_tags = True
 
-    def answers_to(self, cloud: CloudSpec) -> bool:
-        return bool(self.spec.cloud and self.spec.cloud.may_be(cloud))
-
 
 class Living(_InEks, RecordedCluster):
     """A cluster whose API server holds the record."""
