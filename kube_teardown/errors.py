@@ -1,8 +1,17 @@
 """The ways in which a command ends badly. Each has its exit code, and a message meant for the user."""
 
+from typing import Self
+
 
 class TeardownError(Exception):
     exit_code = 1
+    cause = "error"
+    """The report's `cause`: a fixed word that scripts can branch on."""
+
+    def because(self, cause: str) -> Self:
+        """Gives it a more exact cause than its class has."""
+        self.cause = cause
+        return self
 
 
 class TransientError(TeardownError):
@@ -12,19 +21,25 @@ class TransientError(TeardownError):
 class StoppedError(TeardownError):
     """The run was cancelled, or lost its right to write."""
 
+    cause = "cancelled"
+
 
 class BadInputError(TeardownError):
     exit_code = 2
+    cause = "bad-input"
 
 
 class NoSuchTargetError(BadInputError):
     """What `--ignore-not-found` forgives. Not for an API that is not served: that is most likely the wrong cluster."""
+
+    cause = "not-found"
 
 
 class BlockedError(TeardownError):
     """Something stands in the way. The arguments are those of the report's blocker."""
 
     exit_code = 3
+    cause = "blocked"
 
     def __init__(self, reason: str, remedy: str = "", kind: str = "", name: str = "", namespace: str = ""):
         super().__init__(reason)
@@ -54,3 +69,4 @@ class RefusedError(TeardownError):
     """A guard or a gate said no. Never retried."""
 
     exit_code = 4
+    cause = "refused"

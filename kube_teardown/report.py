@@ -105,6 +105,8 @@ class Report(BaseModel):
     steps: list[StepReport] = []
     message: str = ""
     """Why the outcome is not `deleted` or `planned`, or what --strict objects to."""
+    cause: str = ""
+    """The same as a fixed word, for scripts."""
     not_checked: list[str] = []
     exit_code: int = 0
     left_over: int = 0
@@ -141,5 +143,5 @@ class Report(BaseModel):
     def end_with(self, error: TeardownError) -> Self:
         outcomes: dict[int, Outcome] = {3: "blocked", 4: "refused"}
         self.outcome = outcomes.get(error.exit_code, "failed")
-        self.message, self.exit_code = str(error), error.exit_code
+        self.message, self.exit_code, self.cause = str(error), error.exit_code, error.cause
         return self

@@ -74,6 +74,7 @@ class RunContext:
         self._mentioned: dict[str, float] = {}
         self._stopped = threading.Event()
         self._stopped_at, self._reason, self._awaited = math.inf, "", ""
+        self._cause = StoppedError.cause
         self._on_stop: dict[object, Callable[[], None]] = {}
 
     def now(self) -> float:
@@ -91,10 +92,10 @@ class RunContext:
         """Counts the time-out from now: for the next of several targets, or after a prompt."""
         self.deadline = self.now() + self._timeout
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str, cause: str = StoppedError.cause) -> None:
         """Makes every wait and call of the run raise StoppedError. Safe in a signal handler."""
         if not self._reason:
-            self._reason, self._stopped_at = reason, self.now()
+            self._reason, self._cause, self._stopped_at = reason, cause, self.now()
             self._stopped.set()
             for interrupt in self._on_stop.copy().values():
                 interrupt()
@@ -121,7 +122,8 @@ class RunContext:
     @property
     def why_stopped(self) -> StoppedError:
         """The reason for the stop, with the party that any part of the run was waiting for."""
-        return StoppedError(f"{self._reason} (it was waiting for {self._awaited})" if self._awaited else self._reason)
+        awaited = f" (it was waiting for {self._awaited})" if self._awaited else ""
+        return StoppedError(self._reason + awaited).because(self._cause)
 
     def sleep(self, seconds: float) -> None:
         self.clock.wait(self._stopped, seconds)

@@ -7,7 +7,7 @@ import threading
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import delete, demo, inspect, machine, records, scan, service
+from kube_teardown.cli import delete, demo, machine, plan, records, scan, service, status
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
@@ -32,9 +32,9 @@ def teardown(kubeconfig: str | None, context: str | None) -> None:
 
 
 for command in (
-    inspect.plan,
+    plan.plan,
     delete.delete,
-    inspect.status,
+    status.status,
     scan.scan,
     records.install,
     records.register,

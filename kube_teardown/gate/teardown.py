@@ -104,4 +104,5 @@ def new_report(target: str) -> Report:
 
 
 def nothing_to_do(target: str, error: NoSuchTargetError) -> Report:
-    return Report(target=target, outcome="deleted", message=str(error), not_checked=["anything: there is no record"])
+    unchecked = ["anything: there is no record"]
+    return Report(target=target, outcome="deleted", message=str(error), cause=error.cause, not_checked=unchecked)
