@@ -21,7 +21,7 @@ def status(target: str | None, output: str, **given: Any) -> None:
 
     from kube_teardown.cli.printer import Printer
     from kube_teardown.cli.signals import command_context
-    from kube_teardown.gate import plan as looks
+    from kube_teardown.gate import status as looks
     from kube_teardown.targets import lookup
     from kube_teardown.targets.recorded_cluster import RecordedCluster
 

@@ -1,4 +1,4 @@
-"""`plan` and `status`: each step's own `find`, once, with no write of any kind."""
+"""A plan: each step's own `find`, once, with no write of any kind."""
 
 from contextlib import suppress
 
@@ -39,18 +39,6 @@ def plan(cluster: Cluster, look: bool = True) -> Report:
         cluster.close()
     report.outcome, report.not_checked = "planned", steps.not_checked()
     left_over.add_up(steps, report)
-    return report
-
-
-def status(cluster: Cluster) -> Report:
-    """Where a teardown stands. Its exit code is 0 whatever it finds, unless it could not look."""
-    report = plan(cluster)
-    if report.outcome in ("blocked", "refused"):
-        report.exit_code = 0
-    elif report.outcome == "planned" and cluster.record.is_being_deleted:
-        report.steps[0].state = "done"
-        first = next((blocker for step in report.steps for blocker in step.blockers), None)
-        report.outcome, report.message = ("blocked", first.sentence) if first else ("in-progress", "")
     return report
 
 
@@ -98,10 +86,3 @@ def _has_turn(step: Step) -> bool:
     except RefusedError:
         return False
     return step.record.is_being_deleted
-
-
-def summary(cluster: Cluster) -> Report:
-    """The status for a list of all records. A cluster that nobody has asked to delete is not contacted."""
-    if cluster.record.is_being_deleted:
-        return status(cluster)
-    return new_report(str(cluster.target)).model_copy(update={"outcome": "planned"})

@@ -15,7 +15,8 @@ from kube_teardown.clouds.aws.search import search
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.clouds.scan import DeadClusterReport
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError
-from kube_teardown.gate.plan import plan, status
+from kube_teardown.gate.plan import plan
+from kube_teardown.gate.status import status
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.clouds.aws.access import ADMIN

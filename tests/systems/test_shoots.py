@@ -5,7 +5,8 @@ from functools import partial
 import pytest
 import yaml
 
-from kube_teardown.gate.plan import plan, status
+from kube_teardown.gate.plan import plan
+from kube_teardown.gate.status import status
 from kube_teardown.kube.errors import AbsentError, ApiError
 from kube_teardown.sandbox.garden import CONFIRMATION, CONFIRMED_BY, NAMESPACE, PROJECT, Garden
 from kube_teardown.sandbox.objects import dig, is_deleting, new, uid_of
