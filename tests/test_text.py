@@ -30,13 +30,16 @@ def test_text_cannot_leave_its_code_block(value):
     assert token.content == text.plain(value) + "\n"
 
 
-@pytest.mark.parametrize(("written", "seconds"), [("45s", 45), ("10m", 600), ("1h30m", 5400), ("4m12s", 252)])
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [("45s", 45), ("10m", 600), ("1h30m", 5400), ("4m12s", 252), ("7d", 604800), ("1d12h", 129600)],
+)
 def test_durations_are_read_and_shown_alike(written, seconds):
     assert (durations.parse(written), durations.show(seconds)) == (seconds, written)
 
 
 @pytest.mark.parametrize(
-    "written", ["", "30", "1d", "-5s", "1.5h", "30m1h", "0s", "5s\n", "9" * 5000 + "s"], ids=range(9)
+    "written", ["", "30", "1h1d", "-5s", "1.5h", "30m1h", "0s", "5s\n", "9" * 5000 + "s"], ids=range(9)
 )
 def test_anything_else_is_no_duration(written):
     with pytest.raises(ValueError, match=r"duration"):

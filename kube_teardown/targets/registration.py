@@ -69,6 +69,11 @@ def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:
     try:
         api.apply(MANAGED_CLUSTERS, body, dry_run=True)
     except ApiError as error:
+        if error.status == 422 and "spec.ttl" in str(error):  # The manifest's own check has passed it.
+            raise BadInputError(
+                f"ManagedCluster {manifest.metadata.name}: the installed CRD is an older release's, and takes no ttl "
+                f"like {manifest.spec.ttl}; run `teardown install`, or write the ttl in hours"
+            ) from None
         if error.status in (400, 422):
             raise BadInputError(str(error)) from None
         raise

@@ -69,5 +69,5 @@ def test_the_crd_has_the_models_fields_and_values():
     model = ClusterSpec.model_json_schema()
     assert shape(spec, {}) == shape(model, model["$defs"])
     assert "gardener" in spec["properties"]["machines"]["properties"]["type"]["enum"]
-    for ttl, is_valid in (("1h30m", True), ("90s", True), ("1d", False), ("30m1h", False)):
+    for ttl, is_valid in (("1h30m", True), ("90s", True), ("1d12h", True), ("1w", False), ("30m1h", False)):
         assert bool(re.search(spec["properties"]["ttl"]["pattern"], ttl)) == is_valid

@@ -53,7 +53,7 @@ def test_a_missing_target_can_be_forgiven(sandbox, teardown):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--timeout", "soon"], "90s, 10m or 1h30m"),
+        (["--timeout", "soon"], "90s, 10m, 1h30m or 7d"),
         (["--step", "everything"], "--step"),
         (["--context", ""], "empty"),
         (["--aws-region", "eu-central-1"], "--aws-cluster-name is missing"),
