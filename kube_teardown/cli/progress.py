@@ -9,7 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from kube_teardown import text
-from kube_teardown.cli.printer import Printer, blocker_lines, step_line
+from kube_teardown.cli.printer import Printer
+from kube_teardown.cli.report_lines import blocker_lines, step_line
 from kube_teardown.flows.runtime.observer import Observer
 from kube_teardown.gate.run import Run
 
@@ -62,7 +63,7 @@ class Progress(Observer):
             yield step_line(step, state, step.seconds if began is None else run.ctx.now() - began, finished=True)
             for row in (
                 *(Text(f"    note: {text.line(n)}") for n in step.notes),
-                *blocker_lines(step.blockers, 3),
+                *blocker_lines(step.blockers[:3]),
             ):
                 row.no_wrap, row.overflow = False, "fold"
                 yield row

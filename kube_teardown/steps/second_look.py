@@ -6,6 +6,7 @@ from kube_teardown.gate import left_over
 from kube_teardown.gate.rows import listed
 from kube_teardown.gate.step import Steps
 from kube_teardown.gate.wait_loop import WaitLoop
+from kube_teardown.kube.core import CLAIMS
 from kube_teardown.kube.view import View
 from kube_teardown.steps.external_resources import ExternalResources
 from kube_teardown.steps.in_cluster import InClusterStep
@@ -50,7 +51,8 @@ def name_what_is_left(step: InClusterStep) -> None:
     left = [finding for finding in found if finding.action != "keep" and finding.kind != "Pod"]
     # If `cloud` is still to come, it deletes or counts the load balancers and disks itself.
     is_ours = isinstance(step, ExternalResources) or not (step.cluster.spec.cloud and record.is_pending("cloud"))
-    left_over.note_unreached(step, [finding for finding in left if is_ours and finding.resource().external_id])
+    billing = [finding for finding in left if finding.resource().external_id and finding.kind != CLAIMS.name]
+    left_over.note_unreached(step, billing if is_ours else [])  # A claim's disk counts with its volume.
     if left:
         named = listed([*map(_named, left)])
         record.note({notes.NOT_CHECKED: [f"{step.name} did not run for these, which are left: {named}"]})

@@ -62,7 +62,11 @@ class Volumes(InClusterStep):
         serving = [service for service in contents.services if (service.namespace, service.name) in hooks]
         needed = {pod.uid for pod, _ in users if cleans_up(pod) or any(map(pod.is_behind, serving))}
         stages = volume_order.stages(kept, [claim for pod, used in users if pod.uid in needed for claim in used])
-        yield from (findings.delete(workload, claim, stage=stages[claim.uid]) for claim in contents.claims)
+        disks = {claim.uid: volume.disk for volume in contents.volumes if (claim := contents.claim_of(volume))}
+        for claim in contents.claims:
+            finding = findings.delete(workload, claim, stage=stages[claim.uid])
+            finding.external_id = disks.get(claim.uid, "")
+            yield finding
         for pod, used in users:
             yield self._pod(pod, used, min(stages[claim.uid] for claim in used), pod.uid in needed)
         self._only_retained = kept.only_retained

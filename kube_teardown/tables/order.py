@@ -16,6 +16,8 @@ class StepEntry:
     """Whether the workload cluster's API server must live until the step is done."""
     can_be_kept: bool = False
     """Whether the user may keep all that it would delete, with the option `--keep-NAME`."""
+    is_rare: bool = False
+    """Whether most clusters have nothing for it. The terminal then leaves it out."""
 
 
 _IN = "kube_teardown.steps."
@@ -24,9 +26,13 @@ STEPS = [
     StepEntry(20, "fence", _IN + "fence:Fence", has_finalizer=False),
     StepEntry(30, "load-balancers", _IN + "load_balancers:LoadBalancers", needs_workload=True, can_be_kept=True),
     StepEntry(30, "volumes", _IN + "volumes:Volumes", needs_workload=True, can_be_kept=True),
-    StepEntry(30, "image-registry", _IN + "image_registry:ImageRegistry", needs_workload=True),
-    StepEntry(30, "external-resources", _IN + "external_resources:ExternalResources", needs_workload=True),
-    StepEntry(40, "credentials-requests", _IN + "credentials_requests:CredentialsRequests", needs_workload=True),
+    StepEntry(30, "image-registry", _IN + "image_registry:ImageRegistry", needs_workload=True, is_rare=True),
+    StepEntry(
+        30, "external-resources", _IN + "external_resources:ExternalResources", needs_workload=True, is_rare=True
+    ),
+    StepEntry(
+        40, "credentials-requests", _IN + "credentials_requests:CredentialsRequests", needs_workload=True, is_rare=True
+    ),
     StepEntry(50, "nodes", _IN + "nodes:Nodes", needs_workload=True),
     StepEntry(60, "cloud", _IN + "cloud:Cloud"),
     StepEntry(70, "control-plane", _IN + "control_plane:ControlPlaneStep"),
@@ -72,3 +78,7 @@ def needing_workload() -> list[str]:
 
 def keepable() -> list[str]:
     return [entry.name for entry in entries() if entry.can_be_kept]
+
+
+def rarely_needed() -> list[str]:
+    return [entry.name for entry in entries() if entry.is_rare]

@@ -1,6 +1,6 @@
 """What a plan and a report say about the cost of what is kept."""
 
-from kube_teardown.cli.printer import lines
+from kube_teardown.cli.report_lines import lines
 from kube_teardown.flows.runtime import markdown
 from tests.support.direct import in_the_sandboxs_aws, run_directly
 from tests.support.seen import annotate, disk_of
