@@ -70,3 +70,9 @@ class RefusedError(TeardownError):
 
     exit_code = 4
     cause = "refused"
+
+
+class StalePlanError(RefusedError):
+    """The cluster is not as it was when the saved plan was made."""
+
+    cause = "stale-plan"

@@ -51,6 +51,8 @@ class Finding:
     external_id: str = ""
     left_over: bool = False
     """It stays and may bill, and the user did not keep it by a sign or an option."""
+    comes_and_goes: bool = False
+    """It holds no data and serves nothing of its own, like a machine, so a saved plan need not have it."""
     cost: Callable[[], Cost | None] | None = None
     """Asked only for the final report, and only if it is kept, so that no step waits for a price."""
 

@@ -14,6 +14,7 @@ CloudName = Annotated[str, OneOf(lambda: [AUTO, *CLOUDS])]
 CLOUD_FLAGS = "--aws-*"
 """How messages name the options that say where in a cloud the cluster is."""
 NO_CLOUD = f"neither --cloud nor an {CLOUD_FLAGS} option was given"
+PLAN_LENGTH = 25 * 1024
 
 
 class Options(BaseModel):
@@ -57,6 +58,9 @@ class Options(BaseModel):
     kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
     context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
     uid: str | None = Field(None, description="Refuse unless the record has this UID.")
+    plan: str | None = Field(
+        None, min_length=1, max_length=PLAN_LENGTH, description="Set by `delete --plan`. Leave it empty."
+    )
 
     @model_validator(mode="after")
     def _expects_only_with_cloud(self) -> Self:

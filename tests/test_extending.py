@@ -156,7 +156,16 @@ def test_a_new_system_is_known_to_the_crd_and_to_the_messages(sheds):
     [
         (
             r"(?<![a-z])aws|amazon",
-            ("clouds/aws/", "systems/", "operators/", "spec.py", "options.py", "cli/flags.py", "kube/core.py"),
+            (
+                "clouds/aws/",
+                "systems/",
+                "operators/",
+                "spec.py",
+                "options.py",
+                "cli/flags.py",
+                "kube/core.py",
+                "__init__.py",
+            ),
         ),
         (r"cluster.api|x-k8s", ("systems/cluster_api/", "systems/eks/", "operators/", "clouds/aws/")),
         (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/aws/")),

@@ -1,7 +1,7 @@
 """`delete`: the options. The work is in `deletion`."""
 
 import sys
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -15,6 +15,7 @@ concurrency = click.option(
 @click.command()
 @click.argument("targets", metavar="TARGET...", nargs=-1)
 @flags.together(flags.yes, flags.timeout)
+@click.option("--plan", "saved", type=click.File("rb"), metavar="FILE", help="Apply a saved plan, and do not ask.")
 @click.option("--step", metavar="NAME", help="Run this step alone, in a teardown that has begun.")
 @click.option("-l", "--selector", metavar="LABELS", help="Every record with these labels, such as team=ci.")
 @concurrency
@@ -32,6 +33,7 @@ concurrency = click.option(
 def delete(
     targets: tuple[str, ...],
     selector: str | None,
+    saved: BinaryIO | None,
     yes: bool,
     concurrency: int,
     output: str,
@@ -39,13 +41,22 @@ def delete(
     **given: Any,
 ) -> None:
     """Tear clusters down, in order. Safe to run again."""
-    if bool(targets) == (selector is not None):
-        raise click.UsageError("give either TARGET... or --selector")
+    if saved and (selector is not None or len(set(targets)) > 1):
+        raise click.UsageError("--plan is for one cluster, which the plan names")
+    if not saved and bool(targets) == (selector is not None):
+        raise click.UsageError("give either TARGET..., --selector or --plan")
     if selector is not None and not selector.strip(" ,"):
         raise click.UsageError("--selector is empty, which would match every cluster")
 
     from kube_teardown.cli.deletion import Deletion
     from kube_teardown.cli.printer import Printer
 
-    deletion = Deletion(flags.options_from(given, targets), Printer(output), yes, concurrency, verbose)
+    printer = Printer(output)
+    if saved:
+        from kube_teardown.cli.applying import of_plan
+
+        targets, options = of_plan(saved, targets, given, printer)
+    else:
+        options = flags.options_from(given, targets)
+    deletion = Deletion(options, printer, yes or bool(saved), concurrency, verbose)
     sys.exit(deletion.of_selector(selector) if selector else deletion.of_targets(targets))

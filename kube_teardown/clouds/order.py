@@ -55,6 +55,7 @@ class Order:
             if verdict.action == "keep" and self._is_deleted(resource.parent):
                 continue  # A rule goes with what it is in.
             finding = Finding(resource.kind, id, verdict.action, reason=verdict.reason, external_id=id)
+            finding.comes_and_goes = self._comes_and_goes(resource)
             if resource.role in (Role.LOAD_BALANCER, Role.ADDRESS):
                 finding.external_id = resource.name
             if id in self._taken_by:
@@ -80,6 +81,11 @@ class Order:
         finding.problem = finding.veto = cause
         if finding.action == "keep" and self.scope.goes_with_control_plane(self.resources[finding.name]):
             finding.action = "wait"
+
+    def _comes_and_goes(self, resource: CloudResource) -> bool:
+        """Whether it is a machine, or only a part of something else."""
+        is_a_machines = resource.id in self._end_with_an_instance and not self.scope.dooms(resource.id)
+        return resource.going or is_a_machines or resource.role not in (Role.LOAD_BALANCER, Role.ADDRESS, Role.DISK)
 
     def _delete_or_keep(self, id: str) -> str:
         delete, keep = self.actions.delete_command(id), self.actions.tag_command(id, KEEP_TAG, keep_tag.CHOSEN)
@@ -177,7 +183,7 @@ class Order:
         for rule in rules:
             reason = f"it is in {rule.parent} and refers to {finding.name}"
             act = partial(self.actions.delete, rule.id) if finding.act else None
-            yield Finding(rule.kind, rule.id, "delete", reason=reason, act=act, verb="revoke")
+            yield Finding(rule.kind, rule.id, "delete", reason=reason, act=act, verb="revoke", comes_and_goes=True)
         if finding.act:
             finding.act, finding.reason = None, f"it waits for {rules[0]} in {rules[0].parent}"
 

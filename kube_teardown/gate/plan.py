@@ -1,5 +1,6 @@
 """A plan: each step's own `find`, once, with no write of any kind."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from kube_teardown.diagnosis import blockers
@@ -15,12 +16,13 @@ from kube_teardown.report import Blocker, Report
 from kube_teardown.targets.cluster import Cluster
 
 
-def plan(cluster: Cluster, look: bool = True) -> Report:
-    """What a teardown would do. With `look` off, only the guards are run."""
+def plan(cluster: Cluster, look: bool = True, prepare: Callable[[Steps], None] = lambda _: None) -> Report:
+    """What a teardown would do. With `look` off, only the guards are run. `prepare` sees the steps before they look."""
     report = new_report(str(cluster.target))
     try:
         cluster = cloud_lookup.with_cloud(cluster)
         steps = Steps.from_table(cluster, report)
+        prepare(steps)
         first = steps.of(OpeningStep)
         cluster.record.remember(first.check_all())
         if look:

@@ -19,12 +19,14 @@ class Preview:
         self._preflight, self._view = preflight, view
         self.found: dict[str, list[Finding]] = {}
         self._vetoes: list[Finding] = []
+        self._planned: list[Finding] = []
 
     def look(self, step: Step) -> list[Finding]:
         """The step's findings. What it would note is remembered, so that later steps see what they would in a run."""
         found = [finding for finding in step.look(self._view) if finding.listed]
         step.record.remember(step.to_note(found))
         self._vetoes += step.vetoes(self._view, found)
+        self._planned += step.planned(found)
         self.found[step.name] = found
         return found
 
@@ -60,6 +62,7 @@ class Preview:
 
     def refuse_for_vetoes(self) -> None:
         """Refuses while the cluster is still whole. After that, a veto only blocks its own step."""
+        self._preflight.steps.binding.check(self._planned, self._preflight.report)
         if self._preflight.record.needs_workload:
             unique = {finding.identity: finding for finding in reversed(self._vetoes)}.values()
             if blockers := [finding.blocker(finding.veto, finding.remedy) for finding in unique][::-1]:

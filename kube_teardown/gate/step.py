@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
+from kube_teardown.gate.binding import Binding
 from kube_teardown.gate.rows import Rows
 from kube_teardown.keeping.keeper import Keeper
 from kube_teardown.keeping.kept import TOO_LATE
@@ -30,6 +31,7 @@ class Steps:
     def __init__(self, cluster: Cluster, report: Report):
         self.cluster, self.report, self.keeper = cluster, report, Keeper(cluster)
         self.by_name: dict[str, Step] = {}
+        self.binding = Binding(cluster)
 
     @classmethod
     def from_table(cls, cluster: Cluster, report: Report) -> Self:
@@ -72,6 +74,8 @@ class Step:
     """Whether others may rightly let the record go before this step is done."""
     looks_inside: ClassVar[bool] = False
     """Whether it can do nothing without the workload cluster. The gate then skips it, and says so."""
+    comes_and_goes: ClassVar[bool] = False
+    """Whether that is true of all its findings."""
 
     def __init__(self, name: str, steps: Steps):
         self.name, self.steps, self.report = name, steps, steps.report.step(name)
@@ -172,6 +176,13 @@ class Step:
             if finding.reason.startswith(TOO_LATE) and len(self.report.notes) < MOST_LATE:
                 self.remark(f"{finding}: {finding.reason.partition('; ')[0]}")
         return found
+
+    def planned(self, found: list[Finding]) -> list[Finding]:
+        """Those that a saved plan must have. Inside the cluster, what is waited for goes with something deleted."""
+        if self.comes_and_goes:
+            return []
+        lasting = (each for each in found if each.listed and not each.comes_and_goes and each.kind != "Pod")
+        return [f for f in lasting if f.action == "delete" or (f.action == "wait" and f.obj and self.looks_inside)]
 
     def vetoes(self, view: View, found: list[Finding]) -> list[Finding]:
         """What would stop this step, among its findings and what they depend on."""

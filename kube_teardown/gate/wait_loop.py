@@ -86,6 +86,7 @@ class WaitLoop:
         check_record(self._step)
         self._step.before_look()
         found = self._step.look(self._view)
+        self._step.steps.binding.check(self._step.planned(found), self._report)
         record.note(notes.merged([self._step.to_note(found), self._step.keeper.to_note]))
         record.forget(self._step.to_forget(found))
         self._account(found)

@@ -178,7 +178,11 @@ class Cloud(Step):
         if self.cluster.spec.cloud and not self._was_asked and (host := control_plane.host(self.cluster)):
             with View() as view:  # This much of `find` needs no answer from the cloud.
                 host.guard_cloud(view)
-        self._is_looking_ahead = True
+        own = self._dns_records, self._retained
+        if self.steps.binding.is_bound:  # A saved plan is compared with a whole look, which must leave no trace.
+            self._dns_records, self._retained = DnsRecords(self.cluster, lambda: self._dns), RetainedDisks(self)
+        else:
+            self._is_looking_ahead = True
         try:
             return super().look_ahead(look) if self._was_asked else ""
         except (BlockedError, TransientError) as error:
@@ -186,7 +190,7 @@ class Cloud(Step):
                 raise
             return _unasked(error)
         finally:
-            self._is_looking_ahead = False
+            self._is_looking_ahead, (self._dns_records, self._retained) = False, own
 
     def existing(self, but: Api | None) -> dict[str, bool]:
         records = self._dns_records.existing(self.rows.names())

@@ -25,6 +25,7 @@ _MODE = "whether OpenShift's credential operator is in Manual mode"
 
 class CredentialsRequests(InClusterStep):
     kinds = (CREDENTIALS_REQUESTS,)
+    comes_and_goes = True
 
     def needs(self) -> Iterator[Need]:
         yield Need(self.cluster.workload, CREDENTIALS_REQUESTS, f"{READ} get delete")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 
 from kube_teardown.errors import TeardownError
+from kube_teardown.gate.rehearsal import look_ahead
 from kube_teardown.gate.step import Step, Steps
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.core import SERVICES
@@ -49,6 +50,8 @@ class Fence(Step):
 
     def prepare(self) -> None:
         self.put_up()
+        if self.steps.binding.is_bound:  # What slipped in before the fence might go along with something planned.
+            look_ahead(self, [step for step in self.steps.after(self) if step.looks_inside])
 
     def put_up(self) -> None:
         """Puts the fence up, or back. It sends nothing while the fence stands, so steps call it before each look.

@@ -22,6 +22,8 @@ from kube_teardown.targets.notes import Notes
 
 
 class Nodes(Step):
+    comes_and_goes = True
+
     def __init__(self, name: str, steps: Steps):
         super().__init__(name, steps)
         self._systems = systems_of(self.cluster, self.remark)

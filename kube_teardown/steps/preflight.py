@@ -61,6 +61,8 @@ class Preflight(OpeningStep):
         found.append({notes.KEPT_STEPS: self.ask_siblings()})
         found.append({notes.OPT_INS: [notes.EXTERNAL] if self.cluster.options.delete_external_resources else []})
         found.append(self._keeping_the_control_plane())
+        self.steps.binding.check_reach(self.report)
+        found.append(self.steps.binding.to_note())
         first_to_delete = order.with_finalizer()[0]
         for step in self.steps.after(self):
             if step.name == first_to_delete:

@@ -39,6 +39,7 @@ class Volumes(InClusterStep):
         self._since: dict[str, float] = {}
         self._arrived = set() if self.is_pending else set(self.record.noted(notes.PENDING_CLAIMS))
         self._only_retained: Collection[str] = ()
+        self._were_pending: Collection[str] = ()
         self._early: dict[str, str] = {}
         """By UID, the disks of volumes that were deleted before their claims. A driver may leave those."""
 
@@ -69,7 +70,7 @@ class Volumes(InClusterStep):
             yield finding
         for pod, used in users:
             yield self._pod(pod, used, min(stages[claim.uid] for claim in used), pod.uid in needed)
-        self._only_retained = kept.only_retained
+        self._only_retained, self._were_pending = kept.only_retained, self.record.noted(notes.PENDING_CLAIMS)
         yield from (self._volume(volume, stages[volume.uid], view) for volume in contents.volumes)
         yield from self._late_disks(contents.claims, contents.volumes)
         handles = {key: each.id for each in contents.externals.values() for key in each.needed_by}
@@ -84,6 +85,8 @@ class Volumes(InClusterStep):
         reason = "its driver deletes it, " + ("but may leave its data" if left_by_driver(volume) else "with its disk")
         reason = ABANDONED if _is_abandoned(volume) else reason
         finding = findings.wait(api, volume, reason, stage)
+        # One that arrives after we have deleted its Pending claim was never used.
+        finding.comes_and_goes = volume.claim_uid in self._were_pending
         if is_free and (place := _lost_place(volume, lambda: view.list(api, NODES))):
             finding.given_up, finding.reason = True, f"its data lay on the Node {place}, which is gone"
         elif volume.uid in self._only_retained:

@@ -16,6 +16,7 @@ from kube_teardown.targets.notes import (
     KEPT_CONTROL_PLANE,
     KEPT_OBJECTS,
     LEAKED_DISKS,
+    PLAN,
     PREFIX,
     SHOOT_UID,
     STEPS,
@@ -29,7 +30,7 @@ FORMAT_1_STEPS = frozenset(
         *("nodes", "cloud", "control-plane", "credentials"),
     )
 )
-KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, SHOOT_UID)
+KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID)
 """Notes that came after format 1, and without which a run might delete what is kept or is another's."""
 
 Annotations = Mapping[str, str]

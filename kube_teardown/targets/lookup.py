@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError
+from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, StalePlanError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ApiError
 from kube_teardown.options import CLOUD_FLAGS, Options
@@ -56,6 +56,10 @@ def _refuse_unless_pinned(cluster: Cluster, uid: str) -> None:
     pins = [notes.WORKLOAD_UID, *(pin for each in target_types() for pin in each.pins)]
     if uid == cluster.uid or any(uid in cluster.record.noted(pin) for pin in pins):
         return
+    if cluster.options.plan:
+        raise StalePlanError(
+            f"the plan is for another cluster than the one that {cluster.target} is now, or for a teardown that is over"
+        )
     if cluster.stored and not cluster.stored.obj.uid:
         raise NoSuchTargetError(
             f"the teardown that this run was for is over, or {cluster.target} is now another cluster"

@@ -23,14 +23,20 @@ class Note:
     """In bytes. Together the limits leave room under Kubernetes' 256 KiB for the annotations of others."""
     separator: str = "\n"
     marks_overflow: bool = True
+    is_single: bool = False
+    """Whether a new member takes the place of the old one."""
+    lends_to: str = ""
+    """The key of a note whose length counts against this one's limit."""
 
     def read(self, annotations: Mapping[str, str]) -> frozenset[str]:
         return frozenset(filter(None, annotations.get(self.key, "").split(self.separator)))
 
     def extended(self, annotations: Mapping[str, str], members: Iterable[str]) -> str:
         """The annotation with as many of `members` as fit."""
+        if self.is_single and (members := list(members)):
+            annotations = {}
         stored = set(self.read(annotations))
-        room = self.limit - len(annotations.get(self.key, "").encode())
+        room = self.limit - sum(len(annotations.get(key, "").encode()) for key in (self.key, self.lends_to))
         for member in sorted({member.replace(self.separator, " ") for member in members} - stored):
             room -= len(member.encode()) + 1
             if room < 0:
@@ -73,7 +79,9 @@ KEPT_LOAD_BALANCERS = Note(PREFIX + "kept-load-balancers", 8 * KIB)
 KEPT_OBJECTS = Note(PREFIX + "kept-objects", 4 * KIB)
 """The ends of the UIDs of what is kept by a sign that a later run may not be led to."""
 DOOMED_LOAD_BALANCERS = Note(PREFIX + "doomed-load-balancers", 6 * KIB)
-DOOMED_DISKS = Note(PREFIX + "doomed-disks", 64 * KIB)
+PLAN = Note(PREFIX + "plan", 26 * KIB, is_single=True)
+"""The saved plan that binds every later run."""
+DOOMED_DISKS = Note(PREFIX + "doomed-disks", 64 * KIB, lends_to=PLAN.key)
 LEAKED_DISKS = Note(PREFIX + "leaked-disks", 4 * KIB)
 ALL_SEEN = "-"
 """In LEAKED_DISKS: `volumes` has ended, so a doomed disk that is not listed there was let go by someone else."""

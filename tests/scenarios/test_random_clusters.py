@@ -31,6 +31,14 @@ def test_what_is_kept_or_foreign_stays_and_the_rest_goes_as_reported(sandbox, se
         raise
 
 
+@pytest.mark.parametrize("seed", SEEDS[::3] if os.environ.get("SOAK") else SAMPLE[:1])
+def test_a_plan_that_was_just_saved_is_never_stale(sandbox, seed, tmp_path):
+    story = Reporter(sandbox, draw(seed), tmp_path / "plan.json")
+    story.play()
+
+    assert story.reports[-1]["outcome"] == "deleted"
+
+
 def test_the_sample_has_every_feature_that_the_seeds_have():
     sampled, possible = (set().union(*(features_of(draw(seed)) for seed in seeds)) for seeds in (SAMPLE, SEEDS))
 

@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from kube_teardown.kube.errors import AdmissionError
@@ -124,3 +125,15 @@ def paste(sandbox, remedy, after, check=True):
     done = subprocess.run(["bash", "-c", rest.splitlines()[0]], env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0 or not check, done.stderr
     return done.stdout + done.stderr
+
+
+def take_fence_down(cluster):
+    plane, name = cluster.workload, "kube-teardown-fence"
+    for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
+        plane.delete(kind, name)
+
+    def admits():
+        with suppress(AdmissionError):
+            return plane.create(new("v1", "Service", name, spec=manifests.service(name)["spec"]), dry_run=True)
+
+    eventually(admits)

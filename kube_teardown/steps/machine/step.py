@@ -11,6 +11,8 @@ from kube_teardown.steps.machine.chosen import ChosenMachine
 
 
 class MachineStep(Step):
+    comes_and_goes = True
+
     def __init__(self, name: str, steps: Steps, chosen: ChosenMachine):
         super().__init__(name, steps)
         self.chosen = chosen

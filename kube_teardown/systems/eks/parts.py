@@ -51,7 +51,7 @@ class Parts:
         first = min(profiles, key=lambda part: part["status"] != "DELETING", default=None)
         for kind, part in self.found:
             name, arn = part[f"{kind.key}Name"], part.get(f"{kind.key}Arn") or part.get("arn", "")
-            finding = Finding(kind.title, name, "delete", external_id=arn)
+            finding = Finding(kind.title, name, "delete", external_id=arn, comes_and_goes=True)
             issues = "; ".join(map(_issue, part.get("health", {}).get("issues", ())))
             if part["status"] == "DELETING":
                 finding.reason = "EKS is deleting it" + (f", and says: {issues}" if issues else "")

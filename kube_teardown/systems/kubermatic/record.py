@@ -220,7 +220,8 @@ class KubermaticRecord(StoredRecord[KubermaticCluster]):
         def released() -> Body:
             ours = PAUSED in self.obj.annotations
             unwanted = [step for step in OPT_IN if self.keeps(step) or (ours and not self.obj.terminating)]
-            return self._unpaused({"metadata": {"annotations": {}, "finalizers": self._without_finalizers(unwanted)}})
+            metadata = {"annotations": {notes.PLAN.key: None}, "finalizers": self._without_finalizers(unwanted)}
+            return self._unpaused({"metadata": metadata})
 
         self._edit(released)
 

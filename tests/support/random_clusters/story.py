@@ -4,25 +4,24 @@ import itertools
 import json
 import os
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from unittest.mock import patch
 
-from kube_teardown.kube.errors import AdmissionError
-from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.objects import is_deleting, new
-from kube_teardown.sandbox.waiting import until
+from kube_teardown import plan, read_plan
+from kube_teardown.sandbox.objects import is_deleting
 from tests.support.direct import in_background, in_the_sandboxs_aws, new_run, options_for
 from tests.support.random_clusters.building import Built
 from tests.support.random_clusters.recipe import UNKEEPABLE
 from tests.support.records import deleted_by_hand
 from tests.support.referee.verdict import Referee
-
-FENCE = "kube-teardown-fence"
+from tests.support.setups import take_fence_down
 
 
 class Reporter:
-    def __init__(self, sandbox, recipe):
+    def __init__(self, sandbox, recipe, plan_file=None):
+        """With `plan_file`, each run applies a plan that is saved just before it."""
+        self._plan_file = plan_file
         with ExitStack() as exits:
             self.recipe, self.built = recipe, Built(sandbox, recipe, exits)
             self._exits = exits.pop_all()
@@ -75,7 +74,7 @@ class Reporter:
             self._signs.append(sign)
             self.built.sign(*sign)
         if event.get("fence_down") or event.get("new_service"):
-            self._take_fence_down()
+            take_fence_down(self.cluster)
         if event.get("new_service") and self.cluster.stand_ins["load-balancer"].can_work():
             self.cluster.add_load_balancer(f"shop/late{len(self.reports)}")
         if event.get("freed") == "during the rerun":
@@ -86,17 +85,6 @@ class Reporter:
     def _free(self):
         for key in list(self.cluster.site.stuck):
             self.cluster.unstick(key)
-
-    def _take_fence_down(self):
-        plane = self.cluster.workload
-        for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
-            plane.delete(kind, FENCE)
-
-        def admits():
-            with suppress(AdmissionError):
-                return plane.create(new("v1", "Service", FENCE, spec=manifests.service(FENCE)["spec"]), dry_run=True)
-
-        until(admits, "the server to forget the fence")
 
     def _run(self, exit_codes, **how):
         """If it is refused, the user takes away every ground for that, and tries again."""
@@ -120,6 +108,9 @@ class Reporter:
             keys = {"AWS_ACCESS_KEY_ID": cluster.cloud.access_key_id}
             keys["AWS_SECRET_ACCESS_KEY"] = cluster.cloud.secret_access_key
         options = options_for(cluster.sandbox, **self._flags | chosen)
+        if self._plan_file:
+            with in_the_sandboxs_aws(cluster.sandbox), patch.dict(os.environ, keys):
+                options = self._planned(options)
         self.referee.before_run(self.recipe.options | self._flags, self._cloud_name)
         run = new_run(cluster.target, options)
         self._stop(run, stop_at)
@@ -131,8 +122,14 @@ class Reporter:
             report = json.loads((started.time_out_if_stuck() if may_stick else started.wait()).model_dump_json())
         self.reports.append(report)
         print(_summary(len(self.reports), report))
+        assert report["cause"] != "stale-plan" or not options.plan, report["message"]
         self.referee.after_run(report, exit_codes)
         return report
+
+    def _planned(self, options):
+        if plan(self.cluster.target, options.model_copy(update={"step": None}), out=self._plan_file).exit_code:
+            return options
+        return read_plan(self._plan_file).bind(options)
 
     def _stop(self, run, at):
         if not at:
