@@ -31,6 +31,8 @@ class Waits:
     """How long a deleted object must stay away when no fence stops it from being made again."""
     before_forcing: float = 30
     """How long a controller gets before --remove-finalizer applies, unless a third of the time-out is less."""
+    known_block: float = 60
+    """How long a sweep's run waits for what is known to be blocked."""
     lease: float = 12
     """How long a Lease lasts without being renewed."""
     late_call: float = 3
@@ -63,6 +65,8 @@ class RunContext:
         """`name` is how the run's Lease names its holder."""
         self.say, self.name, self.waits, self.clock = output, name, waits, clock
         self._timeout, self.deadline = timeout, clock.now() + timeout
+        self.unattended = ""
+        """What started a run that no person attends: `sweep` or `event`. Such a run makes way for a person's."""
         self.writes_until = math.inf
         """Writes are held back after this moment. The Lease moves it on each time it is renewed."""
         self.lease_party = "the API server that holds the run's Lease"

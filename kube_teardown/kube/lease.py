@@ -1,4 +1,8 @@
-"""A Lease in `kube-system`, which keeps other runs away, from whatever machine."""
+"""A Lease in `kube-system`, which keeps other runs away, from whatever machine.
+
+An unattended run offers to make way, in an annotation of its Lease. A person's run takes that up in another. The
+holder then stops, and makes the asker the holder, so the Lease is never free for a third run in between.
+"""
 
 import math
 import os
@@ -15,7 +19,7 @@ from pydantic import Field
 from kube_teardown.call_threads import spawn
 from kube_teardown.errors import BlockedError, RefusedError, StoppedError, TeardownError
 from kube_teardown.kube.api import Api, Body
-from kube_teardown.kube.errors import AdmissionError, ConflictError
+from kube_teardown.kube.errors import AdmissionError, ConflictError, ForbiddenError, UnavailableError
 from kube_teardown.kube.objects import Kind, Model, Object
 from kube_teardown.kube.view import View
 from kube_teardown.run_context import RunContext
@@ -27,6 +31,12 @@ WRITE_SHARE = 2 / 3
 """The share of its duration in which writes may begin. The rest is for those under way."""
 GIVE_UP_SECONDS = 120
 """How long writes are held back for a Lease that cannot be renewed, before the run is stopped."""
+MAKE_WAY_DURATIONS = 5
+"""How many of its Lease's durations a run that was asked to stop may take over it."""
+OFFER = "kube-teardown.dev/makes-way"
+"""Holds the holder's identity, since an older release that takes a Lease over leaves its annotations as they are."""
+REQUEST = "kube-teardown.dev/asked-by"
+STOP_IT = "Wait for it to end, or stop the first run (Ctrl-C in its terminal, or Cancel in Prefect's UI) and run again"
 
 
 class _LeaseSpec(Model):
@@ -41,6 +51,15 @@ class LeaseObject(Object):
     @property
     def age(self) -> float:
         return (datetime.now(UTC) - self.spec.renew_time).total_seconds() if self.spec.renew_time else 0
+
+    @property
+    def makes_way(self) -> bool:
+        return self.annotations.get(OFFER, "") == (self.spec.holder_identity or None)
+
+    @property
+    def asker(self) -> str:
+        """The person's run that has asked the holder to stop, if one has."""
+        return self.annotations.get(REQUEST, "") if self.makes_way else ""
 
     def duration(self, ctx: RunContext) -> float:
         """How long another's Lease is respected: as long as it states, and at least as long as ours would last."""
@@ -68,6 +87,10 @@ class Lease:
         ours = f"{purpose} on {socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(3)})"
         self._identity: str = beside._identity if beside else ours
         self._held: LeaseObject | None = None
+        self._asked: LeaseObject | None = None
+        """The Lease with our request on it, until we hold it."""
+        self.has_waited = False
+        """Whether another run had it first, and so may have done something since our last look."""
         # Renewing has a context of its own: it goes on while the run's writes are held back, and after the deadline.
         self._renewals = RunContext(waits=api.ctx.waits, clock=api.ctx.clock)
         self._renewing = threading.Lock()
@@ -75,14 +98,17 @@ class Lease:
         """Whether the run may go on if a webhook denies a renewal."""
 
     def acquire(self, say: Callable[[str], None]) -> None:
-        """Takes the Lease. Raises RefusedError if its holder is alive, and waits for a dead holder's to run out."""
+        """Takes the Lease. Waits for a holder that is dead or makes way, and raises RefusedError for any other."""
         while not self._held:
             current = self._api.get(LEASES, self._name, NAMESPACE)
             if current and current.spec.holder_identity not in (None, "", self._identity, *self._dead):
-                current = self._wait_out(current, say)
+                self.has_waited = True
+                if not (current := self._wait_out(current, say)):
+                    continue
             with suppress(ConflictError):
                 self._write(self._api, current)
             if self._held:
+                self._asked = None
                 # Only now is the holder known to be dead: a watch that hangs shows no renewals either.
                 self._dead.add(current.spec.holder_identity if current else None)
                 spawn(self._keep, "lease")
@@ -96,52 +122,113 @@ class Lease:
                 self._silent.update(self._renewals.silent)
 
     def release(self) -> None:
-        """Deletes the Lease. If the server does not answer within `Waits.stopped_call`, it runs out by itself."""
+        """Deletes the Lease, or hands it to the run that asked for it.
+
+        If the server does not answer within `Waits.stopped_call`, it runs out by itself.
+        """
         self.abandon()
         patience = self._ctx.waits.stopped_call
         ctx = RunContext(0, waits=replace(self._ctx.waits, late_call=patience, late_calls=2 * patience))
         ctx.silent = self._silent
-        api, held, self._held = self._api.under(ctx), self._held, None
+        api, known = self._api.under(ctx), self._held or self._asked
+        self._held = self._asked = None
         with suppress(TeardownError):
-            if held and (ours := self._still_ours(api, held)):
-                api.delete(ours, locked=True)
+            # A request or a hand-over can come between our read and our write.
+            if known and not self._let_go(api, known):
+                self._let_go(api, known)
         if self._is_first:
             self._ctx.writes_until = math.inf
 
+    def _let_go(self, api: Api, known: LeaseObject) -> bool:
+        """Returns False after a conflict."""
+        if not (current := api.reread(known)):
+            return True
+        is_ours = current.spec.holder_identity == self._identity
+        try:
+            if current.asker == self._identity:
+                api.patch(current, {"metadata": {"annotations": {REQUEST: None}}}, locked=True)
+            elif is_ours and current.asker:
+                self._make_way(current.asker)
+                api.patch(current, self._held_by(current.asker), locked=True)
+            elif is_ours:
+                api.delete(current, locked=True)
+        except (ConflictError, UnavailableError) as error:
+            return error.status != 409
+        return True
+
+    def _make_way(self, asker: str) -> None:
+        self._ctx.stop(f"made way for {asker}, which a person started", "yielded")
+
     def _wait_out(self, theirs: LeaseObject, say: Callable[[str], None]) -> LeaseObject | None:
-        ctx, duration, other = self._ctx, theirs.duration(self._ctx), theirs.spec.holder_identity
-        # Clocks differ, so even an old Lease is watched long enough to see a live holder renew it.
-        patience = min(duration, max(duration - theirs.age, duration * RENEW_SHARE * 2.5))
-        say(f"waiting up to {patience:.0f}s to see whether {other} is still at work")
-        until = ctx.now() + patience
+        """Returns the Lease once it has run out, and None once it has another holder or none."""
+        ctx, other = self._ctx, theirs.spec.holder_identity
+        may_ask, patience = theirs.makes_way and not ctx.unattended, self._patience(theirs)
+        if not may_ask:
+            say(f"waiting up to {patience:.0f}s to see whether {other} is still at work")
+        else:
+            say(f"asking {other} to make way: nobody attends that run")
+        until, give_up = ctx.now() + patience, ctx.now() + MAKE_WAY_DURATIONS * theirs.duration(ctx)
         with View() as view:
-            while (current := view.get(self._api, LEASES, self._name, NAMESPACE)) and current.spec.holder_identity:
-                if current.spec != theirs.spec:
-                    raise RefusedError(
-                        f"another run is at work on this cluster: {current.spec.holder_identity} holds {current}"
-                    )
-                if ctx.now() >= until:
+            while current := view.get(self._api, LEASES, self._name, NAMESPACE):
+                ctx.check()
+                if current.spec.holder_identity != other:
                     break
+                if current.spec != theirs.spec:
+                    if not may_ask or ctx.now() > give_up:
+                        raise self._refusal(current, may_ask)
+                    theirs, until = current, ctx.now() + current.duration(ctx)
+                if may_ask and not current.asker:
+                    may_ask = self._ask(current)
+                # Whoever has asked gets the first chance at a Lease that is left to run out.
+                elif ctx.now() >= until + (current.duration(ctx) if current.asker and not may_ask else 0):
+                    return current
                 if ctx.now() >= ctx.deadline + ctx.waits.late_call:
                     raise BlockedError(
                         f"the time-out ended the wait for {current}, which {other} holds",
                         f"Run again with a --timeout of more than {patience:.0f}s.",
-                    )
-                ctx.check()
-                view.wait(min(0.25, until - ctx.now()))
-        return current
+                    ).because("lease-held")
+                view.wait(0.25)
+        return None
 
-    def _write(self, api: Api, current: LeaseObject | None) -> None:
-        began = self._ctx.now()
-        spec: Body = {
-            "holderIdentity": self._identity,
+    def _ask(self, theirs: LeaseObject) -> bool:
+        """Returns whether we are allowed to."""
+        self._asked = theirs  # Before the write, whose answer may be lost.
+        try:
+            with suppress(ConflictError):
+                self._api.patch(theirs, {"metadata": {"annotations": {REQUEST: self._identity}}}, locked=True)
+        except (ForbiddenError, AdmissionError):
+            return False
+        return True
+
+    def _patience(self, theirs: LeaseObject) -> float:
+        """Clocks differ, so even an old Lease is watched long enough to see a live holder renew it."""
+        duration = theirs.duration(self._ctx)
+        return min(duration, max(duration - theirs.age, duration * RENEW_SHARE * 2.5))
+
+    def _refusal(self, theirs: LeaseObject, has_asked: bool) -> RefusedError:
+        held = f"another run is at work on this cluster: {theirs.spec.holder_identity} holds {theirs}"
+        if self._ctx.unattended:
+            return RefusedError(f"{held}. The cluster is left to that run").because("lease-held")
+        ignored = ", and has not made way when asked" if has_asked else ""
+        return RefusedError(f"{held}{ignored}. {STOP_IT}").because("lease-held")
+
+    def _held_by(self, identity: str, offers: bool = False) -> Body:
+        spec = {
+            "holderIdentity": identity,
             "leaseDurationSeconds": math.ceil(self._seconds),
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
-        if current:
-            self._held = api.patch(current, {"spec": spec}, locked=True)
-        else:
-            self._held = api.create(LEASES, {"metadata": {"name": self._name, "namespace": NAMESPACE}, "spec": spec})
+        return {"metadata": {"annotations": {OFFER: identity if offers else None, REQUEST: None}}, "spec": spec}
+
+    def _write(self, api: Api, current: LeaseObject | None) -> None:
+        began = self._ctx.now()
+        body = self._held_by(self._identity, offers=bool(self._ctx.unattended))
+        if not current:
+            offer = {OFFER: self._identity} if self._ctx.unattended else {}
+            metadata = {"name": self._name, "namespace": NAMESPACE, "annotations": offer}
+            self._held = api.create(LEASES, body | {"metadata": metadata})
+        else:  # A renewal leaves a request where it is.
+            self._held = api.patch(current, {"spec": body["spec"]} if self._held else body, locked=True)
         if self._held and self._is_first:
             self._ctx.lease_party = f"{api.transport.party} to renew the run's Lease"
             self._ctx.writes_until = began + self._seconds * WRITE_SHARE
@@ -160,7 +247,7 @@ class Lease:
                     self._renewals.check()
                     is_renewed = self._renew(api)
             self._renewals.check()
-            self._ctx.stop(f"lost the Lease {NAMESPACE}/{self._name}, and stopped writing")
+            self._ctx.stop(f"lost the Lease {NAMESPACE}/{self._name}, and stopped writing", "lease-lost")
 
     def _renew(self, api: Api) -> bool:
         if not (held := self._held):
@@ -172,11 +259,13 @@ class Lease:
                 self._write(api, held)
                 return True
             except ConflictError:
-                self._held = self._still_ours(api, held)
+                self._held = ours = self._still_ours(api, held)
+                if ours and ours.asker:
+                    self._make_way(ours.asker)
         except TeardownError as error:
             if isinstance(error, AdmissionError) and self.is_dispensable():
                 self._ctx.writes_until = math.inf
                 return True
             if self._is_first and self._ctx.now() > self._ctx.writes_until + GIVE_UP_SECONDS:
-                self._ctx.stop(f"could not renew the Lease {NAMESPACE}/{self._name}: {error}")
+                self._ctx.stop(f"could not renew the Lease {NAMESPACE}/{self._name}: {error}", "lease-lost")
         return False

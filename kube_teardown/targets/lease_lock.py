@@ -61,6 +61,12 @@ class LeaseLock(Lock):
                 return [f"that no run by another record is at work: not allowed to get, create and patch {where}"]
         return []
 
+    def has_changed_hands(self) -> bool:
+        waited = [each for each in (self._first, *self._others.values()) if each.has_waited]
+        for each in waited:
+            each.has_waited = False
+        return bool(waited)
+
     def leave_workload(self) -> None:
         """Waits only briefly, since that server may be gone already."""
         for api in [api for api in self._others if api is not self._record.api]:

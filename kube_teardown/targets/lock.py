@@ -21,6 +21,10 @@ class Lock:
         """Also locks out runs that reach the cluster by another record. Returns lines for `not_checked`."""
         return []
 
+    def has_changed_hands(self) -> bool:
+        """Whether another run had it since this was last asked. What was seen before that may be out of date."""
+        return False
+
     def leave_workload(self) -> None:
         """Gives up what is held in the workload cluster, whose API server may be about to go."""
 

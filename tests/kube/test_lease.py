@@ -1,4 +1,5 @@
 import math
+from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -8,7 +9,7 @@ from kube_teardown.errors import BlockedError, RefusedError, StoppedError
 from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import CONFIG_MAPS
-from kube_teardown.kube.lease import Lease, holder
+from kube_teardown.kube.lease import OFFER, REQUEST, Lease, holder
 from kube_teardown.run_context import Clock, RunContext, Waits
 from kube_teardown.sandbox.objects import key_of, new
 from tests.support.seen import deleted, left, machines_untouched
@@ -35,8 +36,9 @@ def connect(sandbox, faults):
     """Makes a run's Api and its Lease."""
     made = []
 
-    def make(purpose="a run", timeout=math.inf, **waits):
+    def make(purpose="a run", timeout=math.inf, unattended="", **waits):
         ctx = RunContext(timeout, waits=Waits(**{"lease": 3, "stopped_call": 10} | waits), clock=JumpingClock())
+        ctx.unattended = unattended
         api = Api(kubeconfig.from_files(str(sandbox.kubeconfig), "workload"), ctx)
         made.append(Lease(api, "kube-teardown.test", purpose))
         return api, made[-1]
@@ -50,6 +52,10 @@ def spec(sandbox):
     return sandbox.workload.get("Lease", KEY)["spec"]
 
 
+def asker(sandbox):
+    return sandbox.workload.get("Lease", KEY)["metadata"].get("annotations", {}).get(REQUEST)
+
+
 def leave_behind(sandbox, seconds):
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     theirs = {"holderIdentity": "a dead run", "leaseDurationSeconds": seconds, "renewTime": now}
@@ -61,8 +67,10 @@ def test_a_lease_is_renewed_keeps_others_away_and_is_released(sandbox, connect):
     first.acquire(print)
     assert spec(sandbox)["leaseDurationSeconds"] == 3
 
-    with pytest.raises(RefusedError, match="the first on"):
+    with pytest.raises(RefusedError, match=r"the first on .* stop the first run") as refusal:
         connect(lease=30)[1].acquire(print)
+    assert refusal.value.cause == "lease-held"
+    assert not asker(sandbox)
     first.release()
     assert not sandbox.workload.get("Lease", KEY)
 
@@ -135,6 +143,70 @@ def test_a_server_that_hangs_is_asked_to_release_at_most_once(sandbox, connect, 
     assert sandbox.workload.get("Lease", KEY)
 
 
+def test_an_unattended_run_hands_its_lease_to_one_of_two_persons_and_to_no_other_sweep(sandbox, connect):
+    api, sweeps = connect("the sweep", unattended="sweep")
+    sweeps.acquire(print)
+    with pytest.raises(RefusedError, match="left to that run"):
+        connect(unattended="event")[1].acquire(print)
+    assert not asker(sandbox)
+
+    with ThreadPoolExecutor() as pool:
+        asking = {name: pool.submit(connect(name)[1].acquire, print) for name in ("Ann", "Bob")}
+        eventually(lambda: api.ctx.is_stopped)
+        first = asker(sandbox)[:3]
+        assert (api.ctx.why_stopped.cause, spec(sandbox)["holderIdentity"][:9]) == ("yielded", "the sweep")
+        assert not any(each.done() for each in asking.values())
+        sweeps.release()
+
+        assert spec(sandbox)["holderIdentity"].startswith(first)
+        asking.pop(first).result()
+        with pytest.raises(RefusedError, match=f"{first} on"):
+            asking.popitem()[1].result()
+
+
+def test_an_older_release_that_took_over_a_sweeps_lease_is_not_asked(sandbox, connect):
+    connect("an older release")[1].acquire(print)
+    sandbox.workload.patch("Lease", KEY, {"metadata": {"annotations": {OFFER: "a dead sweep"}}})
+
+    with pytest.raises(RefusedError, match="an older release on"):
+        connect()[1].acquire(print)
+    assert not asker(sandbox)
+
+
+def test_a_request_is_taken_back_and_that_of_a_dead_run_holds_nobody_up(sandbox, connect):
+    _, sweeps = connect(unattended="sweep", lease=600)
+    sweeps.acquire(print)
+    api, persons = connect()
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(persons.acquire, print)
+        eventually(lambda: asker(sandbox))
+        api.ctx.stop("interrupted")
+        assert isinstance(asking.exception(), StoppedError)
+    persons.release()
+    assert not asker(sandbox)
+    sweeps.release()
+
+    _, sweeps = connect(unattended="sweep", lease=1)
+    sweeps.acquire(print)
+    sandbox.workload.patch("Lease", KEY, {"metadata": {"annotations": {REQUEST: "a dead run"}}})
+    sweeps.release()
+    assert spec(sandbox)["holderIdentity"] == "a dead run"
+    connect("the next sweep", unattended="sweep", lease=1)[1].acquire(print)
+    assert spec(sandbox)["holderIdentity"].startswith("the next sweep")
+
+
+def test_a_run_that_is_asked_and_does_not_stop_is_named(sandbox, connect):
+    connect("the sweep", unattended="sweep", lease=1)[1].acquire(print)
+    api, persons = connect(lease=6)
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(persons.acquire, print)
+        while not futures.wait([asking], 0.1).done:
+            before = spec(sandbox)
+            eventually(lambda before=before: spec(sandbox) != before)
+            api.ctx.clock.ahead += 2
+    assert "has not made way when asked" in str(asking.exception())
+
+
 def start_blocked(cluster, teardown):
     run = teardown.start("delete", cluster.target, "--yes")
     eventually(lambda: deleted(cluster.sandbox, "services"), timeout=120)
@@ -182,5 +254,6 @@ def test_a_run_that_loses_its_lease_ends(cluster, teardown):
     result = run.wait()
     assert result.exit_code == 1
     assert "lost the Lease" in result.report["message"]
+    assert result.report["cause"] == "lease-lost"
     assert machines_untouched(cluster)
     assert leases(cluster)[0]["spec"]["holderIdentity"] == "another run"

@@ -101,6 +101,7 @@ class Command:
 def _run_one(fleet, target, options):
     context = contextvars.copy_context()
     run = direct.new_run(target, options, lambda step, line: context.copy().run(fleet.said, target, step, line))
+    run.ctx.unattended = fleet._unattended.by if fleet._unattended else ""
     fleet.started(run)
     with direct.in_background(run) as started:
         _current.get().runs.append(started)
