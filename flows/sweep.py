@@ -13,7 +13,7 @@ from pydantic import Field
 from kube_teardown import durations, text
 from kube_teardown.errors import TeardownError
 from kube_teardown.flows.calling.fleet import Fleet
-from kube_teardown.flows.runtime import environment, events, runs
+from kube_teardown.flows.runtime import bulletin, environment, events, runs
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import Duration
@@ -25,12 +25,15 @@ DELETE_CLUSTER = "delete-cluster/delete-cluster"
 
 
 @flow(name="sweep", flow_run_name="sweep", persist_result=False)
-def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Duration = "30m") -> State:
+def sweep(
+    max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Duration = "30m", dry_run: bool = False
+) -> State:
     """Finish the records that are being deleted, and start those past their ttl.
 
     Args:
         max_clusters: Start none when more clusters than this are due.
         timeout: How long each cluster's run waits before it names its blockers, such as 90s, 10m or 1h30m.
+        dry_run: Only log what would be taken and what would be left, and why.
     """
     logger = get_run_logger()
 
@@ -39,8 +42,12 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
 
     options, ctx = Options(timeout=timeout), RunContext(durations.parse(timeout), lambda _, line: say(line))
     try:
-        found = Sweep(lookup.connect(environment.with_defaults(options), ctx), max_clusters, say)
+        here = environment.with_defaults(options)
+        found = Sweep(lookup.connect(here, ctx), max_clusters, (lambda _: None) if dry_run else say)
+        if dry_run:
+            return _preview(found, say)
         faults = [*found.faults, *found.adopt()]
+        bulletin.publish(found, here, say, runs.current())
         if found.refusal:
             events.refused(str(found.refusal))
             raise found.refusal
@@ -59,6 +66,14 @@ def sweep(max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Dur
         message = text.line("; ".join([summary, *(f"{r.target}: {r.message}" for r in faults[:20])]))
         return Failed(message=message, data=TeardownError(message))
     return Completed(message=summary)
+
+
+def _preview(found: Sweep, say: Callable[[str], None]) -> State:
+    taken = {str(record.target) for record in ([] if found.refusal else found.idle())}
+    for target, why in found.why.items():
+        say(f"would {'take' if target in taken else 'leave'} {target}: {why}")
+    summary = f"a sweep would refuse: {found.refusal}" if found.refusal else f"a sweep would take {len(taken)}"
+    return Completed(name="DryRun", message=text.line(summary))
 
 
 def _hand_over(targets: Mapping[str, Options], unattended: Unattended, say: Callable[[str], None]) -> int:

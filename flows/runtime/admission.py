@@ -14,7 +14,7 @@ from kube_teardown.kube.api import Api
 from kube_teardown.kube.objects import Object
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
-from kube_teardown.targets import due, lookup, notes
+from kube_teardown.targets import due, extension, lookup, notes
 from kube_teardown.targets.cluster import Cluster, identity
 from kube_teardown.targets.due import Unattended
 from kube_teardown.targets.stored_record import StoredRecord
@@ -52,7 +52,11 @@ class Admission:
         management = lookup.connect(cluster.options, cluster.ctx) if record.in_workload else record.api
         if record.in_workload and identity(record.api).uid == identity(management).uid:
             raise RefusedError(f"{record.target} is the management cluster, so only a person may delete it")
-        self._refuse_if_too_many(record, management, self._unattended)
+        if self._unattended.by == "sweep":  # It may have been extended while the run waited for a worker.
+            extension.hold_sweep_to_it(cluster, record, others := due.candidates(management))
+            due.refuse_if_too_many(due.counted(others), self._unattended.max_clusters)
+        else:
+            self._refuse_if_too_many(record, management, self._unattended)
         due.refuse_if_uninstalling(management)
 
     def pin(self, subject: Callable[[], Object], uid: str | None) -> None:
@@ -80,11 +84,6 @@ class Admission:
         record.guard()
 
     def _refuse_if_too_many(self, record: StoredRecord[Any], management: Api, unattended: Unattended) -> None:
-        if unattended.by == "sweep":
-            if not due.why_due(record):  # Its ttl may have been raised while the run waited for a worker.
-                raise RefusedError(f"{record.obj} is not due any more")
-            due.refuse_if_too_many(due.counted(due.candidates(management)), unattended.max_clusters)
-            return
         asked: set[str] = set()
         ctx, target = record.api.ctx, str(record.target)
         while more := ({target} | due.counted(due.candidates(management)) | self._requested(ctx)) - asked:

@@ -25,6 +25,7 @@ max_clusters = click.option(
 
 
 @click.command()
+@click.option("--dry-run", is_flag=True, help="Show what it would take and leave, and why. Writes nothing.")
 @flags.together(flags.yes, flags.timeout, max_clusters, concurrency)
 @flags.together(flags.allow_exec, flags.output, flags.verbose, flags.connection)
 def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: bool, **given: Any) -> None:
@@ -32,6 +33,11 @@ def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: 
 
     A record that is not a ManagedCluster is touched only if it has the label kube-teardown.dev/auto=true.
     """
+    if given.pop("dry_run"):
+        from kube_teardown.cli.sweep_preview import preview
+
+        sys.exit(preview(flags.options_from(given), max_clusters, output))
+
     from kube_teardown.cli.deletion import Deletion
     from kube_teardown.cli.printer import Printer
 

@@ -218,10 +218,10 @@ class Api:
         path = self.path(kind, body["metadata"].get("namespace", ""))
         return self._object(kind, self.request("POST", path, _dry(dry_run), self._typed(kind, body)))
 
-    def apply(self, kind: Kind[T], body: Body, dry_run: bool = False) -> T:
+    def apply(self, kind: Kind[T], body: Body, dry_run: bool = False, manager: str = "kube-teardown") -> T:
         """Server-side apply. The same body again changes nothing."""
         path = self.path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
-        params = {"fieldManager": "kube-teardown", "force": "true", **_dry(dry_run)}
+        params = {"fieldManager": manager, "force": "true", **_dry(dry_run)}
         send = partial(self.request, "PATCH", path, params, self._typed(kind, body), content_type=APPLY_PATCH)
         return self._object(kind, self.despite_conflicts(send, body["metadata"]["name"]))
 

@@ -11,7 +11,7 @@ from kube_teardown.kube import lease
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import CRDS
 from kube_teardown.tables import order
-from kube_teardown.targets import lookup, managed, signs
+from kube_teardown.targets import expiry, lookup, managed, signs
 from kube_teardown.targets.stored_record import StoredRecord
 
 MAX_CLUSTERS = 10
@@ -41,13 +41,28 @@ def is_protected(record: StoredRecord[Any]) -> bool:
 
 def why_due(record: StoredRecord[Any]) -> str | None:
     """Why the record should be torn down now, or None. Raises BadInputError if it is malformed."""
-    obj, ttl = record.obj, record.spec.ttl
+    ttl, born, now = record.spec.ttl, record.obj.metadata.creation_timestamp, record.api.transport.now()
     if record.is_being_deleted:
         return "it is being deleted" if any(map(record.is_pending, order.with_finalizer())) else None
-    if ttl and (born := obj.metadata.creation_timestamp):
-        age = (record.api.transport.now() - born).total_seconds()
-        return f"it is {durations.show(age)} old, and its ttl is {ttl}" if age >= durations.parse(ttl) else None
-    return None
+    if not born or not (end := expiry.expires_at(record)) or now < end:
+        return None
+    if end == expiry.extended_until(record):
+        return f"its extension ended {durations.show((now - end).total_seconds())} ago"
+    return f"it is {durations.show((now - born).total_seconds())} old, and its ttl is {ttl}"
+
+
+def why_not_due(record: StoredRecord[Any]) -> str:
+    if record.is_being_deleted:
+        return "it is being deleted, and none of our steps remains"
+    if not (end := expiry.expires_at(record)):
+        return "it has no ttl"
+    left = durations.show((end - record.api.transport.now()).total_seconds())
+    return f"it {'was extended, and ' * (end == expiry.extended_until(record))}expires in {left}"
+
+
+def refuse_unless_due(record: StoredRecord[Any]) -> None:
+    if not why_due(record):
+        raise RefusedError(f"{record.obj} is not due any more: {why_not_due(record)}").because("not-due")
 
 
 def adopt(record: StoredRecord[Any]) -> None:

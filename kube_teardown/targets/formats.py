@@ -30,7 +30,9 @@ FORMAT_1_STEPS = frozenset(
         *("nodes", "cloud", "control-plane", "credentials"),
     )
 )
-KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID)
+EXTENDED_UNTIL = Note(PREFIX + "extended-until")
+"""The start of the keys under which `extend` stores a time."""
+KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID, EXTENDED_UNTIL)
 """Notes that came after format 1, and without which a run might delete what is kept or is another's."""
 
 Annotations = Mapping[str, str]

@@ -3,7 +3,8 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Generic
+from copy import copy
+from typing import Generic, Self
 
 from kube_teardown.errors import BlockedError, RefusedError
 from kube_teardown.kube.access import Need
@@ -11,6 +12,7 @@ from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SECRETS
 from kube_teardown.kube.objects import Object, T
 from kube_teardown.kube.view import View
+from kube_teardown.run_context import RunContext
 from kube_teardown.spec import ClusterSpec, SecretRef
 from kube_teardown.tables import order
 from kube_teardown.targets import formats, notes, signs
@@ -36,6 +38,14 @@ class StoredRecord(Record, ABC, Generic[T]):
         self.obj = obj
         """The last that we saw of the object."""
         self._drafted_for = drafted_for
+        self.before_beginning: Callable[[], None] = lambda: None
+        """A guard that sees the very version of the object that `begin` writes to."""
+
+    def under(self, ctx: RunContext) -> Self:
+        """The same record, for a look with a deadline and a memory of its own."""
+        other = copy(self)
+        other.api, other._remembered = self.api.under(ctx), copy(self._remembered)
+        return other
 
     @property
     @abstractmethod
@@ -205,7 +215,12 @@ class StoredRecord(Record, ABC, Generic[T]):
 
     def begin(self, new: Notes) -> None:
         """Notes the choices and adds the finalizers, in one write. Only then deletes the object."""
-        self._edit(lambda: self._beginning(new))
+
+        def beginning() -> Body:
+            self.before_beginning()
+            return self._beginning(new)
+
+        self._edit(beginning)
         self.remember(new)
         if not self.obj.terminating:
             self.api.delete(self.obj)

@@ -7,20 +7,27 @@ from kube_teardown.errors import RefusedError, TeardownError
 from kube_teardown.kube import lease
 from kube_teardown.kube.api import Api
 from kube_teardown.report import Report
-from kube_teardown.targets import due, formats, signs
+from kube_teardown.targets import due, formats, lookup, signs
 from kube_teardown.targets.stored_record import StoredRecord
 
 
 class Sweep:
     def __init__(self, api: Api, max_clusters: int, say: Callable[[str], None]):
         """Writes nothing."""
-        self._say = say
+        self.api, self._say = api, say
+        self.records = lookup.all_records(api)
+        """Also those that have not opted in."""
+        self.why = {
+            str(record.target): f"{record.lacking_opt_in} {due.OPTED_IN}" if record.lacking_opt_in else ""
+            for record in self.records
+        }
+        """For each target, why it is taken or left."""
         self.due: list[StoredRecord[Any]] = []
         self._others: list[StoredRecord[Any]] = []
         self.faults: list[Report] = []
         """Of records that could not be judged."""
         self.refusal: RefusedError | None = None
-        records = due.candidates(api)
+        records = list(filter(due.is_opted_in, self.records))
         try:
             due.refuse_if_uninstalling(api)
             for record in records:
@@ -28,23 +35,32 @@ class Sweep:
             due.refuse_if_too_many([str(record.target) for record in self.due], max_clusters)
         except RefusedError as error:
             self.refusal = error
+            for target in (str(record.target) for record in self.due):
+                self.why[target] = f"the sweep refuses, though {self.why[target]}"
+            self.why = {target: why or "the sweep refuses" for target, why in self.why.items()}
         if not self.due and not self.refusal:
             say(f"nothing is due (records: {len(records)})")
 
     def _judge(self, record: StoredRecord[Any]) -> None:
+        target = str(record.target)
         try:
-            reason = due.why_due(record)
-            if reason and not due.is_protected(record):
-                self._say(f"{record.target} is due: {reason}")
+            if not (reason := due.why_due(record)):
+                self.why[target] = due.why_not_due(record)
+            elif due.is_protected(record):
+                self._leave(record, f"alone, though {reason}: it has {signs.sign(record.obj, signs.PROTECT)}")
+            else:
+                self._say(f"{target} is due: {reason}")
+                self.why[target] = reason
                 self.due.append(record)
                 return
-            if reason:
-                self._say(
-                    f"{record.target} is left alone, though {reason}: it has {signs.sign(record.obj, signs.PROTECT)}"
-                )
             self._others.append(record)
         except TeardownError as error:
-            self.faults.append(Report(target=str(record.target)).end_with(error))
+            self.why[target] = str(error)
+            self.faults.append(Report(target=target).end_with(error))
+
+    def _leave(self, record: StoredRecord[Any], how: str) -> None:
+        self._say(f"{record.target} is left {how}")
+        self.why[str(record.target)] = f"it is left {how}"
 
     def adopt(self) -> list[Report]:
         """Adds our finalizers to the records that are not due. Returns a report for each failure."""
@@ -61,7 +77,7 @@ class Sweep:
         found = []
         for record in sorted(self.due, key=lambda record: formats.was_begun(record.annotations)):
             if holder := lease.holder(record.api, record.lease_name):
-                self._say(f"{record.target} is left to {holder}")
+                self._leave(record, f"to {holder}")
             else:
                 found.append(record)
         return found

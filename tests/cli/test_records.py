@@ -30,7 +30,7 @@ def test_register_adds_the_finalizers_and_takes_back_what_kubectl_exports(sandbo
 
     assert teardown("register", "-", stdin=exported).stdout == "managed/ci-1 unchanged\nmanaged/ci-2 unchanged\n"
     assert teardown("register", "-", stdin=CLEAN.replace("8h", "9h")).stdout == "managed/ci-1 updated\n"
-    assert teardown("status", json=False).stdout.split() == ["managed/ci-1", "idle", "managed/ci-2", "idle"]
+    assert [report["target"] for report in teardown("status").reports] == ["managed/ci-1", "managed/ci-2"]
 
 
 def test_register_says_when_a_ttl_has_passed_already(sandbox, teardown):

@@ -1,0 +1,150 @@
+"""The status of many records at once, for `status` and for sweeps.
+
+A few lists tell all about the records that nobody has asked to delete. Only the others' clusters are contacted.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from kube_teardown import durations
+from kube_teardown.errors import BadInputError, RefusedError, TeardownError
+from kube_teardown.gate.standing import Status
+from kube_teardown.gate.status import status
+from kube_teardown.gate.teardown import new_report
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import SECRET_NAMES
+from kube_teardown.kube.errors import ForbiddenError
+from kube_teardown.kube.objects import Object
+from kube_teardown.options import Options
+from kube_teardown.report import Blocker
+from kube_teardown.run_context import RunContext
+from kube_teardown.spec import SecretRef
+from kube_teardown.tables import order
+from kube_teardown.targets import live_runs, signs
+from kube_teardown.targets.live_runs import LiveRuns
+from kube_teardown.targets.managed import ManagedRecord
+from kube_teardown.targets.recorded_cluster import RecordedCluster
+from kube_teardown.targets.stored_record import StoredRecord
+
+Record = StoredRecord[Any]
+LOOK_SECONDS = 10
+"""For all the clusters that are being deleted together."""
+SIDE_BY_SIDE = 16
+FEW_NAMESPACES = 8
+HEAD = ("TARGET", "STATE", "EXPIRES", "PROTECTED", "RUN", "DETAIL")
+
+
+def overview(
+    api: Api,
+    records: Sequence[Record],
+    options: Options,
+    seconds: float = LOOK_SECONDS,
+    may_look: Callable[[Record], bool] = lambda _: True,
+) -> list[Status]:
+    """One status for each record, in their order. Only reads."""
+    if not records:
+        return []
+    runs, needed = LiveRuns(api), {record: _needed_secrets(record) for record in records}
+    secrets = _Secrets(api, {ref.namespace for refs in needed.values() for ref in refs.values()})
+    looks = _Looks(api.ctx, options, runs, seconds)
+    with ThreadPoolExecutor(SIDE_BY_SIDE, "status") as pool:
+        deleted = [record for record in records if record.is_being_deleted and may_look(record)]
+        looked = dict(zip(deleted, pool.map(looks.into, deleted), strict=True))
+    api.ctx.check()
+    return [looked.get(r) or _from_lists(r, runs, needed[r], secrets, looks.gaps.get(r, "")) for r in records]
+
+
+def cells(found: Status) -> tuple[str, ...]:
+    """Its row, under HEAD."""
+    run = {True: "alive", False: "-", None: "unknown"}[found.run_alive]
+    detail = "; ".join(filter(None, (found.detail, found.run and f"held by {found.run}")))
+    return found.target, found.state, expires(found), "yes" if found.protected else "no", run, detail
+
+
+def expires(found: Status) -> str:
+    if (left := found.expires_in_seconds) is None:
+        return "-" if found.being_deleted or found.state in ("malformed", "unknown") else "never"
+    return f"in {durations.show(left)}" if left >= 0 else f"{durations.show(-left)} ago"
+
+
+class _Looks:
+    """Looks into clusters until one deadline, so that dead ones cost the same however many there are."""
+
+    def __init__(self, ctx: RunContext, options: Options, runs: LiveRuns, seconds: float):
+        self._ctx, self._options, self._runs = ctx, options, runs
+        self._seconds, self._until = seconds, ctx.now() + seconds
+        self.gaps: dict[Record, str] = {}
+        """Why a record was not looked into."""
+
+    def into(self, record: Record) -> Status | None:
+        if (left := self._until - self._ctx.now()) > 0:
+            waits = replace(self._ctx.waits, late_call=0.5, late_calls=1)
+            ctx = RunContext(left, waits=waits, clock=self._ctx.clock)
+            with self._ctx.on_stop(lambda: ctx.stop("interrupted")), suppress(TeardownError):
+                found = status(RecordedCluster(record.under(ctx), self._options), self._runs)
+                if not ctx.silent and found.cause != "timeout":
+                    return found
+        self.gaps[record] = f"not seen within {durations.show(self._seconds)}: `teardown status {record.target}`"
+        return None
+
+
+class _Secrets:
+    """The metadata of the Secrets in some namespaces. The roles in deploy/ may list them only one by one."""
+
+    def __init__(self, api: Api, namespaces: Collection[str]):
+        self._api = api
+        self.found: dict[tuple[str, str], Object] = {}
+        self.denied: set[str] = set()
+        if len(namespaces) <= FEW_NAMESPACES or not self._list(""):
+            with ThreadPoolExecutor(SIDE_BY_SIDE, "status") as pool:
+                list(pool.map(self._list, namespaces))
+
+    def _list(self, namespace: str) -> bool:
+        try:
+            self.found.update(((each.namespace, each.name), each) for each in self._api.list(SECRET_NAMES, namespace))
+        except ForbiddenError:
+            self.denied.add(namespace)
+        return namespace not in self.denied
+
+
+def _needed_secrets(record: Record) -> dict[str, SecretRef]:
+    """By what they hold."""
+    with suppress(BadInputError):
+        spec = record.spec
+        keys = spec.credentials_secret_ref if spec.cloud and isinstance(record, ManagedRecord) else None
+        named = {"kubeconfig": None if spec.host else spec.kubeconfig_secret_ref, "cloud credentials": keys}
+        return {what: ref for what, ref in named.items() if ref and not record.is_being_deleted}
+    return {}
+
+
+def _from_lists(record: Record, runs: LiveRuns, needed: dict[str, SecretRef], secrets: _Secrets, gap: str) -> Status:
+    """Its outcome says only whether it is being deleted, as it always has in a list."""
+    found = Status.of(new_report(str(record.target)))
+    found.outcome = "in-progress" if record.is_being_deleted else "planned"
+    found.held_by(runs.on(record), runs.is_known)
+    found.not_checked = [*([] if runs.is_known else [live_runs.DENIED]), *([f"what blocks it: {gap}"] if gap else [])]
+    blockers = []
+    for what, ref in needed.items():
+        if ref.namespace in secrets.denied:
+            found.not_checked.append(f"whether Secrets are there: not allowed to list secrets in {ref.namespace}")
+        elif not (secret := secrets.found.get((ref.namespace, ref.name))):
+            if not record.takes_control_plane or record.is_pending("nodes"):  # Or it never came up, and needs none.
+                reason = f"the {what} Secret {ref} is missing"
+                blockers.append(Blocker(kind="Secret", namespace=ref.namespace, name=ref.name, reason=reason))
+        elif what == "kubeconfig" and signs.is_set(secret, signs.PROTECT):
+            found.protected, found.detail = True, f"{secret} has {signs.sign(secret, signs.PROTECT)}"
+    try:
+        record.guard()
+    except RefusedError as error:
+        if record.is_being_deleted or not signs.is_set(record.obj, signs.PROTECT):
+            blockers.append(Blocker(kind=record.obj.type.name, name=record.obj.name, reason=str(error)))
+    found.detail = blockers[0].reason if blockers else found.detail or gap
+    if record.is_being_deleted:
+        for name in (name for name in order.with_finalizer() if not record.is_pending(name)):
+            found.step(name).state = "skipped"
+    found.steps[0].blockers = blockers
+    found.read(record)
+    return found.settle(bool(blockers))
