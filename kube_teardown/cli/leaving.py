@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from typing import NoReturn
 
 
@@ -16,6 +15,5 @@ def leave(exit_code: int) -> NoReturn:
 
     kubeconfig.remove_keys()
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
+        stream.flush()
     os._exit(exit_code)

@@ -1,17 +1,22 @@
 """The `teardown` command. Commands import what they need when they run, so that --help is quick."""
 
-import io
 import sys
 import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import delete, demo, machine, plan, records, scan, service, status
+from kube_teardown.cli import delete, demo, machine, plan, records, scan, service, status, streams
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
 from kube_teardown.tables import systems
+
+ACTING = {"delete", "delete-machine", "sweep", "serve", "demo", "install", "register", "extend", "release"}
+"""The commands that change something. For the others, the output is the result."""
 
 
 def _help() -> str:
@@ -31,6 +36,12 @@ def teardown(kubeconfig: str | None, context: str | None) -> None:
     """The group of all commands."""
 
 
+def _act(callback: Callable[..., None], /, **given: Any) -> None:
+    if not given.get("dry_run"):
+        streams.only_comment()
+    callback(**given)
+
+
 for command in (
     plan.plan,
     delete.delete,
@@ -44,27 +55,29 @@ for command in (
     service.serve,
     demo.demo,
 ):
+    if command.name in ACTING and command.callback:
+        command.callback = partial(_act, command.callback)
     teardown.add_command(command)
 
 
 def main() -> None:
     heap.collect_rarely()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        _run()
-    except SystemExit as end:
-        if call_threads.any_is_busy() and threading.current_thread() is threading.main_thread():
-            leave(int(end.code or 0))
-        raise
+    streams.protect()
+    code = streams.exit_code(_run())
+    if call_threads.any_is_busy() and threading.current_thread() is threading.main_thread():
+        leave(code)
+    sys.exit(code)
 
 
-def _run() -> None:
+def _run() -> int:
     try:
         teardown()
     except TeardownError as error:
         click.echo(f"error: {text.plain(str(error))}", err=True)
-        sys.exit(error.exit_code)
+        return error.exit_code
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
 
 
 if __name__ == "__main__":

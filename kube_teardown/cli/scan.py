@@ -1,7 +1,6 @@
 """`scan`. It neither writes, nor imports Prefect."""
 
 import sys
-from contextlib import suppress
 
 import click
 
@@ -39,8 +38,6 @@ def scan(cloud: str, regions: tuple[str, ...], all_regions: bool, min_age: str, 
         raise click.UsageError("give either --region or --all-regions")
     if (more := click.get_current_context().args) and all_regions:
         raise click.UsageError(f"unexpected argument {more[0]!r}")
-    if not sys.stdout:
-        raise click.UsageError("standard output is closed")
 
     from kube_teardown import clouds
     from kube_teardown.cli import scan_printer
@@ -52,14 +49,7 @@ def scan(cloud: str, regions: tuple[str, ...], all_regions: bool, min_age: str, 
     with stopping_on_signals(lambda _: ctx.stop("interrupted")):
         scanner = clouds.scanner(cloud, [*regions, *more], ctx)
         report = scanning.scan(scanner, min_age, lambda line: say_aside("", line))
-    try:
-        scan_printer.show(report, output)
-    except BrokenPipeError:
-        raise  # click ends quietly, as `| head` expects.
-    except OSError as error:
-        with suppress(OSError):  # Or Python would try the write again on its way out.
-            sys.stdout.close()
-        raise click.ClickException(f"could not write the result: {error.strerror}") from None
+    scan_printer.show(report, output)
     for line in report.errors:
         click.echo(f"error: {text.line(line)}", err=True)
     sys.exit(report.exit_code)

@@ -173,7 +173,7 @@ def test_a_living_clusters_backups_in_another_region_are_no_dead_cluster(account
 
 @pytest.mark.parametrize(
     ("tail", "exit_code", "words"),
-    [(">&-", 2, "is closed"), (">/dev/full", 1, "No space left"), ("", 0, "\\u6771")],
+    [(">&-", 1, "is closed"), (">/dev/full", 1, "No space left"), ("", 0, "\\u6771")],
     ids=["closed", "full", "latin-1"],
 )
 def test_an_output_that_cannot_take_the_result_gives_no_traceback(ours, chain, tail, exit_code, words):
