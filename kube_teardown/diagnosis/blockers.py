@@ -1,5 +1,6 @@
 """From what a step still finds to the report's blockers: one for each root, with its cause and remedy."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +19,8 @@ from kube_teardown.targets.cluster import Cluster
 MOST_EXPLAINED = 20
 MOST_LISTED = 200
 SLOW_SECONDS = 2
+STOP_FIRST = "Before you start another run, stop any that still waits: Ctrl-C, or Cancel in Prefect's UI."
+_RERUN = re.compile(r"^(?=.*\brun again\b)", re.IGNORECASE | re.MULTILINE)
 
 
 def explain(
@@ -40,7 +43,15 @@ def explain(
             )
             for finding in roots[:MOST_EXPLAINED]
         ]
-    return explained + [f.blocker(*_plain(f, error_of(f))) for f in roots[MOST_EXPLAINED:MOST_LISTED]]
+    explained += [f.blocker(*_plain(f, error_of(f))) for f in roots[MOST_EXPLAINED:MOST_LISTED]]
+    return [_while_waiting(cluster, blocker) for blocker in explained]
+
+
+def _while_waiting(cluster: Cluster, blocker: Blocker) -> Blocker:
+    """A remedy may say to run again, but the run that shows it holds the lock."""
+    if cluster.record.is_being_deleted:
+        blocker.remedy = _RERUN.sub(f"{STOP_FIRST}\n", blocker.remedy, count=1)
+    return blocker
 
 
 def standing(cluster: Cluster, found: list[Finding], has_turn: bool, view: View) -> list[Blocker]:
@@ -81,7 +92,7 @@ def as_ending(cluster: Cluster, error: TeardownError) -> TeardownError:
 def of_error(cluster: Cluster, error: TeardownError) -> Blocker:
     """The blocker of a step that could not even look."""
     if isinstance(error := as_blocked(cluster, error), BlockedError):
-        return Blocker.of(error)
+        return _while_waiting(cluster, Blocker.of(error))
     remedy = "Bring that API back: what it holds cannot be taken for gone while it does not answer."
     if isinstance(error, ForbiddenError):
         remedy = "Grant that permission."

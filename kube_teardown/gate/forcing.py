@@ -1,6 +1,7 @@
 """--remove-finalizer: takes a named finalizer off what blocks a step, and records what may leak."""
 
 import re
+from collections.abc import Iterable
 
 from kube_teardown import durations
 from kube_teardown.controllers import owner_of
@@ -10,7 +11,7 @@ from kube_teardown.gate.step import Step
 from kube_teardown.gate.turn import check_record
 from kube_teardown.kube.core import Exposed, Volume
 from kube_teardown.kube.errors import ApiError, redacting
-from kube_teardown.targets import notes
+from kube_teardown.targets import notes, spelling
 from kube_teardown.targets.record import Record
 
 RETRY_SECONDS = 5
@@ -24,11 +25,25 @@ class Forcing:
         self._names = set(options.remove_finalizers)
         self._patience = min(step.ctx.waits.before_forcing, durations.parse(options.timeout) / 3)
         self._since: dict[str, float] = {}
+        self._accounted: set[str] = set()
+        """The names that this step has seen on something, or has remarked on."""
 
     def apply(self, current: list[Finding]) -> None:
         for finding in current if self._names else ():
             if self._is_stuck(finding):
                 self._force(finding)
+        if self._names - self._accounted:
+            self._remark_on_unmatched({name for each in current if each.obj for name in each.obj.finalizers})
+
+    def _remark_on_unmatched(self, present: set[str]) -> None:
+        """Not a refusal: the name may be right for a later step, or for the next cluster."""
+        self._accounted |= present
+        if not self._step.report.blockers:
+            return
+        for name in sorted(self._names - self._accounted):
+            self._accounted.add(name)
+            guess = spelling.did_you_mean(spelling.near(name, present - self._step.record.step_finalizers)[:1])
+            self._step.remark(f"--remove-finalizer {name}: nothing that this step waits for has it{guess}")
 
     def _is_stuck(self, finding: Finding) -> bool:
         obj = finding.obj
@@ -69,6 +84,12 @@ class Forcing:
                 is_sought = self._step.cluster.spec.cloud and any(held)
                 sequel = f"`cloud` looks for {leak}" if is_sought else f"{leak} may be left"
                 self._step.remark(f"--remove-finalizer took {name} off {obj}; {sequel}")
+
+
+def unused(names: Iterable[str], record: Record) -> list[str]:
+    """Those of the finalizers that no run of this teardown took off anything."""
+    lines = record.noted(notes.NOT_CHECKED)
+    return [name for name in names if not any(line.startswith(f"--remove-finalizer {name} on ") for line in lines)]
 
 
 def left_behind(record: Record) -> set[str]:

@@ -22,6 +22,10 @@ class Verify(Step):
             reason = f"for the finalizers of others: {others}" if others else "it goes with its last finalizer"
             yield findings.wait(record.api, record.obj, reason)
 
+    def wrap_up(self) -> None:
+        for name in forcing.unused(self.cluster.options.remove_finalizers, self.record):
+            self.remark(f"--remove-finalizer {name} was not used: it held nothing up")
+
     def not_checked(self, reported: Collection[str]) -> Iterator[str]:
         record, spec = self.record, self.cluster.spec
         noted = record.noted(notes.NOT_CHECKED)
