@@ -1,41 +1,53 @@
 """Runs as they go: a live view on a terminal, plain lines in a pipe."""
 
+import sys
+import threading
 import time
-from collections.abc import Iterator
 from typing import Self
 
-from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from kube_teardown import text
+from kube_teardown.cli import live_rows
+from kube_teardown.cli.bulletin import Bulletin
 from kube_teardown.cli.printer import Printer
-from kube_teardown.cli.report_lines import blocker_lines, step_line
 from kube_teardown.flows.runtime.observer import Observer
 from kube_teardown.gate.run import Run
 
+REFRESH_SECONDS = 0.2
+
 
 class Progress(Observer):
+    """A few rows are redrawn. What a user may want to copy is printed once, above them, for the terminal to wrap."""
+
     def __init__(self, printer: Printer, several: bool):
-        self._printer, self._several = printer, several
+        self._printer, self._console, self._several = printer, printer.console, several
         self._runs: dict[str, Run] = {}
+        self._bulletin = Bulletin(most=1 if several else 2)
+        self._drawing, self._over = threading.Lock(), threading.Event()
+        self._ticker = threading.Thread(target=self._tick, name="live view", daemon=True)
         self._live = None
         if printer.console.is_interactive:
             self._live = Live(
+                Text(),
                 console=printer.console,
-                get_renderable=self._render,
-                refresh_per_second=5,
+                auto_refresh=False,
                 transient=True,
-                redirect_stdout=False,
+                redirect_stdout=sys.stdout.isatty(),
+                redirect_stderr=sys.stderr.isatty(),
             )
 
     def __enter__(self) -> Self:
         if self._live:
             self._live.start()
+            self._console.show_cursor()  # A second Ctrl-C leaves no time to bring it back.
+            self._ticker.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._live:
+            self._over.set()
+            self._ticker.join()
             self._live.stop()
 
     def started(self, run: Run) -> None:
@@ -43,27 +55,23 @@ class Progress(Observer):
 
     def said(self, target: str, step: str, text: str) -> None:
         if not (self._live and step):  # The live view shows the steps.
-            self._printer.line(f"{time.strftime('%H:%M:%S')} {' '.join(filter(None, (target, step)))}: {text}")
+            with self._drawing:
+                self._printer.line(f"{time.strftime('%H:%M:%S')} {' '.join(filter(None, (target, step)))}: {text}")
 
     def ended(self, target: str) -> None:
         self._runs.pop(target, None)
-        if self._live:
-            self._live.refresh()
+        self._draw()
 
-    def _render(self) -> Group:
-        return Group(*(row for run in list(self._runs.values()) for row in self._rows(run)))
+    def _tick(self) -> None:
+        while not self._over.wait(REFRESH_SECONDS):
+            self._draw()
 
-    def _rows(self, run: Run) -> Iterator[Text]:
-        yield Text(text.line(run.target), "bold")
-        for step in run.report.steps:
-            began = run.began.get(step.name)
-            if began is None and self._several and not step.blockers:
-                continue
-            state = step.state if began is None else "blocked" if step.blockers else "running"
-            yield step_line(step, state, step.seconds if began is None else run.ctx.now() - began, finished=True)
-            for row in (
-                *(Text(f"    note: {text.line(n)}") for n in step.notes),
-                *blocker_lines(step.blockers[:3]),
-            ):
-                row.no_wrap, row.overflow = False, "fold"
-                yield row
+    def _draw(self) -> None:
+        if not self._live:
+            return
+        with self._drawing:
+            runs = list(self._runs.values())
+            if news := [line for run in runs for line in self._bulletin.news(run)]:
+                self._console.print(Text("\n").join(news))
+            rows = live_rows.fitted(runs, self._several, *self._console.size)
+            self._live.update(Text("\n").join(rows), refresh=True)

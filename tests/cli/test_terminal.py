@@ -1,65 +1,59 @@
 import os
-import pty
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager, suppress
 
 import pytest
 
+from kube_teardown.diagnosis.blockers import STOP_FIRST
 from tests.support.command import SCRIPT
 from tests.support.records import deleted_by_hand
 from tests.support.seen import left, writes
+from tests.support.setups import paste
+from tests.support.terminal import terminal
 from tests.support.waiting import eventually
 
 
-@contextmanager
 def on_a_terminal(sandbox, prefect_server, *args):
-    ours, theirs = pty.openpty()
-    env = os.environ | sandbox.env() | {"PREFECT_API_URL": prefect_server.api_url, "TERM": "xterm", "COLUMNS": "300"}
-    process = subprocess.Popen([SCRIPT, *args], stdin=theirs, stdout=theirs, stderr=theirs, env=env)
-    os.close(theirs)
-    screen = bytearray()
-
-    def read():
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                screen.extend(chunk)
-
-    threading.Thread(target=read, daemon=True).start()
-    try:
-        yield process, screen, lambda line: os.write(ours, f"{line}\n".encode())
-    finally:
-        process.kill()
-        process.wait()
-        os.close(ours)
+    return terminal([SCRIPT, *args], sandbox.env() | {"PREFECT_API_URL": prefect_server.api_url})
 
 
-def test_delete_shows_the_plan_asks_for_the_name_and_shows_what_it_waits_for(cluster, prefect_server):
+def test_a_remedy_that_is_copied_from_an_80_by_24_screen_ends_the_teardown(cluster, prefect_server):
+    sandbox = cluster.sandbox
     cluster.add_load_balancer("shop/web", stuck=True)
-    with on_a_terminal(cluster.sandbox, prefect_server, "delete", cluster.target) as (process, screen, type):
-        eventually(lambda: b"Type a1b2 to go on" in screen, 90)
-        assert b"Service shop/web" in screen
-        assert not writes(cluster.sandbox)
-        type("a1b2")
-        eventually(lambda: b"AccessDenied" in screen, 90)
+    cluster.add_claim("shop/data")
+    node = cluster.workload.get("Pod", "shop/data")["spec"]["nodeName"]
+    cluster.add_node("spare")
+    cluster.set_node_ready(node, False)
+
+    with on_a_terminal(sandbox, prefect_server, "delete", cluster.target) as screen:
+        screen.showing("delete Service shop/web", "Type a1b2 to go on")
+        assert not writes(sandbox)
+        screen.type("a1b2\n")
+        screen.showing("blocked  load-balancers", "blocked  volumes", "`teardown status`", scrolled=False)
+        copied = screen.showing("AccessDenied", "really off: ", "--force", "blocks it now: ")
+
+        assert (copied.count("really off: "), copied.count("steps done"), STOP_FIRST in copied) == (1, 1, True)
+        assert len(copied.partition("really off: ")[2].splitlines()[0]) > 80
+        assert "AccessDenied" in paste(sandbox, copied, "blocks it now: ")
+        paste(sandbox, copied, "really off: ")
+        eventually(lambda: not cluster.workload.list("PersistentVolumeClaim"))
         cluster.unstick("shop/web")
-        assert (process.wait(90), left(cluster)) == (0, [])
-        assert b"\x1b[2K" in screen
+        assert (screen.wait(), left(cluster)) == (0, [])
+        assert ("managed/a1b2 deleted" in screen.text(), "steps done" in screen.text()) == (True, False)
 
 
 def test_another_answer_changes_nothing(cluster, prefect_server):
-    with on_a_terminal(cluster.sandbox, prefect_server, "delete", cluster.target) as (process, _, type):
-        type("yes")
-        assert (process.wait(90), writes(cluster.sandbox)) == (4, [])
+    with on_a_terminal(cluster.sandbox, prefect_server, "delete", cluster.target) as screen:
+        screen.type("yes\n")
+        assert (screen.wait(), writes(cluster.sandbox)) == (4, [])
 
 
 def test_a_sweep_that_is_not_confirmed_has_written_nothing(cluster, prefect_server):
     deleted_by_hand(cluster)
     cluster.sandbox.cluster("young", own_identity=True)
-    with on_a_terminal(cluster.sandbox, prefect_server, "sweep") as (process, _, type):
-        type("no")
-        assert (process.wait(90), writes(cluster.sandbox)) == (4, [])
+    with on_a_terminal(cluster.sandbox, prefect_server, "sweep") as screen:
+        screen.type("no\n")
+        assert (screen.wait(), writes(cluster.sandbox)) == (4, [])
 
 
 @pytest.mark.parametrize("command", [["--help"], ["delete", "--help"], ["plan", "managed/a1b2"], ["status"]])
