@@ -12,7 +12,7 @@ from kube_teardown.controllers import Controller, is_losing_load_balancer, runs_
 from kube_teardown.diagnosis import conditions
 from kube_teardown.errors import StoppedError, TeardownError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import EVENTS, PODS
+from kube_teardown.kube.core import EVENTS, PODS, Event, Pod
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Kind, Object, T
 from kube_teardown.kube.view import View, field_is
@@ -66,17 +66,28 @@ class Case:
         telling = conditions.telling(found, self.obj.metadata.deletion_timestamp)
         return "".join(f"; condition {quote(conditions.sentence(each))}" for each in telling)
 
-    def _last_event(self) -> str:
+    def last_warning(self) -> Event | None:
         fields = "type=Warning," + field_is("involvedObject.uid", self.obj.uid)
-        latest = max(self.look(EVENTS, fields=fields), key=lambda event: event.seen, default=None)
+        return max(self.look(EVENTS, fields=fields), key=lambda event: event.seen, default=None)
+
+    def _last_event(self) -> str:
+        latest = self.last_warning()
         return f"; last event: {quote(f'{latest.reason}: {latest.message}')}" if latest else ""
+
+    def _pods_of(self, owner: Controller) -> list[Pod]:
+        return [pod for pod in self.view.list(self.api, PODS, where=runs_a_known_one) if owner.runs_in(pod)]
+
+    def is_down(self, owner: Controller) -> bool:
+        """Whether the controller is known not to run."""
+        pods = self._pods_of(owner) if owner.pods else []
+        return bool(pods or owner.always_in_cluster) and not any(pod.status.ready for pod in pods)
 
     def controller(self, owner: Controller) -> Cause:
         """Whether the controller is running: a clause to append, and what to do if it is not."""
         if not owner.pods:
             return Cause("")
         try:
-            pods = [pod for pod in self.view.list(self.api, PODS, where=runs_a_known_one) if owner.runs_in(pod)]
+            pods = self._pods_of(owner)
         except ForbiddenError:
             return Cause("")
         if ready := next((pod for pod in pods if pod.status.ready and not pod.terminating), None):

@@ -6,6 +6,7 @@ from typing import TypeVar
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, LostError, NoAnswerError, RefusedError, ReportedError, TransientError
 from kube_teardown.findings import MAKE_SAFE, Finding
+from kube_teardown.gate import standstill
 from kube_teardown.gate.attempts import Attempts
 from kube_teardown.gate.dry_runs import DryRuns
 from kube_teardown.gate.preview import Preview, refuse
@@ -54,7 +55,7 @@ class Rehearsal:
 
     def _patiently(self, attempt: Callable[[], R]) -> R:
         """Waits for an API or a webhook that does not answer, as the step that needs it would."""
-        said = ""
+        said, began = "", self._cluster.ctx.now()
         while True:
             try:
                 result = attempt()
@@ -70,7 +71,8 @@ class Rehearsal:
                 if blocker.sentence != said:
                     self._preflight.say(f"waiting, with nothing deleted yet, for {blocker.sentence}")
                 said = blocker.sentence
-                if self._cluster.ctx.is_late:
+                # A sweep's run holds no Lease yet, so each sweep would add another that waits.
+                if self._cluster.ctx.is_late or standstill.has_waited_enough(self._cluster.ctx, began):
                     raise ReportedError(f"{step.name} is blocked by {blocker.sentence}") from None
                 self._cluster.ctx.sleep(min(RETRY_SECONDS, self._cluster.ctx.seconds_left))
             else:

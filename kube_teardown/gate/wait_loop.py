@@ -2,14 +2,17 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from kube_teardown import durations
-from kube_teardown.diagnosis import blockers
+from kube_teardown.diagnosis import blockers, faults
 from kube_teardown.errors import BadInputError, RefusedError, ReportedError, StoppedError, TeardownError
 from kube_teardown.findings import Finding, in_turn
 from kube_teardown.gate import left_over
 from kube_teardown.gate.attempts import Attempts
 from kube_teardown.gate.forcing import Forcing
+from kube_teardown.gate.standstill import Standstill
 from kube_teardown.gate.step import Step
 from kube_teardown.gate.turn import check_record
 from kube_teardown.kube.view import View
@@ -19,6 +22,8 @@ from kube_teardown.targets import notes
 TICK_SECONDS = 0.5
 LONGEST_QUIET_SECONDS = 30
 """A step that waits speaks, and asks why, at least this often."""
+LASTING_FAILURES = 5
+"""So many failed looks in a row show a fault."""
 GATHER = 20
 """A step that waits rests this many times as long as its last look took."""
 
@@ -28,6 +33,7 @@ class WaitLoop:
         self._step, self._report, self._ctx = step, step.report, step.ctx
         self._attempts = Attempts(self._ctx)
         self._forcing = Forcing(step)
+        self._standstill = Standstill(step)
         self._view = View()
         self._fresh = True
         """Whether the view is a list made after our last write, rather than a watch's word."""
@@ -53,8 +59,9 @@ class WaitLoop:
                 except TeardownError as error:
                     check_record(self._step)
                     self._show([blockers.of_error(self._step.cluster, error)])
-                    self._give_up_if_late()
+                    self._standstill.see(self._awaited or ())
                     failures += 1
+                    self._give_up_if_late(partial(bool, failures >= LASTING_FAILURES))
                     self._ctx.sleep(min(0.25 * 2 ** min(failures, 5), self._ctx.seconds_left))
                     self._renew()
         finally:
@@ -101,6 +108,8 @@ class WaitLoop:
             self._progressed, self._quiet = self._ctx.now(), self._ctx.waits.before_diagnosis
         if awaited and self._ctx.now() - self._spoke > LONGEST_QUIET_SECONDS:
             self._say(f"still waiting after {self._elapsed} for {counted(found)}")
+        if awaited != self._awaited:
+            self._standstill.see(awaited)
         self._awaited = awaited
 
     def _remove(self, ready: list[Finding]) -> None:
@@ -128,7 +137,8 @@ class WaitLoop:
             self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
             attempts = self._attempts
             self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))
-            self._give_up_if_late()
+            fails = any(attempts.error(finding) or attempts.is_recreated(finding) for finding in current)
+            self._give_up_if_late(lambda: fails or faults.shows_a_fault(self._step.cluster, found))
         self._forcing.apply(current)
         self._fresh = False
         tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS
@@ -146,8 +156,9 @@ class WaitLoop:
         for blocker in [blocker for blocker in found if blocker.sentence not in known][:5]:
             self._say(f"waiting ({self._elapsed} so far) for {blocker.sentence}")
 
-    def _give_up_if_late(self) -> None:
-        if self._ctx.is_late:
+    def _give_up_if_late(self, shows_a_fault: Callable[[], bool]) -> None:
+        if self._ctx.is_late or self._standstill.is_hopeless(shows_a_fault):
+            self._standstill.note()
             first, *others = self._report.blockers
             more = f" (and {len(others)} more)" if others else ""
             raise ReportedError(f"{self._step.name} is blocked by {first.sentence}{more}")

@@ -45,6 +45,11 @@ class Preflight(OpeningStep):
             raise NoAnswerError(min(self.ctx.silent))
         cluster.lock.acquire(self.say)
         unlocked = cluster.lock.extend(cluster.uids, cluster.workload if cluster.uses_workload else None, self.say)
+        if cluster.lock.has_changed_hands():
+            self.record.refresh()
+            if not self.record.gone:
+                self.prepare()
+                return
         unchecked = {*found[notes.NOT_CHECKED], *unlocked, *rehearsal.unchecked, *cluster.not_permitted}
         at_risk = self.keeper.to_note
         begin = partial(self._begin, {**found, **at_risk, notes.NOT_CHECKED: unchecked})

@@ -101,7 +101,9 @@ PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
 MACHINES = Note(PREFIX + "machines", 32 * KIB)
 PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
 NODES = Note(PREFIX + "nodes", 40 * KIB)
-NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB)
+BLOCKED = Note(PREFIX + "blocked", 200, marks_overflow=False)
+"""For each step that a run gave up on: its name, a `digest` of what it waited for, and since when."""
+NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB, lends_to=BLOCKED.key)
 
 
 def digest(text: str) -> str:
