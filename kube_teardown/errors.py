@@ -17,6 +17,8 @@ class TeardownError(Exception):
 class TransientError(TeardownError):
     """Trying again later may work."""
 
+    cause = "unavailable"
+
 
 class StoppedError(TeardownError):
     """The run was cancelled, or lost its right to write."""
@@ -50,10 +52,13 @@ class BlockedError(TeardownError):
 class LostError(BlockedError):
     """No way leads to the cluster: what `--workload-gone` is for."""
 
+    cause = "unreachable"
+
 
 class NoAnswerError(BlockedError):
     """The run's deadline passed while it waited for another program, which `party` names."""
 
+    cause = "timeout"
     REMEDY = "Check that it answers, and run again. If it is only slow, give a longer --timeout."
 
     def __init__(self, party: str):

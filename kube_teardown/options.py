@@ -7,8 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from kube_teardown.spec import AwsSpec, CloudSpec, Duration, OneOf
 from kube_teardown.tables import order
 from kube_teardown.tables.clouds import CLOUDS
+from kube_teardown.text import LONGEST_REASON
 
 StepName = Annotated[str, OneOf(order.names)]
+Reason = Annotated[str, Field(max_length=LONGEST_REASON)]
 AUTO = "auto"
 CloudName = Annotated[str, OneOf(lambda: [AUTO, *CLOUDS])]
 CLOUD_FLAGS = "--aws-*"
@@ -24,6 +26,7 @@ class Options(BaseModel):
 
     timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
     step: StepName | None = Field(None, description="Run this step alone, in a teardown that has begun.")
+    reason: Reason = Field("", description="Why it is deleted, for the report and the history. Write no secret.")
     keep_volumes: bool = Field(False, description="Keep every claim and disk. Later runs obey this too.")
     keep_load_balancers: bool = Field(False, description="Keep every load balancer. Later runs obey this too.")
     keep_control_plane: bool = Field(

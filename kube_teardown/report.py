@@ -1,6 +1,7 @@
 """The one model behind the terminal, the Prefect artifact and the JSON. Its fields are a contract."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -10,7 +11,14 @@ from kube_teardown.errors import BlockedError, TeardownError
 Outcome = Literal["planned", "deleted", "in-progress", "blocked", "refused", "failed"]
 State = Literal["pending", "skipped", "done", "blocked", "failed"]
 Action = Literal["delete", "keep", "wait"]
+Via = Literal["direct", "deployment", "event", "sweep", "record-deleted", ""]
 LEFT_OVER_EXIT_CODE = 5
+CALLED_OFF = ("cancelled", "yielded")
+"""The causes of a run that was stopped on purpose. Nothing has gone wrong, so nobody is alerted."""
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 def worst(*exit_codes: int) -> int:
@@ -92,6 +100,13 @@ class StepReport(BaseModel):
     """Warnings, ways out that were taken, and what was looked at."""
     remaining: int = 0
     """How many of the resources are not gone yet."""
+    cause: str = ""
+    """Why it is `blocked` or `failed`, in the words of the report's `cause`."""
+
+    @property
+    def word(self) -> str:
+        """Its state as people read it."""
+        return self.cause if self.cause in CALLED_OFF else self.state
 
     @property
     def gone(self) -> int:
@@ -115,6 +130,22 @@ class Report(BaseModel):
     """The sum for what is kept and has a known cost."""
     prices: str = ""
     """Where the prices come from."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    flow_run_id: str = ""
+    reason: str = ""
+    """Why, in the asker's own words."""
+    actor: str = ""
+    """The Kubernetes or cloud identity that asked, or `ttl`. Empty if nothing shows it."""
+    via: Via = ""
+    """How the run was asked for. `direct` is a command or a Python call."""
+    ran_as: str = ""
+    """The identity of the run's credentials. In a deployment's run it is the worker's."""
+
+    @property
+    def word(self) -> str:
+        """Its outcome as people read it."""
+        return self.cause if self.cause in CALLED_OFF else self.outcome
 
     @property
     def what_it_costs(self) -> str:

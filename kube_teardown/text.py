@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+LONGEST_REASON = 400
+"""In characters, for --reason."""
 _INVISIBLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 

@@ -5,11 +5,12 @@ from typing import Any
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from prefect.states import Completed
+from prefect.states import Cancelled, Completed
 
 from kube_teardown import text
 from kube_teardown.errors import TeardownError, TransientError
 from kube_teardown.gate.run import Run
+from kube_teardown.report import CALLED_OFF
 
 MOST_BLOCKERS_LOGGED = 20
 
@@ -32,8 +33,10 @@ def perform_step(run: Run, name: str) -> State:
         return Completed(name="NotChosen", message="--step names another step")
     run.perform(name)
     report = run.report.step(name)
-    run.ctx.say(name, f"{report.state} after {report.seconds:.1f}s")
+    run.ctx.say(name, f"{report.word} after {report.seconds:.1f}s")
     if error := run.errors.get(name):
+        if error.cause in CALLED_OFF:
+            return Cancelled(name=error.cause.capitalize(), message=text.line(str(error)))
         for blocker in report.blockers[:MOST_BLOCKERS_LOGGED]:
             get_run_logger().error("%s", text.plain(f"{blocker.sentence}\n{blocker.remedy}".strip()))
         may_retry = isinstance(error, TransientError) and not (run.ctx.is_late or run.ctx.is_stopped)

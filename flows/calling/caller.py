@@ -80,8 +80,10 @@ class Caller(Observer):
         # A server that was slow to start the run has used up that much of its time.
         run.ctx.deadline = min(run.ctx.deadline, self._due.get(run.target, math.inf) + PATIENCE_SECONDS)
         self._runs[run.target] = run
-        if self._reason or run.target in self._given_up:  # A server that wakes late must not start what we reported.
-            run.ctx.stop(self._reason or "the command has given up on this run")
+        if self._reason:
+            run.ctx.stop(self._reason)
+        elif run.target in self._given_up:  # A server that wakes late must not start what we reported.
+            run.ctx.stop("the command has given up on this run", "timeout")
         self._listener.started(run)
 
     def said(self, target: str, step: str, text: str) -> None:
@@ -112,9 +114,10 @@ class Caller(Observer):
         """The report of a run that Prefect has not brought to its end."""
         error: TeardownError = StoppedError(f"{self._reason} (it was waiting for {runs.server_name()})")
         if not self._reason:
-            error = TeardownError(f"the time-out ended the wait for {runs.server_name()}")
+            error = TeardownError(f"the time-out ended the wait for {runs.server_name()}").because("timeout")
         if not run:
             return unstarted.end_with(error)
+        run.ctx.stop(str(error), error.cause)
         run.close()
         report = run.conclude()
         return report.end_with(error) if report.has_failed and not run.errors else report

@@ -42,7 +42,7 @@ class Artifacts:
 
     def write_report(self, report: Report) -> None:
         key = artifact_key("report", report.target)
-        self._create("markdown", markdown.of_run(report), f"The outcome: {report.outcome}", key)
+        self._create("markdown", markdown.of_run(report), f"The outcome: {report.word}", key)
 
     def _create(self, type_: str, data: str | float, description: str, key: str | None = None, step: str = "") -> UUID:
         artifact = ArtifactCreate(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from prefect.events import emit_event
 
 from kube_teardown import text
-from kube_teardown.report import Report
+from kube_teardown.report import CALLED_OFF, Report, Resource
 from kube_teardown.targets.stored_record import StoredRecord
 
 DELETE_REQUESTED = "kube-teardown.cluster.delete-requested"
@@ -21,16 +21,36 @@ def delete_requested(record: StoredRecord[Any]) -> None:
 
 def ended(subject: Subject, report: Report) -> None:
     blockers = [blocker.sentence for step in report.steps for blocker in step.blockers]
+    kept = [each for step in report.steps for each in step.resources if each.action == "keep"]
     payload = {
         "target": report.target,
         "outcome": report.outcome,
         "exit_code": report.exit_code,
         "left_over": report.left_over,
         "message": text.line(report.message),
+        "cause": report.cause,
+        "reason": text.line(report.reason),
+        "actor": text.line(report.actor),
+        "via": report.via,
+        "flow_run_id": report.flow_run_id,
+        "kept": [_named(each) for each in kept if not each.left_over][:MOST_LISTED],
+        "left": [_named(each) for each in kept if each.left_over][:MOST_LISTED],
         "blockers": [text.line(sentence) for sentence in blockers[:MOST_LISTED]],
         "not_checked": [text.line(item) for item in report.not_checked[:MOST_LISTED]],
     }
-    emit_event(f"kube-teardown.{subject}.{report.outcome}", _resource(subject, report.target), payload=payload)
+    emit_event(f"kube-teardown.{subject}.{_name(report)}", _resource(subject, report.target), payload=payload)
+
+
+def _name(report: Report) -> str:
+    """The outcome, except where that would raise a false alarm or announce a deletion that never was."""
+    if report.cause in CALLED_OFF:
+        return "cancelled"
+    return "not-found" if (report.outcome, report.cause) == ("deleted", "not-found") else report.outcome
+
+
+def _named(resource: Resource) -> dict[str, str]:
+    fields = resource.model_dump(include={"kind", "namespace", "name", "external_id", "reason"})
+    return {name: text.line(value) for name, value in fields.items()}
 
 
 def refused(message: str) -> None:

@@ -1,6 +1,7 @@
 """A flow run's steps as Prefect tasks, and its report as the flow's state."""
 
 import logging
+import time
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -11,15 +12,17 @@ from prefect.states import Cancelled, Completed, Failed
 from kube_teardown import text
 from kube_teardown.errors import TeardownError
 from kube_teardown.flows.runtime import observer
-from kube_teardown.flows.runtime.reporter import Reporter
+from kube_teardown.flows.runtime.reporter import CANCELLED, Reporter
 from kube_teardown.flows.steps import UnfinishedError
 from kube_teardown.gate.run import Run
-from kube_teardown.report import Report
+from kube_teardown.report import CALLED_OFF, Report
 from kube_teardown.tasks.step import perform_step
 
 Future = PrefectFuture[Any]
 LEFT_OVER = "LeftOver"
 """The name of the state of a run that is done, and has left something that --strict objects to."""
+LAST_TASK_SECONDS = 2
+"""How long after a signal the steps may take to end."""
 
 
 def _is_no_traceback_of_ours(record: logging.LogRecord) -> bool:
@@ -42,10 +45,17 @@ class Graph:
         self._reporter.begin(self._run)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        # That is how a signal, and so a worker's cancellation, reaches a flow on the main thread.
+        is_interrupted = error is not None and not isinstance(error, Exception)
+        if is_interrupted:
+            self._run.ctx.stop(CANCELLED)
+            until = time.monotonic() + LAST_TASK_SECONDS
+            for future in self._futures.values():
+                future.wait(max(0.01, until - time.monotonic()))
         self._run.close()
         self._observer.concluded(self._run)
-        self._reporter.end()
+        self._reporter.end(_unfinished(self._run.conclude()) if is_interrupted else None)
 
     def submit(self, name: str, wait_for: Iterable[Future] = ()) -> Future:
         """Submits the step as a task, and returns at once.
@@ -75,5 +85,10 @@ class Graph:
             return report
         if not report.has_failed:
             return Completed(name=LEFT_OVER, message=text.line(report.message), data=report)
-        state = Cancelled if self._reporter.was_cancelled else Failed
-        return state(message=text.line(report.message), data=UnfinishedError(report))
+        return _unfinished(report, UnfinishedError(report))
+
+
+def _unfinished(report: Report, error: UnfinishedError | None = None) -> State:
+    if report.cause in CALLED_OFF:
+        return Cancelled(name=report.cause.capitalize(), message=text.line(report.message), data=error)
+    return Failed(message=text.line(report.message), data=error)

@@ -11,6 +11,7 @@ from kube_teardown.flows.runtime import environment, observer, runs
 from kube_teardown.flows.runtime.admission import Admission
 from kube_teardown.flows.runtime.graph import Graph
 from kube_teardown.flows.runtime.reporter import Reporter
+from kube_teardown.gate.run import Run
 from kube_teardown.gate.teardown import Teardown
 from kube_teardown.kube.objects import Object
 from kube_teardown.machines.options import MachineOptions
@@ -29,7 +30,8 @@ def of_cluster(target: str, options: Options, unattended: Unattended | None) -> 
         admission.admit(cluster)
         reporter.write_plan()
 
-    return Graph(Teardown(target, options, _context(target, options.timeout), admit), reporter)
+    run = Teardown(target, options, _context(target, options.timeout), admit)
+    return Graph(_placed(run, unattended), reporter)
 
 
 def of_machine(machine: str, cluster: str, options: MachineOptions) -> Graph:
@@ -40,7 +42,15 @@ def of_machine(machine: str, cluster: str, options: MachineOptions) -> Graph:
         admission.pin(lambda: obj, options.uid)
 
     run = MachineRun(machine, cluster, options, _context(machine, options.timeout), admit)
-    return Graph(run, Reporter(admission, "machine"))
+    return Graph(_placed(run, None), Reporter(admission, "machine"))
+
+
+def _placed(run: Run, unattended: Unattended | None) -> Run:
+    """Says in the report which flow run this is, and how it came about."""
+    current = runs.current()
+    run.report.flow_run_id = str(current.id)
+    run.report.via = unattended.by if unattended else "deployment" if current.deployment_id else "direct"
+    return run
 
 
 def _context(target: str, timeout: str) -> RunContext:

@@ -20,7 +20,7 @@ def of_plan(report: Report, caveat: str = "") -> str:
 
 
 def of_run(report: Report) -> str:
-    steps = [(s.name, s.state, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
+    steps = [(s.name, s.word, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
     kept = [
         (str(r), r.reason, r.external_id, "yes" * r.left_over, r.cost)
         for s in report.steps
@@ -28,8 +28,9 @@ def of_run(report: Report) -> str:
         if r.action == "keep"
     ]
     parts = [
-        f"## {markdown(report.target)}: {report.outcome}",
-        *(list(_blockers(report)) or [markdown(report.message)]),
+        f"## {markdown(report.target)}: {report.word}",
+        markdown(report.message),
+        *_blockers(report),
         _table(("Step", "State", "Time", "Gone", "Left", "Notes"), steps),
         *(("### Kept", _table(("Resource", "Why", "Id", "Left over", "A month"), kept)) if kept else ()),
         markdown(report.what_it_costs),

@@ -12,7 +12,9 @@ from uuid import UUID
 
 from prefect import get_run_logger
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import StateType
+from prefect.client.schemas.objects import State, StateType
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
 
 from kube_teardown.call_threads import in_background
 from kube_teardown.errors import TeardownError
@@ -24,6 +26,7 @@ from kube_teardown.gate.run import Run
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
 
+CANCELLED = "the run was cancelled; another goes on from here"
 TICK_SECONDS = 2
 END_SECONDS = 10
 """How long a run that is over waits for its last artifact and event."""
@@ -33,13 +36,13 @@ class Reporter:
     _run: Run
 
     def __init__(self, admission: Admission, subject: events.Subject):
-        self.was_cancelled = False
         self._admission, self._subject = admission, subject
         self._id, self._logger = runs.current().id, get_run_logger()
         self._client, self._context = get_client(sync_client=True), contextvars.copy_context()
         self._task_runs: dict[str, UUID] = {}
         self._artifacts = Artifacts(self._client, self._id, self._task_runs)
         self._pinned = ""
+        self._interrupted: State | None = None
         self._failed: set[str] = set()
         self._planning = RunContext()
         self._over = threading.Event()
@@ -57,10 +60,12 @@ class Reporter:
     def submitted(self, step: str, task_run: UUID) -> None:
         self._task_runs[step] = task_run
 
-    def end(self) -> None:
+    def end(self, interrupted: State | None = None) -> None:
+        """`interrupted` is the state of a run that a signal ends, and that Prefect would call crashed."""
         self._over.set()
         self._planning.stop("the run is over")
-        self._start(self._announce, self._report)
+        self._interrupted = interrupted
+        self._start(self._announce, self._report, *([self._cancel, self._flush] if interrupted else []))
         futures.wait(self._jobs, END_SECONDS)
 
     def _start(self, *jobs: Callable[[], None]) -> None:
@@ -83,8 +88,7 @@ class Reporter:
     def _listen(self) -> None:
         """Stops the run if it was cancelled in the UI. One that a command started has no worker to do that."""
         if self._client.read_flow_run(self._id).state_type in (StateType.CANCELLING, StateType.CANCELLED):
-            self.was_cancelled = True
-            self._run.ctx.stop("the run was cancelled; another goes on from here")
+            self._run.ctx.stop(CANCELLED)
 
     def _pin(self) -> None:
         if not self._admission.came_pinned and (uid := self._admission.uid) != self._pinned:
@@ -104,6 +108,18 @@ class Reporter:
 
     def _report(self) -> None:
         self._artifacts.write_report(self._run.conclude())
+
+    def _cancel(self) -> None:
+        """Leaves a run alone that its worker has scheduled again."""
+        state, under_way = self._interrupted, (StateType.RUNNING, StateType.CANCELLING)
+        if state and state.is_cancelled() and self._client.read_flow_run(self._id).state_type in under_way:
+            self._client.set_flow_run_state(self._id, state, force=True)
+            runs.current().state = state  # Prefect's engine reads this, and does not overwrite a final state.
+
+    def _flush(self) -> None:
+        """The signal may end the process before its exit handlers do this."""
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()
 
     def _announce(self) -> None:
         events.ended(self._subject, self._run.conclude())

@@ -14,7 +14,7 @@ concurrency = click.option(
 
 @click.command()
 @click.argument("targets", metavar="TARGET...", nargs=-1)
-@flags.together(flags.yes, flags.timeout)
+@flags.together(flags.yes, flags.timeout, flags.reason)
 @click.option("--plan", "saved", type=click.File("rb"), metavar="FILE", help="Apply a saved plan, and do not ask.")
 @click.option("--step", metavar="NAME", help="Run this step alone, in a teardown that has begun.")
 @click.option("-l", "--selector", metavar="LABELS", help="Every record with these labels, such as team=ci.")

@@ -11,10 +11,11 @@ from kube_teardown.cli.reporting import leave_if_prefect_is_lost, reporting
 from kube_teardown.cli.signals import command_context, stopping_on_signals
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, TeardownError
 from kube_teardown.flows.hosting.backend import Backend
+from kube_teardown.gate import asker
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.teardown import nothing_to_do
 from kube_teardown.options import CLOUD_FLAGS, Options
-from kube_teardown.report import Report, worst
+from kube_teardown.report import Report, now, worst
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
 from kube_teardown.targets.cluster import Cluster
@@ -28,7 +29,7 @@ class Deletion:
     def __init__(self, options: Options, printer: Printer, yes: bool, concurrency: int = 1, verbose: bool = False):
         self._options, self._printer = options, printer
         self._yes, self._concurrency, self._verbose = yes, concurrency, verbose
-        self._exit_code = 0
+        self._exit_code, self._started_at = 0, now()
         self._unattended: Unattended | None = None
         self._once_confirmed: Callable[[], list[Report]] = list
         """Writes that must wait for the user's answer. Returns their failures."""
@@ -106,7 +107,17 @@ class Deletion:
 
     def _plan(self, cluster: Cluster) -> Report:
         cluster.ctx.restart()
-        return plan(cluster, look=not self._yes)
+        report = plan(cluster, look=not self._yes)
+        if report.exit_code:
+            asker.sign(self._stamped(report), cluster)
+        return report
+
+    def _stamped(self, report: Report) -> Report:
+        """Fills in the report of a target that has ended before it had a run."""
+        if not report.started_at:
+            report.started_at, report.ended_at, report.reason = self._started_at, now(), self._options.reason
+            report.via = self._unattended.by if self._unattended else "direct"
+        return report
 
     def _run(self, clusters: list[Cluster], backend: Backend) -> None:
         if not clusters:
@@ -144,5 +155,5 @@ class Deletion:
             self._end(Report(target=str(target)).end_with(error))
 
     def _end(self, report: Report) -> None:
-        self._printer.report(report, finished=True)
+        self._printer.report(self._stamped(report), finished=True)
         self._exit_code = worst(self._exit_code, report.exit_code)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kube_teardown import durations
+from kube_teardown import durations, text
 from kube_teardown.errors import BadInputError
 from kube_teardown.tables.clouds import CLOUDS
 
@@ -31,8 +31,8 @@ def _before_the_command(context: click.Context, parameter: click.Parameter, valu
     return value or (context.parent.params.get(parameter.name or "") if context.parent else None)
 
 
-def duration(name: str, default: str, text: str) -> Callable[[F], F]:
-    return click.option(name, type=durations.checked, metavar="DURATION", default=default, show_default=True, help=text)
+def duration(name: str, default: str, what: str) -> Callable[[F], F]:
+    return click.option(name, type=durations.checked, metavar="DURATION", default=default, show_default=True, help=what)
 
 
 connection = together(
@@ -50,6 +50,17 @@ output = click.option(
 )
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed where there is no terminal.")
 timeout = duration("--timeout", "30m", "Give up, and name the blockers, after this long.")
+
+
+def _not_too_long(_: click.Context, __: click.Parameter, value: str) -> str:
+    if len(value) > text.LONGEST_REASON:
+        raise click.BadParameter(f"it has {len(value)} characters, and at most {text.LONGEST_REASON} fit")
+    return value.encode(errors="replace").decode()
+
+
+reason = click.option(
+    "--reason", metavar="TEXT", default="", callback=_not_too_long, help="Why, for the report and the history."
+)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show Prefect's own log too.")
 ignore_not_found = click.option("--ignore-not-found", is_flag=True, help="It is no error if it does not exist.")
 keep_control_plane = click.option(

@@ -40,7 +40,7 @@ class Printer:
         elif not report.has_failed:
             self._print([headline(report)])
         if report.has_failed:
-            word = "error" if report.outcome == "failed" else report.outcome
+            word = "error" if report.word == "failed" else report.word
             prefix = "" if report.target in report.message else f"{report.target}: "
             click.echo(text.line(f"{word}: {prefix}{report.message}"), err=True)
 

@@ -12,7 +12,7 @@ from kube_teardown.tables import order
 
 STYLES = {
     **dict.fromkeys(("done", "deleted", "keep"), "green"),
-    **dict.fromkeys(("blocked", "refused", "wait", "left", "not found"), "yellow"),
+    **dict.fromkeys(("blocked", "refused", "cancelled", "yielded", "wait", "left", "not found"), "yellow"),
     **dict.fromkeys(("failed", "delete"), "red"),
     **dict.fromkeys(("pending", "skipped"), "dim"),
     **dict.fromkeys(("running", "planned", "in-progress"), "cyan"),
@@ -34,7 +34,7 @@ def lines(report: Report, finished: bool) -> Iterator[Text]:
     for step in report.steps:
         if is_idle(step) or (is_plan and not (step.resources or step.notes or step.blockers)):
             continue
-        yield step_line(step, step.state, step.seconds if finished else 0, finished)
+        yield step_line(step, step.word, step.seconds if finished else 0, finished)
         shown = [each for each in step.resources if each.action == "keep" or not finished]
         shown.sort(key=lambda each: (list(PLANNED).index(each.action), not each.left_over))
         yield from (_resource_line(each, users) for each in shown)
@@ -62,7 +62,7 @@ def is_idle(step: StepReport) -> bool:
 def headline(report: Report, is_counted: bool = False) -> Text:
     message = f": {text.line(report.message)}" if report.message else ""
     message += f" ({report.what_is_left})" if is_counted and report.steps else ""
-    word = "not found" if report.cause == NoSuchTargetError.cause else report.outcome
+    word = "not found" if report.cause == NoSuchTargetError.cause else report.word
     return Text.assemble((text.line(report.target), "bold"), " ", word_in(word), message)
 
 
@@ -86,7 +86,7 @@ def blocker_lines(blockers: Iterable[Blocker]) -> Iterator[Text]:
 
 
 def _ids(resource: Resource) -> list[str]:
-    """In a form that both sides share: a volume may write its disk as `aws://ZONE/ID`."""
+    """In a form that both sides share: a volume may write its disk as `CLOUD://ZONE/ID`."""
     return [id.rpartition("/")[2].lower() for id in resource.external_id.split(", ") if id]
 
 

@@ -83,6 +83,9 @@ class Cloud(Protocol):
     def proven_name(self) -> str | None:
         """The cluster's name, if the last look found it on something that is known to be the cluster's."""
 
+    def identity(self) -> str:
+        """Whom the cloud took us for at the last look, even one that was refused. Makes no call."""
+
     def spared(self) -> Mapping[str, str]:
         """Why disks and load balancers of the last look must stay whatever the cluster says, by id or address.
 

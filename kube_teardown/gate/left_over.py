@@ -111,5 +111,5 @@ def _noted(steps: Steps) -> Iterator[Entry]:
 
 def be_strict(report: Report, found: list[Entry]) -> None:
     if found:
-        report.exit_code = LEFT_OVER_EXIT_CODE
+        report.exit_code, report.cause = LEFT_OVER_EXIT_CODE, "left-over"
         report.message = f"--strict, and nobody chose to keep {listed([*map(str, found)])}"

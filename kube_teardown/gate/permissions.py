@@ -21,4 +21,4 @@ def refuse_unless_permitted(steps: Sequence[Step]) -> None:
             verbs.append(verb)
     if denied:
         listed = "; ".join(f"{', '.join(verbs)} {what}" for what, verbs in denied.items())
-        raise RefusedError(f"these permissions are missing: {listed}")
+        raise RefusedError(f"these permissions are missing: {listed}").because("forbidden")

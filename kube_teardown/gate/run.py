@@ -7,9 +7,10 @@ from typing import Self
 from kube_teardown import durations
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BlockedError, RefusedError, ReportedError, StoppedError, TeardownError
+from kube_teardown.gate import asker
 from kube_teardown.gate.step import Steps
 from kube_teardown.options import Options
-from kube_teardown.report import Blocker, Report, State, StepReport
+from kube_teardown.report import Blocker, Report, State, StepReport, now
 from kube_teardown.run_context import RunContext
 
 
@@ -19,6 +20,7 @@ class Run(ABC):
     def __init__(self, report: Report, options: Options, ctx: RunContext | None):
         self.report, self.target, self.options = report, report.target, options
         self.ctx = ctx or RunContext(durations.parse(options.timeout))
+        report.started_at, report.reason, report.via = now(), options.reason, "direct"
         self.errors: dict[str, TeardownError] = {}
         self.began: dict[str, float] = {}
         """When each step that is now running began, on the context's clock."""
@@ -36,8 +38,17 @@ class Run(ABC):
         """The steps that this one must wait for."""
 
     @abstractmethod
+    def _conclude(self) -> Report: ...
+
     def conclude(self) -> Report:
         """The final report. Call it once no step is running."""
+        if self.steps and not self.steps.cluster.stored:
+            asker.name(self.report, self.steps.cluster.cloud_identity)
+        report = self._conclude()
+        self.report.ended_at = self.report.ended_at or now()
+        for field in ("started_at", "ended_at", "flow_run_id", "reason", "actor", "via", "ran_as"):
+            setattr(report, field, getattr(self.report, field))  # One that found nothing to do has a new report.
+        return report
 
     def includes(self, name: str) -> bool:
         """Whether this run is to perform the step."""
@@ -56,7 +67,7 @@ class Run(ABC):
 
     def close(self) -> None:
         """Stops the run, and gives up its lock and its connections. Safe to call again."""
-        self.ctx.stop("the run was cancelled")
+        self.ctx.stop("the run was ended before its steps were", TeardownError.cause)
         with self._idle:  # The lock must outlast our last write.
             is_idle = self._idle.wait_for(lambda: not self.began, 2 * self.ctx.waits.stopped_call)
         if steps := self.steps:
@@ -70,7 +81,7 @@ class Run(ABC):
         report = self.report.step(name)
         self.began[name] = self.ctx.now() - report.seconds
         self.errors.pop(name, None)
-        report.state, report.blockers = "pending", []
+        report.state, report.cause, report.blockers = "pending", "", []
         try:
             report.state = self._pass(name)
             report.blockers = []
@@ -88,16 +99,20 @@ class Run(ABC):
     def _fail(self, report: StepReport, error: TeardownError) -> None:
         if self.steps:
             error = blockers.as_ending(self.steps.cluster, error)
-        self.errors[report.name] = error
+        self.errors[report.name], report.cause = error, error.cause
         report.state = "blocked" if isinstance(error, BlockedError | RefusedError) else "failed"
         if isinstance(error, BlockedError) and not report.blockers and not isinstance(error, ReportedError):
             report.blockers = [Blocker.of(error)]
         elif isinstance(error, RefusedError):
-            self.ctx.stop(str(error))  # What stops one step stops those beside it.
+            self.ctx.stop(str(error), error.cause)  # What stops one step stops those beside it.
 
     def failure(self) -> TeardownError | None:
         """Why the run has not done all that it was asked to. A step that was only stopped by another comes last."""
         if causes := sorted(self.errors.values(), key=lambda error: isinstance(error, StoppedError)):
             return self.ctx.why_stopped if self.ctx.is_stopped and isinstance(causes[0], StoppedError) else causes[0]
         unfinished = (step.name for step in self.report.steps if self.includes(step.name) and step.state == "pending")
-        return next((TeardownError(f"the step {name} did not run") for name in unfinished), None)
+        if not (name := next(unfinished, None)):
+            return None
+        if self.ctx.is_stopped and self.ctx.why_stopped.cause != TeardownError.cause:
+            return self.ctx.why_stopped
+        return TeardownError(f"the step {name} did not run")

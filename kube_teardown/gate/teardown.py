@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kube_teardown.errors import LostError, NoAnswerError, NoSuchTargetError
-from kube_teardown.gate import cloud_lookup, last_look, left_over
+from kube_teardown.gate import asker, cloud_lookup, last_look, left_over
 from kube_teardown.gate.run import Run
 from kube_teardown.gate.step import Step, Steps
 from kube_teardown.gate.turn import check_record, refuse_out_of_turn
@@ -63,12 +63,14 @@ class Teardown(Run):
 
     def _pass(self, name: str) -> State:
         if not self.steps:
-            self._admit(cluster := cloud_lookup.with_cloud(lookup.open_cluster(self.target, self.options, self.ctx)))
+            cluster = lookup.open_cluster(self.target, self.options, self.ctx)
+            asker.sign(self.report, cluster)
+            self._admit(cluster := cloud_lookup.with_cloud(cluster))
             self.steps = Steps.from_table(cluster, self.report)
             self.steps.keeper.follow()
         return pass_gate(self.steps.by_name[name])
 
-    def conclude(self) -> Report:
+    def _conclude(self) -> Report:
         report, steps = self.report, self.steps
         if steps:
             self._look_last(steps)

@@ -3,11 +3,14 @@
 import json
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from kube_teardown.errors import TeardownError
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.objects import Kind
+from kube_teardown.kube.errors import NotFoundError
+from kube_teardown.kube.objects import Kind, Model
 
 READ = "list watch"
 
@@ -37,6 +40,30 @@ def missing(needs: Iterable[Need]) -> list[tuple[Need, str]]:
     with ThreadPoolExecutor(8) as pool:
         answers = pool.map(lambda pair: _allowed(pair[0].api, _attributes(*pair)), asked)
         return [pair for pair, allowed in zip(asked, answers, strict=True) if not allowed]
+
+
+class _User(Model):
+    username: str = ""
+
+
+class _ReviewStatus(Model):
+    user_info: _User
+
+
+class _Review(Model):
+    status: _ReviewStatus
+
+
+def username(api: Api) -> str:
+    """Whom the server takes us for. Empty if it does not say, as before Kubernetes 1.27."""
+    with suppress(TeardownError):
+        for version in ("authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"):
+            with suppress(NotFoundError):
+                review = {"apiVersion": version, "kind": "SelfSubjectReview"}
+                # Nothing is stored either way. As a dry run, it is not held back like a write.
+                answer = api.hurried().request("POST", f"/apis/{version}/selfsubjectreviews", {"dryRun": "All"}, review)
+                return api.parse(_Review, answer).status.user_info.username
+    return ""
 
 
 def _attributes(need: Need, verb: str) -> dict[str, str]:

@@ -35,7 +35,7 @@ class ExpiredError(ApiError, TransientError):
 
 
 class ForbiddenError(ApiError):
-    pass
+    cause = "forbidden"
 
 
 class AdmissionError(ApiError):

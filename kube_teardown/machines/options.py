@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from kube_teardown.errors import BadInputError
-from kube_teardown.options import Options
+from kube_teardown.options import Options, Reason
 from kube_teardown.spec import LABEL, NAME, Duration
 from kube_teardown.tables import systems
 
@@ -36,6 +36,7 @@ class MachineOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
+    reason: Reason = Field("", description="Why it is deleted, for the report. Write no secret.")
     ignore_not_found: bool = Field(False, description="A machine that does not exist is no error.")
     allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
     kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")

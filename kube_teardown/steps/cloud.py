@@ -64,7 +64,7 @@ class Cloud(Step):
         services = frozenset(address for each in self._exposed() if each.type is SERVICES for address in each.addresses)
         evidence = replace(self._evidence(), running=running, services=services, all_nodes=self._all_nodes())
         try:
-            network = self._cloud.locate(evidence)
+            network = self._ask_where(evidence)
         except (BlockedError, TransientError) as error:
             # What could not be seen may be alive, or may need the keep tag.
             if self.cluster.is_dead or self.cluster.needs_keep_tags:
@@ -77,6 +77,13 @@ class Cloud(Step):
             return {notes.INSTANCES: instances}
         proven = [name] if (name := self._cloud.proven_name()) else []
         return {notes.INSTANCES: instances, notes.NETWORK: [network], notes.CLOUD_NAME: proven, **self.to_note([])}
+
+    def _ask_where(self, evidence: protocol.Evidence) -> str | None:
+        cloud = self._cloud
+        try:
+            return cloud.locate(evidence)
+        finally:
+            self.cluster.cloud_identity = cloud.identity()
 
     @property
     def _is_whole(self) -> bool:

@@ -49,6 +49,8 @@ class Cluster:
     """Whether a run whose record has gone is known to have finished `cloud` on it."""
     needs_keep_tags = False
     """Whether a later run may have only the cloud's tags to say what was kept, so that they must be written."""
+    cloud_identity = ""
+    """Whom its cloud takes us for, once a step has asked."""
 
     def __init__(
         self,
@@ -220,6 +222,9 @@ class Cluster:
 
     def lost(self, error: UnreachableError) -> BlockedError:
         """The blocker for a server that does not answer, with the way out if there is one."""
+        return self._lost(error).because("timeout" if isinstance(error, CutOffError) else "unreachable")
+
+    def _lost(self, error: UnreachableError) -> BlockedError:
         if isinstance(error, CutOffError):
             return BlockedError(str(error), NoAnswerError.REMEDY, "Cluster", str(self.target))
         if error.status == 401 or not error.host:  # With no host, an exec plugin has failed.

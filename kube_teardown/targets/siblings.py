@@ -33,7 +33,7 @@ def guard(cluster: Cluster) -> set[str]:
         try:
             refuse_if_signed(other.subject)
         except RefusedError as error:
-            raise RefusedError(f"{other.target} is the same cluster, and {error}") from None
+            raise RefusedError(f"{other.target} is the same cluster, and {error}").because(error.cause) from None
         if other.noted(notes.KEPT_CONTROL_PLANE) and cluster.deletes_control_plane and not cluster.is_dead:
             raise RefusedError(f"{other.target} is the same cluster, and keeps its control plane")
         kept |= other.noted(notes.KEPT_STEPS)

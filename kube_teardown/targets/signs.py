@@ -69,7 +69,7 @@ def unclear_choice(annotations: Mapping[str, str], labels: Mapping[str, str]) ->
 
 def refuse_if_protected(obj: Object) -> None:
     if found := sign(obj, PROTECT):
-        raise RefusedError(f"{obj} is protected by {found}; remove that to go on")
+        raise RefusedError(f"{obj} is protected by {found}; remove that to go on").because("protected")
 
 
 def refuse_if_signed(obj: Object) -> None:

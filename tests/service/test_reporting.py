@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import pytest
 from markdown_it import MarkdownIt
@@ -15,6 +16,13 @@ from tests.support.relay import relayed
 from tests.support.seen import deleted, left, machines_untouched
 from tests.support.single_machines import under_kubermatic
 from tests.support.waiting import eventually
+
+
+def assert_cancelled(prefect, run, result):
+    report = result.report
+    assert (result.exit_code, report["outcome"], report["cause"]) == (1, "failed", "cancelled")
+    assert (report["flow_run_id"], f"cancelled: {report['target']}" in result.stderr) == (run["id"], True)
+    prefect.assert_cancelled(run, "load-balancers")
 
 
 def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishes(sandbox, teardown, prefect):
@@ -45,8 +53,12 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     process = teardown.start(*command)
     eventually(lambda: "waiting (" in process.output, timeout=60)
     prefect.set_state(running := prefect.runs(cluster.target)[0], "CANCELLING", "Cancelling")
-    assert "cancelled" in process.wait(timeout=60).report["message"]
-    assert prefect.ended(running)["state_type"] == "CANCELLED"
+    assert_cancelled(prefect, running, process.wait(timeout=60))
+
+    process = teardown.start(*command)
+    eventually(lambda: "waiting (" in process.output, timeout=60)
+    process.kill(signal.SIGINT)
+    assert_cancelled(prefect, prefect.runs(cluster.target)[0], process.wait(timeout=60))
     assert machines_untouched(cluster)
 
     cluster.unstick("shop/web")

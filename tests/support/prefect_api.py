@@ -63,6 +63,16 @@ class PrefectApi:
         (run,) = soon(lambda: self.runs(target))
         return self.ended(run)
 
+    def assert_cancelled(self, run, step):
+        """The run, its step, its artifact and its event all say so, and nobody is alerted."""
+        target = run["parameters"]["target"]
+        assert self.ended(run)["state_type"] == "CANCELLED"
+        soon(lambda: (step, "CANCELLED") in {(t["name"], t["state_type"]) for t in self.of_run("task_runs", run)})
+        pages = [each["data"] for each in self.of_run("artifacts", run) if each["type"] == "markdown"]
+        assert any(f"| {step} | cancelled |" in page for page in pages)
+        soon(lambda: run["id"] in [event["flow_run_id"] for event in self.events("cluster.cancelled", target)])
+        assert not self.events("cluster.failed", target)
+
     def set_state(self, run, type_, name):
         self.post(f"/flow_runs/{run['id']}/set_state", {"state": {"type": type_, "name": name}, "force": True})
 

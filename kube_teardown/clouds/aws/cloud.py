@@ -34,7 +34,7 @@ class Aws:
         self._spot = SpotRequests(client, settings.region)
         self._tags = KeepTags(client)
         self._has_found = self._is_dead = False
-        self._life = ""
+        self._life = self._identity = ""
         self._doubts: list[str] = []
         self._unchecked: list[str] = []
 
@@ -66,6 +66,9 @@ class Aws:
 
     def proven_name(self) -> str | None:
         return self._settings.cluster_name if self._is_proven else None
+
+    def identity(self) -> str:
+        return self._identity
 
     def spared(self) -> dict[str, str]:
         return self._spared
@@ -107,7 +110,8 @@ class Aws:
     def _look(self, evidence: Evidence) -> tuple[Inventory, Inventory]:
         """Returns what exists, and what has ended and is still listed."""
         settings = self._settings
-        account = self.client.call("sts", "get_caller_identity")["Account"]
+        caller = self.client.call("sts", "get_caller_identity")
+        account, self._identity = caller["Account"], caller["Arn"]
         if settings.account_id not in (None, account):
             raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
         instances = ids_in(evidence.nodes | evidence.machines, "i")

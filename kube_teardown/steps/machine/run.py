@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from kube_teardown.errors import NoSuchTargetError
+from kube_teardown.gate import asker
 from kube_teardown.gate.permissions import refuse_unless_permitted
 from kube_teardown.gate.run import Run
 from kube_teardown.gate.step import Steps
@@ -55,6 +56,7 @@ class MachineRun(Run):
     def _preflight(self) -> None:
         if not (self.steps and self.chosen):
             name, cluster = MachineName.parse(self.target), lookup.open_cluster(self._cluster, self.options, self.ctx)
+            asker.sign(self.report, cluster)
             self.steps = Steps(cluster, self.report)
             self.chosen = ChosenMachine(cluster, name, self._uid)
             self.steps.by_name = {name: step(name, self.steps, self.chosen) for name, step in STEPS.items()}
@@ -85,12 +87,14 @@ class MachineRun(Run):
         self.report.outcome = "planned"
         return self.report
 
-    def conclude(self) -> Report:
+    def _conclude(self) -> Report:
         report, error = self.report, self.failure()
         # A cluster that is not found may be misspelt, and its machine still there.
         if isinstance(error, NoSuchTargetError) and self.chosen and self.options.ignore_not_found:
             unseen = ["its Node: only the machine says which that was"]
-            return Report(target=self.target, outcome="deleted", message=str(error), not_checked=unseen)
+            return Report(
+                target=self.target, outcome="deleted", message=str(error), cause=error.cause, not_checked=unseen
+            )
         if error:
             return report.end_with(error)
         denied = self.steps.cluster.not_permitted if self.steps else []

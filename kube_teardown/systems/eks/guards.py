@@ -26,9 +26,9 @@ def refuse_if_barred(eks: Eks, described: Json, is_kept: bool) -> None:
         raise RefusedError(f"{eks} runs elsewhere, and is only registered with EKS; use context/NAME for it")
     if described.get("deletionProtection"):
         command = eks.command("update-cluster-config", "--name", eks.name, "--no-deletion-protection")
-        raise RefusedError(f"{eks} has deletion protection. If it should go:  {command}")
+        raise RefusedError(f"{eks} has deletion protection. If it should go:  {command}").because("protected")
     if key := sign_in({key: value for key, value in tags.items() if key == signs.PROTECT or not is_kept}):
-        raise RefusedError(f"{eks} has the tag {key}; remove that to go on")
+        raise RefusedError(f"{eks} has the tag {key}; remove that to go on").because("protected")
     if described["status"] in ("CREATING", "PENDING"):
         command = eks.command("wait", "cluster-active", "--name", eks.name)
         raise BlockedError(f"{eks} is still being created", f"Wait for that:  {command}", "EksCluster", eks.name)
