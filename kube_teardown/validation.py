@@ -1,6 +1,7 @@
 """Pydantic's errors, said as a user would want them."""
 
 import difflib
+import re
 from typing import get_args
 
 from pydantic import BaseModel, ValidationError
@@ -17,8 +18,13 @@ def explain(error: ValidationError, model: type[BaseModel], root: str = "") -> s
     return "; ".join(_one(problem, model, root) for problem in problems[:5])
 
 
+def field_name(key: object) -> str:
+    """A key as a message may show it. After a slip such as `{token:abc}`, the value is a part of the key."""
+    return re.sub(r"([:= ]).+", r"\1...", str(key), count=1, flags=re.DOTALL)[:80]
+
+
 def _one(problem: ErrorDetails, model: type[BaseModel], root: str) -> str:
-    location = [str(part)[:80] for part in problem["loc"]]
+    location = [field_name(part) for part in problem["loc"]]
     path = ".".join(filter(None, (root, *location)))
     match problem["type"]:
         case "extra_forbidden":

@@ -5,11 +5,11 @@ run gave `options` of its own, since Prefect replaces a parameter whole, and tha
 """
 
 import os
-from pathlib import Path
 from typing import TypeVar
 
 from prefect.runtime import deployment
 
+from kube_teardown.kube import kubeconfig
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.options import Options
 
@@ -20,11 +20,8 @@ ALLOW_EXEC = "KUBE_TEARDOWN_ALLOW_EXEC"
 
 def export(options: Options) -> None:
     """Puts the management cluster's settings into the environment, for the runs that this process starts."""
-    if options.kubeconfig:
-        os.environ["KUBECONFIG"] = options.kubeconfig
-    if listed := os.environ.get("KUBECONFIG"):  # A run may have another working directory.
-        paths = (Path(name).expanduser().absolute() for name in listed.split(os.pathsep) if name)
-        os.environ["KUBECONFIG"] = os.pathsep.join(map(str, paths))
+    if options.kubeconfig or os.environ.get("KUBECONFIG"):
+        os.environ["KUBECONFIG"] = kubeconfig.for_children(options.kubeconfig)
     os.environ[CONTEXT] = options.context or ""
     os.environ[ALLOW_EXEC] = os.pathsep.join(options.allow_exec)
 

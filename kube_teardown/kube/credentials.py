@@ -1,7 +1,6 @@
 """The token and the client certificate for one API server, renewed when they expire or are rejected."""
 
 import math
-import re
 import ssl
 import tempfile
 import threading
@@ -9,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 import urllib3
-from kubernetes.client.configuration import Configuration
-from kubernetes.client.rest import RESTClientObject
 
 from kube_teardown.errors import BadInputError, NoAnswerError
+from kube_teardown.kube.addresses import Address
 from kube_teardown.kube.errors import UnreachableError
 from kube_teardown.kube.exec_plugin import Credential, ExecPlugin
 from kube_teardown.run_context import RunContext
@@ -24,19 +23,29 @@ TOKEN_SECONDS = 5
 """The shortest time for which a token is used before its source is asked again."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Source:
-    """One context of a kubeconfig, loaded: the server, and where its credentials come from."""
+    """One context of a kubeconfig, loaded: the way to the server, and where its credentials come from."""
 
-    config: Configuration
+    server: Address
+    authority: bytes
+    """The certificates to trust, as PEM. With none, the system's are trusted."""
+    authorization: Callable[[], str]
+    """Gives the header's value. It may read a token file again, or ask an auth provider."""
+    certificate: str = ""
+    """The client's certificate and key, as PEM."""
+    is_verified: bool = True
+    server_name: str = ""
+    proxy: Address | None = None
+    impersonation: tuple[tuple[str, str], ...] = ()
+    """Headers. A name may be repeated."""
     provider: str = ""
     """Names the legacy auth provider, if there is one. The client library calls it with no time limit."""
     plugin: ExecPlugin | None = None
 
     @property
     def host(self) -> str:
-        """The server's URL without a user and a password, since messages and records name it."""
-        return re.sub(r"(?<=://)[^/]*@", "", self.config.host, count=1)
+        return self.server.url
 
 
 @dataclass(frozen=True)
@@ -51,11 +60,18 @@ class Login:
     expires: float
 
     @property
-    def headers(self) -> dict[str, str]:
+    def headers(self) -> urllib3.HTTPHeaderDict:
+        # The HTTP library's own error would quote the value.
         if not (self.authorization.isascii() and self.authorization.isprintable()):
-            # The HTTP library's own error would quote it.
             raise BadInputError(f"the token for {self.source.host} has characters that no token has")
-        return {"Authorization": self.authorization} if self.authorization else {}
+        headers = urllib3.HTTPHeaderDict({"Authorization": self.authorization} if self.authorization else {})
+        for name, value in self.source.impersonation:
+            if not value.isprintable():
+                raise BadInputError(f"the user to impersonate at {self.source.host} has a control character")
+            headers.add(
+                name, value.encode().decode("latin-1")
+            )  # The library writes Latin-1, and the server reads UTF-8.
+        return headers
 
 
 class Credentials:
@@ -122,9 +138,8 @@ def _log_in(source: Source, ctx: RunContext, previous: Login | None = None) -> L
 
 
 def _token(source: Source) -> str:
-    """The client library reads a pod's token file again here, or asks an auth provider, when the token is old."""
     try:
-        return source.config.get_api_key_with_prefix("BearerToken") or ""
+        return source.authorization()
     except Exception as error:  # Its message may quote the credentials.
         raise UnreachableError(f"the token for {source.host} could not be renewed ({type(error).__name__})") from None
 
@@ -135,28 +150,40 @@ def _lifetime(credential: Credential) -> float:
 
 
 def _pool(source: Source, certificate: str) -> urllib3.PoolManager:
-    source.config.connection_pool_maxsize = POOL_SIZE
-    pool: urllib3.PoolManager = RESTClientObject(source.config).pool_manager
-    if source.host.startswith("https:"):
-        loaded = dict.fromkeys(("ca_certs", "ca_cert_data", "cert_file", "key_file"))
-        pool.connection_pool_kw |= loaded | {"ssl_context": _tls_context(source, certificate)}
-    return pool
+    settings: dict[str, Any] = {"maxsize": POOL_SIZE}
+    certificate = certificate or source.certificate
+    if source.server.scheme == "https":
+        settings |= {"ssl_context": _tls_context(source, certificate), "server_hostname": source.server_name or None}
+    if not source.is_verified:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        settings["cert_reqs"] = ssl.CERT_NONE
+    if not (proxy := source.proxy):
+        return urllib3.PoolManager(**settings)
+    if proxy.scheme.startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # As with kubectl, the proxy looks names up under either scheme: a bastion may know more of them than we do.
+        return SOCKSProxyManager(f"socks5h://{proxy.endpoint}", proxy.user, proxy.password, **settings)
+    if proxy.scheme == "https":
+        # kubectl expects the cluster's authority to vouch for the proxy too. Others expect the system's.
+        settings["proxy_ssl_context"] = context = _tls_context(source, certificate)
+        context.load_default_certs()
+    headers = {"Proxy-Authorization": proxy.authorization} if proxy.user else {}
+    return urllib3.ProxyManager(f"{proxy.scheme}://{proxy.endpoint}", proxy_headers=headers, **settings)
 
 
 def _tls_context(source: Source, certificate: str) -> ssl.SSLContext:
     """Verifies as kubectl does. Python 3.13's strict mode rejects the certificates of older EKS and GKE clusters."""
-    config = source.config
     try:
-        context = ssl.create_default_context(cafile=config.ssl_ca_cert)
+        context = ssl.create_default_context(cadata=source.authority.decode("ascii", "ignore") or None)
         if certificate:
-            with tempfile.NamedTemporaryFile("w") as file:  # The ssl module reads keys only from files.
-                print(certificate, file=file, flush=True)
-                context.load_cert_chain(file.name)
-        elif config.cert_file:
-            context.load_cert_chain(config.cert_file, config.key_file)
+            with tempfile.NamedTemporaryFile() as file:  # The ssl module reads keys only from files.
+                file.write(certificate.encode() + b"\n")
+                file.flush()
+                context.load_cert_chain(file.name, password="")  # Or OpenSSL would ask on the terminal.
     except OSError as error:
         raise BadInputError(f"the certificates for {source.host} cannot be used ({error.strerror or error})") from None
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not config.verify_ssl:
+    if not source.is_verified:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

@@ -4,6 +4,7 @@ The client library's model objects are skipped: building them costs more than th
 """
 
 import json
+import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,14 +12,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
+from urllib3.util.ssltransport import SSLTransport
 
 from kube_teardown.errors import NoAnswerError
-from kube_teardown.kube import errors
+from kube_teardown.kube import documents, errors
 from kube_teardown.kube.credentials import Credentials, Login, Source
 from kube_teardown.retries import Retry
 from kube_teardown.run_context import RunContext
@@ -30,6 +31,7 @@ ATTEMPTS = 10
 RETRY_BUDGET_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
 _REVIEWS = "/apis/authorization.k8s.io/"
+_NO_LOGIN = "the proxy wants another user or password"
 
 Params = Mapping[str, str | int | None]
 
@@ -63,7 +65,12 @@ class Stream:
 
     def close(self) -> None:
         with suppress(ValueError, RuntimeError, OSError):  # It has ended by itself.
-            self._response.shutdown()
+            # The response's own `shutdown` cannot reach under the second layer of TLS that an https proxy adds.
+            layer = getattr(self._response.connection, "sock", None)
+            if isinstance(layer, SSLTransport):
+                layer.socket.shutdown(socket.SHUT_RD)
+            else:
+                self._response.shutdown()
 
 
 class _Request(NamedTuple):
@@ -86,12 +93,11 @@ class Transport:
         self._credentials = Credentials(load, ctx or RunContext())
         self._date = "", 0.0
         self.host = self._credentials.latest.source.host
-        self.party = f"the API server at {self.host}"
+        self.party = f"the API server at {self.host}{_through(self._credentials.latest.source)}"
 
     @property
     def server(self) -> Server:
-        file = self._credentials.latest.source.config.ssl_ca_cert
-        return Server(self.host, Path(file).read_bytes().strip() if file else b"")
+        return Server(self.host, self._credentials.latest.source.authority)
 
     @property
     def plugin_arguments(self) -> list[str]:
@@ -125,7 +131,8 @@ class Transport:
     ) -> bytes:
         """Returns the answer's body. Writes are retried too, so each must be guarded or safe to repeat."""
         headers = {"Accept": accept, "Content-Type": content_type}
-        data = None if body is None else json.dumps(body).encode()
+        # The server reads the body of an apply as YAML.
+        data = None if body is None else documents.json_for_yaml(json.dumps(body)).encode()
         request = _Request(method, path, params or {}, data, headers, read_seconds)
         return self._send(request, ctx or RunContext(), attempts).data
 
@@ -175,21 +182,24 @@ class Transport:
 
     def _exchange(self, request: _Request, login: Login) -> urllib3.BaseHTTPResponse:
         """Sends the request once, and reads the whole answer unless it is a stream that was granted."""
-        query = urlencode({key: value for key, value in request.params.items() if value not in (None, "")})
+        given = {key: value for key, value in request.params.items() if value not in (None, "")}
+        query = urlencode(given, errors="replace")
         try:
             response = login.pool.request(
                 request.method,
                 f"{self.host}{request.path}?{query}" if query else self.host + request.path,
                 body=request.data,
-                headers={"User-Agent": "kube-teardown"} | request.headers | login.headers,
+                headers=login.headers | request.headers | {"User-Agent": "kube-teardown"},
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=request.read_seconds),
                 retries=False,
                 preload_content=not request.is_stream,
             )
+            if response.status == 407 and login.source.proxy:
+                raise errors.UnreachableError(f"cannot reach {self.host}{_through(login.source)}: {_NO_LOGIN}")
             if response.status >= 300:
                 raise self._refusal(response)
-        except urllib3.exceptions.HTTPError as error:
-            failure = self._unreachable(error, login.pool)
+        except (urllib3.exceptions.HTTPError, UnicodeError) as error:  # The second is for a name that DNS cannot hold.
+            failure = self._unreachable(error, login.source)
             failure.is_worth_repeating = not _is_final(error)
             raise failure from None
         self._date = response.headers.get("Date", ""), time.monotonic()
@@ -208,14 +218,16 @@ class Transport:
             failure.retry_after = min(wanted, LONGEST_RETRY_AFTER_SECONDS)
         return failure
 
-    def _unreachable(self, error: urllib3.exceptions.HTTPError, pool: urllib3.PoolManager) -> errors.UnreachableError:
-        if proxy := pool.proxy:
-            return errors.UnreachableError(
-                f"cannot reach {self.host} through the proxy {proxy.netloc}: {_cause(error)}"
-            )
+    def _unreachable(self, error: Exception, source: Source) -> errors.UnreachableError:
         # Whatever fails after a connection was made, be it a handshake or a reset, shows that something is there.
-        absent = isinstance(error, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ConnectTimeoutError)
-        return (errors.AbsentError if absent else errors.UnreachableError)(f"cannot reach {self.host}: {_cause(error)}")
+        # What a proxy does or says shows nothing of the server.
+        failed = isinstance(error, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ConnectTimeoutError)
+        kind = errors.AbsentError if failed and not source.proxy else errors.UnreachableError
+        return kind(f"cannot reach {self.host}{_through(source)}: {_cause(error)}")
+
+
+def _through(source: Source) -> str:
+    return f" through the proxy {source.proxy.endpoint}" if source.proxy else ""
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
@@ -224,16 +236,25 @@ def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
 
 
 def _root(error: BaseException) -> BaseException:
-    inner = error.__cause__ or next((arg for arg in error.args if isinstance(arg, BaseException)), None)
+    # urllib3 does not give a SOCKS error as the cause, and that keeps its own cause in an attribute.
+    from_socks = error.__context__ if isinstance(error, urllib3.exceptions.NewConnectionError) else None
+    wrapped = (error.__cause__, *error.args, from_socks, getattr(error, "socket_err", None))
+    inner = next((each for each in wrapped if isinstance(each, BaseException)), None)
     return _root(inner) if inner else error
 
 
+def _lacks_login(root: BaseException) -> bool:
+    return type(root).__name__ == "SOCKS5AuthError" or str(root).startswith("Tunnel connection failed: 407")
+
+
 def _is_final(error: BaseException) -> bool:
-    return isinstance(_root(error), ssl.SSLCertVerificationError | urllib3.exceptions.LocationValueError)
+    final = ssl.SSLCertVerificationError | urllib3.exceptions.LocationValueError | UnicodeError
+    return isinstance(root := _root(error), final) or _lacks_login(root)
 
 
 def _cause(error: BaseException) -> str:
     root = _root(error)
     if isinstance(root, ssl.SSLCertVerificationError):
-        return f"its certificate is not valid ({root.verify_message})"
-    return str(getattr(root, "strerror", None) or root)
+        whose = "the proxy's" if isinstance(error, urllib3.exceptions.ProxyError) else "its"
+        return f"{whose} certificate is not valid ({root.verify_message})"
+    return _NO_LOGIN if _lacks_login(root) else str(getattr(root, "strerror", None) or root)

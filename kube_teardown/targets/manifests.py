@@ -1,8 +1,5 @@
 """Reads ManagedClusters from a file, as users really save it. Nothing is applied unless all of it is valid."""
 
-import codecs
-import json
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, Literal, Self
 
@@ -10,28 +7,13 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from kube_teardown.errors import BadInputError
+from kube_teardown.kube.documents import Reader
 from kube_teardown.spec import ClusterSpec, Name, Strict
 from kube_teardown.targets import control_plane, signs
-from kube_teardown.validation import explain
+from kube_teardown.validation import explain, field_name
 
 MOST_BYTES = 1024 * 1024
-MOST_DEPTH = 32
-MOST_NODES = 200_000
-"""Counted with every alias written out."""
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_HINTS = {
-    "\t": "indent with spaces, not tabs",
-    "```": "take the Markdown fence off",
-    r"(?<!:)//": "JSON has no comments",
-}
-_NOT_BLANK = re.compile(r"\S")
 _SET_BY_THE_SERVER = {
     "uid",
     "resourceVersion",
@@ -87,101 +69,19 @@ class Manifest(Strict):
 
 
 def read(stream: BinaryIO, origin: str) -> list[Manifest]:
-    data = stream.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise BadInputError(f"{origin} is larger than the limit of {MOST_BYTES // 1024} KiB; split it")
+    reader = Reader(origin, MOST_BYTES)
+    nodes = reader.parse(reader.read(stream))
+    for node in nodes:
+        _refuse_repeated_keys(node, origin)
+    documents = [reader.build(node, yaml.constructor.SafeConstructor) for node in nodes]
     manifests: dict[str, Manifest] = {}
-    for number, document in enumerate(_objects(_documents(_text(data, origin), origin)), start=1):
+    for number, document in enumerate(_objects(documents), start=1):
         manifest = _validated(document, f"{origin}, object {number}")
         if manifests.setdefault(manifest.metadata.name, manifest) != manifest:
             raise BadInputError(f"{origin} has two different ManagedClusters named {manifest.metadata.name}")
     if not manifests:
         raise BadInputError(f"{origin} holds no ManagedCluster")
     return list(manifests.values())
-
-
-def _text(data: bytes, origin: str) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
-    try:
-        # A mark is in the middle where files were joined; DOS leaves a Ctrl-Z.
-        return data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInputError(f"{origin}, line {line}: this is not {encoding.upper()} text; save it as UTF-8") from None
-
-
-def _documents(text: str, origin: str) -> list[Any]:
-    try:
-        _check_limits(spaced := _as_yaml(text.replace("\xa0", " ")), origin)
-        text = _with_quotes_as_in(text, spaced)
-        nodes = list(yaml.compose_all(text, _Loader))
-        for node in nodes:
-            _refuse_repeated_keys(node, origin)
-        return [yaml.constructor.SafeConstructor().construct_document(node) for node in nodes]
-    except yaml.MarkedYAMLError as error:
-        if "nesting depth" in str(error.problem):  # The scanner reads ahead, and may meet its own limit first.
-            raise _too_deep(origin) from None
-        line = error.problem_mark.line if error.problem_mark else 0
-        rows = "\n".join(text.splitlines()[max(0, line - 1) : line + 1])
-        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, rows)), "")
-        raise BadInputError(f"{origin}, line {line + 1}: not valid YAML or JSON: {error.problem}{hint}") from None
-    except (LookupError, AttributeError):  # What PyYAML's constructors raise for `!!bool maybe` and the like.
-        raise BadInputError(f"{origin} is not valid YAML or JSON: a value does not fit its !! tag") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise BadInputError(f"{origin} is not valid YAML or JSON: {getattr(error, 'reason', error)}") from None
-
-
-def _with_quotes_as_in(original: str, spaced: str) -> str:
-    """Puts non-breaking spaces back between quotes, where they are the user's text and not a web page's indent."""
-    if "\xa0" not in original:
-        return spaced
-    parts: list[str] = []
-    at = end = 0
-    flat = original.replace("\xa0", " ")
-    for token in yaml.scan(spaced, _Loader):
-        if getattr(token, "style", None) in ('"', "'"):
-            start, stop = token.start_mark.index, token.end_mark.index
-            at = flat.index(spaced[start:stop], at)
-            parts += spaced[end:start], original[at : at + stop - start]
-            at, end = at + stop - start, stop
-    return "".join([*parts, spaced[end:]])
-
-
-def _as_yaml(text: str) -> str:
-    """Rewrites what JSON allows and YAML does not: tabs, and several objects in a row as jq writes them."""
-    decoder, end, parts = json.JSONDecoder(), 0, []
-    try:
-        while first := _NOT_BLANK.search(text, end):
-            if first[0] not in "{[":
-                return text
-            end = decoder.raw_decode(text, first.start())[1]
-            parts.append(text[first.start() : end].replace("\t", " "))
-    except (ValueError, RecursionError):
-        return text
-    return "\n---\n".join(parts)
-
-
-def _check_limits(text: str, origin: str) -> None:
-    """Goes by the parser's events, before anything is built from them."""
-    sizes: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
-    total = 0
-    for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, total))
-            sizes[event.anchor] = MOST_NODES  # An alias to it from inside would never end.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_collections.pop()
-            sizes[anchor] = total - before
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(open_collections) > MOST_DEPTH:
-            raise _too_deep(origin)
-        if total > MOST_NODES:
-            raise BadInputError(f"{origin} has more than the limit of {MOST_NODES} values, aliases written out")
-
-
-def _too_deep(origin: str) -> BadInputError:
-    return BadInputError(f"{origin} is nested deeper than the limit of {MOST_DEPTH} levels")
 
 
 def _refuse_repeated_keys(node: yaml.Node, origin: str) -> None:
@@ -194,7 +94,7 @@ def _refuse_repeated_keys(node: yaml.Node, origin: str) -> None:
         for key, value in node.value:
             if (name := str(key.value)) in seen:
                 line = key.start_mark.line + 1
-                raise BadInputError(f"{origin}, line {line}: {name[:80]} is given twice; is a `---` missing?")
+                raise BadInputError(f"{origin}, line {line}: {field_name(name)} is given twice; is a `---` missing?")
             seen.add(name)
             _refuse_repeated_keys(value, origin)
 
@@ -212,7 +112,7 @@ def _objects(documents: list[Any]) -> Iterator[Any]:
 
 def _validated(document: Any, where: str) -> Manifest:
     if isinstance(document, dict) and (kind := document.get("kind")) not in (None, "ManagedCluster"):
-        raise BadInputError(f"{where} has the kind {str(kind)[:80]!r}; `register` takes only 'ManagedCluster'")
+        raise BadInputError(f"{where} has the kind {field_name(kind)!r}; `register` takes only 'ManagedCluster'")
     try:
         manifest = Manifest.model_validate(document, by_alias=True, by_name=False)
     except ValidationError as error:

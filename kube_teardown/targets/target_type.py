@@ -48,6 +48,6 @@ class TargetType(ABC):
 def connect(options: Options, ctx: RunContext | None = None, name: str | None = None) -> Api:
     """The management cluster, or the kubeconfig's context `name`."""
     name, ctx = name or options.context, ctx or RunContext()
-    flags = {"--kubeconfig": options.kubeconfig, "--context": name}
-    kubectl = " ".join(["kubectl", *(shlex.quote(f"{flag}={value}") for flag, value in flags.items() if value)])
+    context = [shlex.quote(f"--context={name}")] if name else []
+    kubectl = " ".join(["kubectl", *kubeconfig.flag(options.kubeconfig), *context])
     return Api(kubeconfig.from_files(options.kubeconfig, name, ctx), ctx, kubectl)

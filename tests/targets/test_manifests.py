@@ -117,3 +117,24 @@ def test_a_non_breaking_space_between_quotes_is_the_users_text():
     )
     (manifest,) = read(saved)
     assert (manifest.metadata.name, manifest.metadata.annotations) == ("ci-1", {"owner": "Équipe: ops\xa0nord"})
+
+
+@pytest.mark.parametrize(
+    "slip", ["{token:hunter2}", "*hunter2", "!hunter2 x", "!!int hunter2", "{a hunter2, a hunter2}"]
+)
+def test_a_secret_that_yaml_takes_for_something_else_is_not_quoted(slip):
+    with pytest.raises(BadInputError) as error:
+        read(f"{CLEAN}  machines: {slip}\n")
+    assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.without_prefect
+def test_any_text_reaches_the_server_as_it_was_written(sandbox, teardown, tmp_path):
+    text = "🚀 équipe\xa0北 \\ud83d \x7f\x85\u2028 👩🏽‍💻"
+    saved = json.dumps(ONE | {"metadata": {"name": "ci-1", "annotations": {"owner": text}}}).replace("\\u00a0", "\xa0")
+    (tmp_path / "saved.json").write_text(saved, "utf-8")
+
+    assert teardown("register", "saved.json").exit_code == 0
+    assert (
+        sandbox.management.get("ManagedCluster.kube-teardown.dev", "ci-1")["metadata"]["annotations"]["owner"] == text
+    )

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kubernetes.client.configuration import Configuration
-
 from kube_teardown.errors import TeardownError
+from kube_teardown.kube.addresses import Address
 from kube_teardown.kube.credentials import Source
 from kube_teardown.kube.errors import ConflictError, NotFoundError
 from kube_teardown.kube.transport import JSON, Params, Transport
@@ -62,7 +61,7 @@ class Plane:
         self.informers: dict[Resource, Informer] = {}
         self._ctx = RunContext()
         self._lock = threading.Lock()
-        self._transport = Transport(lambda _: Source(self._configuration()))
+        self._transport = Transport(lambda _: self._source())
         self._resources: dict[str, Resource] = {}
         self._stored: set[Resource] = set()
         self.discover()
@@ -230,11 +229,9 @@ class Plane:
             self.create(new("v1", "Namespace", body["metadata"]["namespace"]))
         return self.request(method, path, params, body=body, content_type=content_type)
 
-    def _configuration(self) -> Configuration:
-        config = Configuration()
-        config.host, config.ssl_ca_cert, config.proxy = self.url, str(self.endpoint.ca), None
-        config.api_key["BearerToken"] = f"Bearer {self.token_for(SANDBOX)}"
-        return config
+    def _source(self) -> Source:
+        token = f"Bearer {self.token_for(SANDBOX)}"
+        return Source(Address.parse(self.url, self.name), self.endpoint.ca.read_bytes(), lambda: token)
 
 
 def kind_of(body: Object) -> str:

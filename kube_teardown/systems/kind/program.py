@@ -2,9 +2,11 @@
 
 import shlex
 import shutil
+import tempfile
 
 from kube_teardown import programs
 from kube_teardown.errors import TeardownError
+from kube_teardown.kube import kubeconfig
 from kube_teardown.run_context import RunContext
 
 
@@ -23,8 +25,11 @@ def clusters(ctx: RunContext) -> list[str]:
 
 def delete(ctx: RunContext, name: str, kubeconfig_file: str | None) -> None:
     """Deletes the cluster. kind also takes its context out of that kubeconfig."""
-    chosen = (f"--kubeconfig={kubeconfig_file}",) if kubeconfig_file else ()
-    run(ctx, "kind", "delete", "cluster", "--name", name, *chosen, is_write=True)
+    with tempfile.TemporaryDirectory() as folder:
+        if kubeconfig.is_piped(kubeconfig_file):  # kind would try to lock it, or wait on it for ever.
+            kubeconfig_file = f"{folder}/none"
+        chosen = (f"--kubeconfig={kubeconfig_file}",) if kubeconfig_file else ()
+        run(ctx, "kind", "delete", "cluster", "--name", name, *chosen, is_write=True)
 
 
 def run(ctx: RunContext, name: str, *arguments: str, is_write: bool = False) -> str:
