@@ -1,11 +1,11 @@
 """`install`, `register` and `release`."""
 
+import sys
 from typing import Any, BinaryIO
 
 import click
 
-from kube_teardown import text
-from kube_teardown.cli import flags, prompt
+from kube_teardown.cli import flags
 
 
 @click.command()
@@ -40,21 +40,12 @@ def register(file: BinaryIO, **given: Any) -> None:
 
 @click.command()
 @click.argument("target")
-@flags.together(flags.yes, flags.allow_exec, flags.connection)
-def release(target: str, yes: bool, **given: Any) -> None:
+@flags.together(flags.yes, flags.allow_exec, flags.output, flags.connection)
+def release(target: str, yes: bool, output: str, **given: Any) -> None:
     """Let go of a cluster, and delete nothing in it.
 
-    Takes away our finalizers, fence, pause and our own record.
+    Takes away our finalizers, fence, pause and our own record. It prints a ManagedCluster's YAML, to register it again.
     """
-    from kube_teardown.cli.signals import command_context, stopping_on_signals
-    from kube_teardown.targets import lookup, release
+    from kube_teardown.cli import releasing
 
-    with command_context(options := flags.options_from(given), "teardown release") as ctx:
-        cluster = lookup.open_to_release(target, options, ctx)
-    ctx.check()
-    if not yes:
-        prompt.require_terminal()
-        prompt.confirm(f"This lets go of {target}: what it still holds will not be cleaned up.", cluster.target.name)
-    ctx.restart()
-    with stopping_on_signals(ctx.stop):
-        release.release(cluster, lambda line: click.echo(text.line(line)))
+    sys.exit(releasing.run(target, flags.options_from(given), yes, output == "json"))

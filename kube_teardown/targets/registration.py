@@ -1,6 +1,6 @@
 """Applies our CRD, and ManagedClusters with their finalizers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from kube_teardown.errors import BadInputError, RefusedError, TransientError
 from kube_teardown.kube.api import Api, Body
@@ -50,6 +50,15 @@ def register(
             warn(f"{record.target} is due now, and the next sweep deletes it: {reason}")
 
 
+def users_own(annotations: Mapping[str, str]) -> dict[str, str]:
+    """The annotations that a new record takes over from an old one."""
+    return {
+        key: value
+        for key, value in annotations.items()
+        if key in _USERS_OWN or not (key.startswith(notes.PREFIX) or key == _LAST_APPLIED)
+    }
+
+
 def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:
     before = api.get(MANAGED_CLUSTERS, manifest.metadata.name)
     if before and before.terminating:
@@ -58,11 +67,7 @@ def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:
     metadata = body["metadata"]
     ours = [notes.PREFIX + step for step in order.with_finalizer()]
     metadata["finalizers"] = list(dict.fromkeys([*manifest.metadata.finalizers, *ours]))
-    annotations = {
-        key: value
-        for key, value in manifest.metadata.annotations.items()
-        if key in _USERS_OWN or not (key.startswith(notes.PREFIX) or key == _LAST_APPLIED)
-    }
+    annotations = users_own(manifest.metadata.annotations)
     annotations |= formats.stamp_for(order.with_finalizer())
     if annotations or "annotations" in metadata:
         metadata["annotations"] = annotations

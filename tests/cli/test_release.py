@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+from tests.support.blocking import blocked
+from tests.support.records import deleted_by_hand
+from tests.support.setups import mark
+
+pytestmark = pytest.mark.without_prefect
+
+
+def test_a_record_deleted_by_mistake_is_registered_again_from_what_release_prints(cluster, teardown, tmp_path):
+    secrets = {"example.com/api-token": "hunter2", "kapp.k14s.io/original": '{"password": "hunter2"}'}
+    kept = {"example.com/owner": "Ann", "kube-teardown.dev/protect": "true"}
+    cluster.patch_record({"metadata": {"labels": {"team": "ci"}, "annotations": secrets | kept}})
+    before = cluster.record()
+    deleted_by_hand(cluster)
+
+    shown = teardown("release", cluster.target, "--yes").stdout
+
+    assert ("Its record, ManagedCluster a1b2, has gone." in shown, cluster.record()) == (True, None)
+    assert ("Nothing that a teardown deletes" in shown, "hunter2" in shown) == (True, False)
+    assert f"are not printed: {', '.join(secrets)}." in shown
+    (file := tmp_path / "again.yaml").write_text(shown[shown.index("---") :])
+    assert teardown("register", file).stdout == "managed/a1b2 created\n"
+    after = cluster.record()
+    assert (after["spec"], after["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])
+    assert kept.items() <= after["metadata"]["annotations"].items()
+
+
+def test_release_names_what_is_still_terminating_in_a_cluster_that_is_protected_now(cluster, teardown, tmp_path):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    blocked(teardown, cluster, "AccessDenied")
+    mark(cluster.workload, "Namespace", "shop", {"kube-teardown.dev/protect": "true"})
+
+    report = teardown("release", cluster.target, "--yes", "-o", "json").report
+    again = teardown("release", cluster.target, "--yes", "-o", "json")
+
+    assert (report["outcome"], report["record"], report["not_checked"]) == ("released", "gone", [])
+    assert report["terminating"] == [{"kind": "Service", "namespace": "shop", "name": "web"}]
+    assert (again.exit_code, again.report["cause"], again.report["manifest"]) == (2, "not-found", None)
+    (file := tmp_path / "again.json").write_text(json.dumps(report["manifest"]))
+    assert teardown("register", file).exit_code == 0
+    assert "kube-teardown.dev/workload-uid" not in cluster.record()["metadata"]["annotations"]
+
+
+def test_release_does_not_call_a_record_gone_that_others_hold(cluster, teardown):
+    cluster.patch_record({"metadata": {"finalizers": ["example.com/billing"]}})
+
+    report = teardown("release", cluster.target, "--yes", "-o", "json").report
+
+    assert (report["record"], report["message"].endswith("held by: example.com/billing.")) == ("terminating", True)
