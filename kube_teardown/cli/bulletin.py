@@ -10,6 +10,7 @@ from kube_teardown import text
 from kube_teardown.cli.report_lines import blocker_lines, word_in
 from kube_teardown.gate.run import Run
 from kube_teardown.gate.teardown import Teardown
+from kube_teardown.kube import kubeconfig
 from kube_teardown.report import Blocker, StepReport
 
 _AMOUNTS = re.compile(r"(\d+[dhms]?)+")
@@ -53,8 +54,7 @@ def _gist(step: StepReport, blocker: Blocker) -> tuple[str, ...]:
 
 def _status_command(run: Run) -> str:
     options = run.options
-    given = [("kubeconfig", options.kubeconfig), ("context", options.context)]
-    given += [("allow-exec", command) for command in options.allow_exec]
-    flags = [f"--{name}={value}" for name, value in given if value]
+    given = [("context", options.context), *(("allow-exec", command) for command in options.allow_exec)]
+    flags = [shlex.quote(f"--{name}={value}") for name, value in given if value]
     flags += ["--keep-control-plane"] if options.keep_control_plane else []
-    return shlex.join(["teardown", "status", run.target, *flags])
+    return " ".join(["teardown status", shlex.quote(run.target), *kubeconfig.flag(options.kubeconfig), *flags])
