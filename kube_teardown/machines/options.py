@@ -10,6 +10,7 @@ from kube_teardown.errors import BadInputError
 from kube_teardown.options import Options, Reason
 from kube_teardown.spec import LABEL, NAME, Duration
 from kube_teardown.tables import systems
+from kube_teardown.targets import spelling
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,10 @@ class MachineName:
         namespace, slash, name = rest.rpartition("/")
         well_formed = len(rest) <= 317 and re.fullmatch(NAME, name) and (not slash or re.fullmatch(LABEL, namespace))
         if type_ not in (types := systems.machine_types()) or not well_formed:
+            meant = [f"{each}/{rest}" for each in spelling.near(type_, types)[:1] if well_formed]
             raise BadInputError(
                 f"{text[:300]!r} is not a machine; write TYPE/[NAMESPACE/]NAME, where TYPE is one of {', '.join(types)}"
+                + spelling.did_you_mean(meant)
             )
         return cls(type_, namespace, name)
 

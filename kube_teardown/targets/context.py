@@ -1,9 +1,11 @@
 """The record of a cluster that has no management cluster: a ConfigMap inside it."""
 
+from collections.abc import Callable
+
 from pydantic import Field, ValidationError
 
 from kube_teardown.errors import BadInputError, LostError, RefusedError
-from kube_teardown.kube import kubeconfig
+from kube_teardown.kube import contexts, kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import AbsentError
 from kube_teardown.kube.objects import Kind, Object
@@ -15,7 +17,7 @@ from kube_teardown.targets.cluster import identity
 from kube_teardown.targets.own_record import OwnRecord
 from kube_teardown.targets.recorded_cluster import RecordedCluster
 from kube_teardown.targets.target import Target
-from kube_teardown.targets.target_type import TargetType, connect
+from kube_teardown.targets.target_type import Names, TargetType, connect
 from kube_teardown.validation import explain
 
 NAMESPACE, NAME = "kube-system", "kube-teardown"
@@ -62,6 +64,9 @@ class Targets(TargetType):
             hints = kubeconfig.hints(options.kubeconfig, target.name)
             ways = filter(None, (each.after_loss(hints, options) for each in lookup.target_types()))
             raise LostError(". ".join((str(error), *ways)), "", "Cluster", str(target)) from None
+
+    def names(self, options: Options, ctx: RunContext, management: Callable[[], Api], typed: str | None) -> Names:
+        return [("", name) for name in contexts.contexts(options.kubeconfig, ctx)]
 
 
 def stored(api: Api) -> ContextRecord | None:

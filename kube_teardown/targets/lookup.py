@@ -1,5 +1,7 @@
 """From what the user wrote to a cluster, through the table of systems."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, StalePlanError
@@ -8,7 +10,7 @@ from kube_teardown.kube.errors import ApiError
 from kube_teardown.options import CLOUD_FLAGS, Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.tables import systems
-from kube_teardown.targets import notes
+from kube_teardown.targets import known, notes
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.stored_record import StoredRecord
 from kube_teardown.targets.target import Target
@@ -21,8 +23,9 @@ def target_types() -> list[TargetType]:
 
 
 def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> Cluster:
-    target = Target.parse(text)
-    cluster = _type_of(target).open(target, options, ctx or RunContext())
+    with suggesting(text, options):
+        target = Target.parse(text)
+        cluster = _type_of(target).open(target, options, ctx or RunContext())
     if options.uid:
         _refuse_unless_pinned(cluster, options.uid)
     if options.named_cloud and not cluster.answers_to(options.named_cloud):
@@ -34,8 +37,20 @@ def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> 
 
 
 def open_to_release(text: str, options: Options, ctx: RunContext) -> Cluster:
-    target = Target.parse(text)
-    return _type_of(target).open_to_release(target, options, ctx)
+    with suggesting(text, options):
+        target = Target.parse(text)
+        return _type_of(target).open_to_release(target, options, ctx)
+
+
+@contextmanager
+def suggesting(text: str, options: Options) -> Iterator[None]:
+    """Adds to an error what may have been meant. Nobody typed the target of a run that is pinned to a UID."""
+    try:
+        yield
+    except BadInputError as error:
+        if not options.uid:
+            known.suggest(error, text, options)
+        raise
 
 
 def _type_of(target: Target) -> TargetType:

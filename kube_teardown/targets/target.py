@@ -7,6 +7,7 @@ from typing import Self
 from kube_teardown.errors import BadInputError
 from kube_teardown.spec import LABEL, NAME
 from kube_teardown.tables import systems
+from kube_teardown.targets import spelling
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Target:
         types = {entry.name: entry for entry in systems.with_targets()}
         if type_ not in types or not name:
             forms = ", ".join(entry.usage for entry in types.values())
-            raise BadInputError(f"{text[:300]!r} is not a target; write one of {forms}")
+            meant = [f"{each}/{name[:300]}" for each in spelling.near(type_, types)[:1] if name]
+            raise BadInputError(f"{text[:300]!r} is not a target; write one of {forms}{spelling.did_you_mean(meant)}")
         entry, namespace = types[type_], ""
         if "/" in entry.form:
             namespace, _, name = name.partition("/")

@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from kube_teardown.kube import kubeconfig
@@ -14,6 +14,9 @@ from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.notes import Note
 from kube_teardown.targets.stored_record import StoredRecord
 from kube_teardown.targets.target import Target
+
+Names = Iterable[tuple[str, str]]
+"""Each is a namespace or a region, which may be empty, and a name."""
 
 
 class TargetType(ABC):
@@ -39,6 +42,11 @@ class TargetType(ABC):
     def drafts(self, api: Api) -> Iterable[StoredRecord[Any]]:
         """The records that a run would make, for the clusters that have none yet."""
         return ()
+
+    def names(self, options: Options, ctx: RunContext, management: Callable[[], Api], typed: str | None) -> Names:
+        """Its targets, for suggestions and completion. `typed` is what follows `TYPE/`, if the user wrote that."""
+        kinds = (*self.record_kinds, *self.draft_kinds)
+        return sorted({(obj.namespace, obj.name) for kind in kinds for obj in management().list(kind.metadata_only)})
 
     def after_loss(self, hints: kubeconfig.Hints, options: Options) -> str:
         """Says how a target of this type cleans up after a context whose cluster is gone. Empty if it cannot."""

@@ -8,7 +8,7 @@ from kube_teardown.machines.identity import node_key
 from kube_teardown.machines.lookup import system_class
 from kube_teardown.machines.options import MachineName
 from kube_teardown.machines.protocol import Machine, MachineSystem
-from kube_teardown.targets import control_plane, notes, signs
+from kube_teardown.targets import control_plane, notes, signs, spelling
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.signs import refuse_if_protected
 
@@ -35,7 +35,9 @@ class ChosenMachine:
         if obj and system.api.reread(obj):
             raise RefusedError(f"{obj} is not a worker machine of {target}, and is left alone")
         where = f" in {system.namespace}" if system.namespace else ""
-        raise NoSuchTargetError(f"there is no {system.kind.resource} {self._name.name}{where}")
+        names = [] if self.uid else spelling.near(self._name.name, (each.obj.name for each in system.machines(view)))
+        guess = spelling.did_you_mean(f"{self._name.type}/{name}" for name in names)
+        raise NoSuchTargetError(f"there is no {system.kind.resource} {self._name.name}{where}{guess}")
 
     def current(self, view: View) -> Machine | None:
         """The machine, or None once it is gone. It is guarded at every look, so a new protection stops the run."""

@@ -1,12 +1,14 @@
 """The target `eks/REGION/NAME`. It needs no kubeconfig."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from kube_teardown.clouds import aws
 from kube_teardown.clouds.aws.kind import Json
 from kube_teardown.clouds.aws.settings import settings_for
 from kube_teardown.clouds.errors import DeniedError
-from kube_teardown.errors import RefusedError
+from kube_teardown.errors import RefusedError, TeardownError
 from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import UnreachableError
@@ -16,12 +18,12 @@ from kube_teardown.spec import CloudSpec, ClusterSpec
 from kube_teardown.systems.eks import access, guards, trail
 from kube_teardown.systems.eks.api import GONE, Eks, eks_of, settings_of
 from kube_teardown.systems.eks.record import EKS, EksRecord
-from kube_teardown.targets import notes, signs
+from kube_teardown.targets import notes, signs, spelling
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.dead import DeadCluster
 from kube_teardown.targets.recorded_cluster import RecordedCluster
 from kube_teardown.targets.target import Target
-from kube_teardown.targets.target_type import TargetType
+from kube_teardown.targets.target_type import Names, TargetType
 
 
 class _InEks(Cluster):
@@ -59,6 +61,9 @@ class Closed(_InEks):
 
 
 class Gone(_InEks, DeadCluster):
+    guess = ""
+    """Names the living clusters that may have been meant."""
+
     @property
     def uid(self) -> str:
         """A run that was confirmed for this one never meets a new cluster of the same name."""
@@ -66,7 +71,7 @@ class Gone(_InEks, DeadCluster):
 
     @property
     def why_no_workload(self) -> str:
-        return "because EKS has no cluster of that name"
+        return f"because EKS has no cluster of that name{self.guess}"
 
     @property
     def keeps_control_plane(self) -> bool:
@@ -80,6 +85,14 @@ class Targets(TargetType):
     def open_to_release(self, target: Target, options: Options, ctx: RunContext) -> Cluster:
         """An owner or a protection is no reason to leave our fence up."""
         return _open(target, options, ctx, is_guarded=False)
+
+    def names(self, options: Options, ctx: RunContext, management: Callable[[], Api], typed: str | None) -> Names:
+        """Asks AWS only once a region has been typed."""
+        region, slash, _ = (typed or "").partition("/")
+        if not slash:
+            return []
+        client = aws.client_of(settings_for(region, "any", Options()), None, ctx)
+        return [(region, str(name)) for name in client.pages("eks", "list_clusters", "clusters")]
 
 
 def _open(target: Target, options: Options, ctx: RunContext, is_guarded: bool) -> Cluster:
@@ -114,7 +127,12 @@ def _gone(target: Target, options: Options, ctx: RunContext, eks: Eks) -> Cluste
     if len(trails) == 1 and not settings.vpc_id:
         settings = settings.model_copy(update={"vpc_id": trails[0].vpc})
     spec = ClusterSpec(cloud=CloudSpec(aws=settings), control_plane=EKS)
-    return _with_trail(Gone(target, options, ctx, spec), trails)
+    gone = Gone(target, options, ctx, spec)
+    if not trails and options.uid in (None, GONE):
+        with suppress(TeardownError):
+            living = spelling.near(target.name, map(str, eks.client.pages("eks", "list_clusters", "clusters")))
+            gone.guess = spelling.did_you_mean(str(replace(target, name=name)) for name in living)
+    return _with_trail(gone, trails)
 
 
 def _trails(eks: Eks) -> list[trail.Trail]:

@@ -1,6 +1,10 @@
 """The target `kind/NAME`. Its record lives in the cluster, and goes just before it."""
 
+from collections.abc import Callable
+
 from kube_teardown.errors import NoSuchTargetError
+from kube_teardown.kube import contexts
+from kube_teardown.kube.api import Api
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import ClusterSpec, ControlPlaneSpec
@@ -10,7 +14,7 @@ from kube_teardown.targets import context
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.recorded_cluster import RecordedCluster
 from kube_teardown.targets.target import Target
-from kube_teardown.targets.target_type import TargetType
+from kube_teardown.targets.target_type import Names, TargetType
 
 
 class KindRecord(context.ContextRecord):
@@ -47,3 +51,10 @@ class Targets(TargetType):
                 raise
             return StoppedCluster(target, options, ctx, stopped)
         return RecordedCluster(KindRecord(target, api, *context.read_or_draft(api, options.named_cloud)), options)
+
+    def names(self, options: Options, ctx: RunContext, management: Callable[[], Api], typed: str | None) -> Names:
+        """Without asking kind, they are known by the contexts that it writes."""
+        if typed is not None:
+            return [("", name) for name in program.clusters(ctx)]
+        known = contexts.contexts(options.kubeconfig, ctx)
+        return [("", name.removeprefix("kind-")) for name in known if name.startswith("kind-")]
