@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import delete, demo, machine, plan, records, scan, service, status, streams
+from kube_teardown.cli import completion, delete, demo, machine, plan, records, scan, service, status, streams
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
@@ -54,10 +54,13 @@ for command in (
     service.sweep,
     service.serve,
     demo.demo,
+    completion.completion,
 ):
     if command.name in ACTING and command.callback:
         command.callback = partial(_act, command.callback)
+    completion.teach(command)
     teardown.add_command(command)
+completion.teach(teardown)
 
 
 def main() -> None:
@@ -67,6 +70,12 @@ def main() -> None:
     if call_threads.any_is_busy() and threading.current_thread() is threading.main_thread():
         leave(code)
     sys.exit(code)
+
+
+def complete_for_kubectl() -> None:
+    """The program `kubectl_complete-teardown`, which kubectl's own completion asks."""
+    streams.protect()
+    click.echo(completion.for_kubectl(teardown, sys.argv[1:]))
 
 
 def _run() -> int:
