@@ -3,8 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
-import click
 from rich.console import Console
 from rich.text import Text
 
@@ -12,12 +12,17 @@ from kube_teardown import text
 from kube_teardown.cli.report_lines import headline, lines
 from kube_teardown.cli.report_lines import word_in as word_in
 from kube_teardown.report import Report
-from kube_teardown.tables import order
 
 
 def json_line(value: object) -> None:
     """In ASCII, so that it is valid JSON in any encoding and holds none of a terminal's control characters."""
-    click.echo(json.dumps(value, separators=(",", ":")))
+    _write(sys.stdout, json.dumps(value, separators=(",", ":")))
+
+
+def _write(stream: TextIO, line: str) -> None:
+    """`click.echo` would go past the stream that the live view puts in, and write into its rows."""
+    stream.write(f"{line}\n")
+    stream.flush()
 
 
 class Printer:
@@ -42,23 +47,10 @@ class Printer:
         if report.has_failed:
             word = "error" if report.word == "failed" else report.word
             prefix = "" if report.target in report.message else f"{report.target}: "
-            click.echo(text.line(f"{word}: {prefix}{report.message}"), err=True)
+            _write(sys.stderr, text.line(f"{word}: {prefix}{report.message}"))
 
     def plan_to_confirm(self, report: Report) -> None:
         self._print(lines(report, finished=False))
-
-    def overview(self, reports: list[Report]) -> None:
-        if not reports:
-            self.line("there are no records")
-        width = max((len(report.target) for report in reports), default=0)
-        for report in reports:
-            if self._json:
-                self.report(report)
-                continue
-            word = "idle" if report.outcome == "planned" else report.outcome
-            pending = (s.name for s in report.steps if s.state != "skipped" and s.name in order.with_finalizer())
-            detail = report.message or (f"at {next(pending, order.names()[-1])}" if word == "in-progress" else "")
-            self.console.print(Text.assemble(f"{report.target:<{width}}  ", word_in(word, 12), text.line(detail)))
 
     def _print(self, rows: Iterable[Text]) -> None:
         self.console.print(Text("\n").join(rows))

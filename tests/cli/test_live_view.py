@@ -1,3 +1,6 @@
+import json
+import sys
+
 import pytest
 
 from kube_teardown.cli import live_rows
@@ -5,6 +8,7 @@ from kube_teardown.cli.bulletin import Bulletin
 from kube_teardown.gate.teardown import Teardown
 from kube_teardown.options import Options
 from kube_teardown.report import Blocker
+from tests.support.terminal import terminal
 
 
 def run_of(target, *blocked, **options):
@@ -42,3 +46,26 @@ def test_each_blocked_step_is_explained_once_and_again_when_its_cause_changes():
     assert news() == ""
     run.report.step("volumes").blockers[0].reason = "[red]it is\x1b[2J Released"
     assert r"Pod p0: [red]it is\x1b[2J Released" in news()
+
+
+ONE_OF_TWO_ENDS = """
+from kube_teardown.cli.printer import Printer
+from kube_teardown.cli.progress import Progress
+from kube_teardown.errors import RefusedError
+from kube_teardown.gate.teardown import Teardown
+from kube_teardown.options import Options
+
+with Progress(printer := Printer("json"), several=True) as progress:
+    for name in ("managed/a", "managed/b"):
+        progress.started(run := Teardown(name, Options()))
+    progress.ended(run.target)
+    printer.report(run.report.end_with(RefusedError("[red]no")), finished=True)
+"""
+
+
+def test_a_report_does_not_land_in_the_rows_of_the_clusters_that_go_on():
+    with terminal([sys.executable, "-c", ONE_OF_TWO_ENDS], {}) as screen:
+        assert screen.wait() == 0
+        report, error = screen.text().strip().splitlines()
+
+    assert (json.loads(report)["exit_code"], error) == (4, "refused: managed/b: [red]no")
