@@ -2,6 +2,7 @@ import pytest
 
 from kube_teardown.targets.known import nearest
 from kube_teardown.targets.target import Target
+from tests.support.eks import eks_cluster, is_untouched, run
 from tests.support.seen import writes
 
 EXISTING = ("managed/team-a", "managed/prod", "context/prod", "cluster-api/ci/build-7", "context/arn:x:cluster/big")
@@ -58,3 +59,12 @@ def test_what_is_not_found_is_not_called_deleted(cluster, teardown):
     assert (shown.exit_code, shown.stdout.startswith("managed/a1b3 not found: ")) == (0, True)
     assert ("deleted" in shown.output, "Did you mean managed/a1b2?" in shown.stdout) == (False, True)
     assert (report["outcome"], report["exit_code"], report["cause"]) == ("deleted", 0, "not-found")
+
+
+def test_an_eks_cluster_that_is_not_there_is_told_its_living_neighbour(sandbox):
+    eks = eks_cluster(sandbox)
+
+    report = run(eks, f"{eks.target}2")
+
+    assert [line for line in report.not_checked if line.endswith(f"Did you mean {eks.target}?")]
+    assert (report.exit_code, is_untouched(eks)) == (0, True)

@@ -19,3 +19,16 @@ def test_a_misspelt_finalizer_is_named_and_the_right_one_raises_no_false_alarm(s
     assert note.endswith(f"nothing that this step waits for has it. Did you mean {FINALIZER}?")
     assert (report.exit_code, left(cluster), "may be left" in report.model_dump_json()) == (0, [], False)
     assert report.step("verify").notes == ["--remove-finalizer example.com/other was not used: it held nothing up"]
+
+
+def test_with_no_cloud_the_way_past_a_lost_cluster_promises_no_clean_up(cluster):
+    cluster.add_load_balancer("shop/web")
+    cluster.sandbox.management.delete("Secret", "clusters/a1b2-kubeconfig")
+    cluster.patch_record({"spec": {"machines": None}})
+
+    (blocker,) = run_directly(cluster).step("preflight").blockers
+    report = run_directly(cluster, workload_gone=True)
+
+    assert blocker.remedy.endswith("its load balancers and disks stay, for you to delete.")
+    assert (report.exit_code, bool(left(cluster))) == (0, True)
+    assert "--workload-gone: nothing inside the cluster was looked at" in report.not_checked
