@@ -10,11 +10,10 @@ from prefect.client.schemas.actions import ArtifactCreate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.client.schemas.sorting import FlowRunSort
-from prefect.events import emit_event
 
 from kube_teardown import text
 from kube_teardown.errors import StoppedError, TeardownError
-from kube_teardown.flows.runtime import runs
+from kube_teardown.flows.runtime import events, runs
 from kube_teardown.gate import overview
 from kube_teardown.gate.standing import Status
 from kube_teardown.options import Options
@@ -23,7 +22,6 @@ from kube_teardown.targets import due, expiry
 from kube_teardown.targets.sweep import Sweep
 
 KEY = "kube-teardown-fleet"
-EXPIRING = "kube-teardown.cluster.expiring"
 WARNING_SECONDS = 3600
 LATE_SECONDS = 60
 """How much later than its schedule says the next sweep may look."""
@@ -34,20 +32,20 @@ ANSWER_SECONDS = 20
 
 def publish(
     sweep: Sweep, options: Options, say: Callable[[str], None], run: FlowRun | None = None, warn: bool = True
-) -> None:
-    """A failure is only said: the teardowns matter more. `warn` notes on a record that its event was sent."""
+) -> int:
+    """Returns how many events it emitted. A failure is only said, since the teardowns matter more."""
     api = sweep.api
     ctx = RunContext(ANSWER_SECONDS + overview.LOOK_SECONDS)
     try:
         with api.ctx.on_stop(lambda: ctx.stop("interrupted")):
             rows = overview.overview(api, sweep.records, options, may_look=due.is_opted_in)
             ctx.call(runs.server_name(), lambda: _leave_table(sweep, rows, run.id if run else None))
-            if warn:
-                _warn(sweep, rows, ctx.call(runs.server_name(), lambda: _notice(run)), say)
+            return _warn(sweep, rows, ctx.call(runs.server_name(), lambda: _notice(run)), say) if warn else 0
     except StoppedError:
         raise
     except Exception as error:
         say(f"warning: Prefect may lack this sweep's table, or its warnings of expiry: {error}")
+        return 0
 
 
 def _leave_table(sweep: Sweep, rows: Sequence[Status], run: UUID | None) -> None:
@@ -95,25 +93,20 @@ def _notice(run: FlowRun | None) -> float:
     return max([WARNING_SECONDS, *gaps])
 
 
-def _warn(sweep: Sweep, rows: Sequence[Status], notice: float, say: Callable[[str], None]) -> None:
+def _warn(sweep: Sweep, rows: Sequence[Status], notice: float, say: Callable[[str], None]) -> int:
     """Sends the event before it notes that, since two warnings are better than none."""
+    count = 0
     for record, row in zip(sweep.records, rows, strict=True):
         when, left = row.expires_at, row.expires_in_seconds or 0
         if not when or not 0 < left <= notice or row.protected or expiry.was_announced(record, when):
             continue
-        payload = {
-            "target": row.target,
-            "uid": record.obj.uid,
-            "expires_at": expiry.show(when),
-            "expires_in_seconds": left,
-            "labels": record.obj.labels,
-            "command": shlex.join(["teardown", "extend", row.target, SUGGESTED]),
-        }
-        resource = {"prefect.resource.id": f"kube-teardown.cluster.{row.target}", "prefect.resource.name": row.target}
-        emit_event(EXPIRING, resource, payload=payload)
-        say(f"{row.target} expires {overview.expires(row)}; to keep it: {payload['command']}")
+        command = shlex.join(["teardown", "extend", row.target, SUGGESTED])
+        events.expiring(record, expiry.show(when), left, command)
+        say(f"{row.target} expires {overview.expires(row)}; to keep it: {command}")
+        count += 1
         try:
             expiry.note_announced(record, when)
         except TeardownError as error:
             record.api.ctx.check()
             say(f"warning: the next sweep will warn of {row.target} again: {error}")
+    return count

@@ -9,6 +9,7 @@ from kube_teardown.report import CALLED_OFF, Report, Resource
 from kube_teardown.targets.stored_record import StoredRecord
 
 DELETE_REQUESTED = "kube-teardown.cluster.delete-requested"
+EXPIRING = "kube-teardown.cluster.expiring"
 REFUSED = "kube-teardown.sweep.refused"
 MOST_LISTED = 20
 Subject = Literal["cluster", "machine"]
@@ -17,6 +18,12 @@ Subject = Literal["cluster", "machine"]
 def delete_requested(record: StoredRecord[Any]) -> None:
     target = str(record.target)
     emit_event(DELETE_REQUESTED, _resource("cluster", target), payload={"target": target, "uid": record.obj.uid})
+
+
+def expiring(record: StoredRecord[Any], expires_at: str, seconds: int, command: str) -> None:
+    target, obj = str(record.target), record.obj
+    payload = {"target": target, "uid": obj.uid, "labels": obj.labels, "expires_at": expires_at, "command": command}
+    emit_event(EXPIRING, _resource("cluster", target), payload={**payload, "expires_in_seconds": seconds})
 
 
 def ended(subject: Subject, report: Report) -> None:

@@ -10,6 +10,7 @@ from kube_teardown.cli.progress import Progress
 from kube_teardown.cli.reporting import leave_if_prefect_is_lost, reporting
 from kube_teardown.cli.signals import command_context, stopping_on_signals
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, TeardownError
+from kube_teardown.flows.calling import sweep_news
 from kube_teardown.flows.hosting.backend import Backend
 from kube_teardown.gate import asker
 from kube_teardown.gate.plan import plan
@@ -60,9 +61,11 @@ class Deletion:
             found = Sweep(lookup.connect(self._options, ctx), max_clusters, self._printer.line)
             idle = [] if found.refusal else found.idle()
             if self._yes or not (idle or found.refusal):
-                found.faults += found.adopt()
+                found.faults += self._tend(found)
+            elif found.refusal:
+                sweep_news.publish(found, self._options, self._printer.line, warn=False)
             else:
-                self._once_confirmed = found.adopt
+                self._once_confirmed = partial(self._tend, found)
         for report in found.faults:
             self._end(report)
         if found.refusal:
@@ -70,6 +73,12 @@ class Deletion:
             self._end_all([record.target for record in found.due], RefusedError("the sweep started no teardown"))
             return worst(self._exit_code, found.refusal.exit_code)
         return self._of_clusters([RecordedCluster(record, self._options) for record in idle])
+
+    def _tend(self, found: Sweep) -> list[Report]:
+        """A sweep's work on the records that it does not take. Returns the failures."""
+        faults = found.adopt()
+        sweep_news.publish(found, self._options, self._printer.line, warn=True)
+        return faults
 
     def _of_clusters(self, clusters: list[Cluster]) -> int:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import completion, delete, demo, machine, plan, records, scan, service, status, streams
+from kube_teardown.cli import completion, delete, demo, extend, machine, plan, records, scan, service, status, streams
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
@@ -49,6 +49,7 @@ for command in (
     scan.scan,
     records.install,
     records.register,
+    extend.extend,
     records.release,
     machine.delete_machine,
     service.sweep,

@@ -7,7 +7,6 @@ import click
 
 from kube_teardown import durations
 from kube_teardown.cli import flags
-from kube_teardown.errors import TeardownError
 
 if TYPE_CHECKING:
     from kube_teardown.options import Options
@@ -54,15 +53,11 @@ def _of_one(target: str, options: "Options", output: str) -> int:
     from kube_teardown.cli import table
     from kube_teardown.cli.printer import Printer
     from kube_teardown.cli.signals import command_context
-    from kube_teardown.gate.standing import Status
     from kube_teardown.gate.status import of_target
 
     printer = Printer(output)
-    try:
-        with command_context(options) as ctx:
-            found = of_target(target, options, ctx)
-    except TeardownError as error:
-        found = Status(target=target, detail=str(error)).end_with(error)
+    with command_context(options) as ctx:
+        found = of_target(target, options, ctx)
     printer.report(found)
     if output != "json" and not found.exit_code:
         table.standing(printer, found)

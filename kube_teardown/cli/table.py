@@ -63,7 +63,7 @@ def standing(printer: Printer, found: Status) -> None:
         "State": f"{found.state}: {found.detail}" if is_new else found.state,
         "Expires": overview.expires(found) + when,
         "Protected": "yes" if found.protected else "no",
-        "Run": found.run or ("unknown" if found.run_alive is None else "none is alive"),
+        "Run": found.whose_run or ("unknown" if found.run_alive is None else "none is alive"),
     }
     for name, value in facts.items():
         printer.line(f"{name + ':':<11}{value}")

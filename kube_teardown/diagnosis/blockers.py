@@ -54,14 +54,22 @@ def _while_waiting(cluster: Cluster, blocker: Blocker) -> Blocker:
     return blocker
 
 
-def standing(cluster: Cluster, found: list[Finding], has_turn: bool, view: View) -> list[Blocker]:
-    """The blockers for `plan` and `status`: what is known to be stuck, without what nobody has tried to delete."""
+def standing(
+    cluster: Cluster, found: list[Finding], has_turn: bool, view: View, gave_up: bool = False
+) -> list[Blocker]:
+    """The blockers for `plan` and `status`: what is known to be stuck, without what nobody has tried to delete.
+
+    `gave_up` says that a run ended blocked in this step, and so has tried.
+    """
     current = in_turn(found)
     untried = [f for f in current if f.act and not f.problem and (has_turn or f.api is cluster.connected)]
     blocked = []
     for finding in untried[:MOST_EXPLAINED]:
         if (case := _case(finding, view)) and (cause := or_none(partial(webhooks.dead_webhook, case))):
             blocked.append(finding.blocker(*cause))
+        elif case and gave_up and (cause := or_none(partial(webhooks.unproven_webhook, case))):
+            reason = f"a run could not {finding.verb} it, and {cause.reason} must agree; only a run can ask that again"
+            blocked.append(finding.blocker(reason, f"If it does not answer: {cause.remedy}"))
     if not has_turn:
         return blocked + [f.blocker(f.problem, f.remedy) for f in found if f.problem and f.outstanding][:MOST_LISTED]
     early = {str(finding) for finding in current if not finding.problem and (finding.act or _just_deleted(finding))}

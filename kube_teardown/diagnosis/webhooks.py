@@ -75,6 +75,14 @@ def dead_webhook(case: Case) -> Cause | None:
     return None
 
 
+def unproven_webhook(case: Case) -> Cause | None:
+    """A webhook that must agree to the object's end. Only a write shows whether it answers."""
+    for configuration, webhook, _ in on_the_way(case):
+        if webhook.failure_policy == "Fail":
+            return Cause(f"the webhook {webhook.name} of {configuration}", _revive(case, configuration))
+    return None
+
+
 def on_the_way(case: Case) -> list[tuple[Configuration, _Webhook, str]]:
     """The webhooks that see the object's remaining requests, each with the first request that it sees."""
     return [

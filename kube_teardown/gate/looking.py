@@ -11,6 +11,7 @@ from kube_teardown.gate import plan as looks
 from kube_teardown.gate import saved_plan
 from kube_teardown.gate import status as stands
 from kube_teardown.gate.saved_plan import SavedPlan
+from kube_teardown.gate.standing import Status
 from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.run_context import RunContext
@@ -23,9 +24,10 @@ def plan(target: str, options: Options | None = None, *, out: str | PathLike[str
     return _look(target, options, partial(saved_plan.save, file=Path(out)) if out else looks.plan)
 
 
-def status(target: str, options: Options | None = None) -> Report:
+def status(target: str, options: Options | None = None) -> Status:
     """Where a teardown stands, and what blocks it."""
-    return _look(target, options, stands.status)
+    options = options or Options()
+    return stands.of_target(target, options, RunContext(durations.parse(options.timeout)))
 
 
 def read_plan(file: str | PathLike[str]) -> SavedPlan:

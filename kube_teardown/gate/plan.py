@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, TeardownError
-from kube_teardown.gate import cloud_lookup, left_over
+from kube_teardown.gate import cloud_lookup, left_over, standstill
 from kube_teardown.gate.preview import Preview
 from kube_teardown.gate.step import OpeningStep, Step, Steps
 from kube_teardown.gate.teardown import new_report
@@ -76,7 +76,8 @@ def _look(step: Step, preview: Preview, view: View) -> None:
         if found or step.polls:
             step.conclude(found)
         step.rows.add(found)
-        report.blockers = blockers.standing(step.cluster, [f for f in found if not f.veto], _has_turn(step), view)
+        unvetoed, gave_up = [f for f in found if not f.veto], step.name in standstill.steps_noted(step.record)
+        report.blockers = blockers.standing(step.cluster, unvetoed, _has_turn(step), view, gave_up)
         if not step.record.needs_workload:
             report.blockers += [f.blocker(f.veto, f.remedy) for f in found if f.veto and f.outstanding]
     report.state = "blocked" if report.blockers else "pending"

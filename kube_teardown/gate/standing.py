@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from kube_teardown.errors import BadInputError
+from kube_teardown.gate import standstill
 from kube_teardown.kube.lease import LeaseObject
 from kube_teardown.report import Report
 from kube_teardown.tables import order
@@ -28,10 +29,16 @@ class Status(Report):
     """None if the Leases could not be read."""
     run: str = ""
     """The holder of its Lease."""
+    run_is_unattended: bool = False
+    """Whether a sweep or an event started it, so that it makes way for a person's."""
 
     @classmethod
     def of(cls, report: Report) -> Self:
         return cls(**{"detail": report.message, **dict(report)})
+
+    @property
+    def whose_run(self) -> str:
+        return self.run + ", unattended" * self.run_is_unattended
 
     def read(self, record: StoredRecord[Any]) -> None:
         """Takes what the record itself says. It makes no request."""
@@ -42,6 +49,8 @@ class Status(Report):
             self.expires_at = None if self.being_deleted and record.spec else expiry.expires_at(record)
         except BadInputError as error:
             self.state, self.detail = "malformed", str(error)
+        if not self.detail and not self.run_alive and any(map(record.is_pending, standstill.steps_noted(record))):
+            self.detail = "an earlier run gave up there"
         if self.expires_at:
             self.expires_in_seconds = int((self.expires_at - record.api.transport.now()).total_seconds() // 1)
         if notes.STEPS.key in record.annotations:  # The first release noted too little to tell done from skipped.
@@ -51,6 +60,7 @@ class Status(Report):
 
     def held_by(self, lease: LeaseObject | None, is_known: bool) -> None:
         self.run = (lease and lease.spec.holder_identity) or ""
+        self.run_is_unattended = bool(lease and lease.makes_way)
         self.run_alive = bool(lease) if lease or is_known else None
 
     def settle(self, is_blocked: bool) -> Self:

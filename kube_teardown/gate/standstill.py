@@ -12,6 +12,7 @@ from kube_teardown.errors import TeardownError
 from kube_teardown.gate.step import Step
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import notes
+from kube_teardown.targets.record import Record
 
 LOOKS_AGAIN = "The next sweep looks again"
 
@@ -19,6 +20,11 @@ LOOKS_AGAIN = "The next sweep looks again"
 def has_waited_enough(ctx: RunContext, since: float) -> bool:
     """Whether this is a sweep's run, and it has given something that is known to be blocked its chance."""
     return ctx.unattended == "sweep" and ctx.now() - since >= ctx.waits.known_block
+
+
+def steps_noted(record: Record) -> set[str]:
+    """The steps in which a run gave up."""
+    return {each.partition(":")[0] for each in record.noted(notes.BLOCKED)}
 
 
 class Standstill:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from kube_teardown.errors import RefusedError, TeardownError
+from kube_teardown.errors import TeardownError
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.standing import FENCE, Status
 from kube_teardown.options import Options
@@ -18,17 +18,20 @@ OWNED = "owned"
 
 def of_target(target: str, options: Options, ctx: RunContext) -> Status:
     """As `status`. That the control plane is another tool's is no reason not to look at the rest."""
-    try:
-        found = status(lookup.open_cluster(target, options, ctx))
-    except RefusedError as error:
-        if error.cause != OWNED:
-            raise
-        found = Status(target=target).end_with(error)
+    found = _opened(target, options, ctx)
     if found.cause != OWNED or options.keep_control_plane:
         return found
-    rest = status(lookup.open_cluster(target, options.model_copy(update={"keep_control_plane": True}), ctx))
-    rest.steps[0].notes.append(f"shown as with --keep-control-plane: {found.message}")
+    rest = _opened(target, options.model_copy(update={"keep_control_plane": True}), ctx)
+    for opening in rest.steps[:1]:
+        opening.notes.append(f"shown as with --keep-control-plane: {found.message}")
     return rest
+
+
+def _opened(target: str, options: Options, ctx: RunContext) -> Status:
+    try:
+        return status(lookup.open_cluster(target, options, ctx))
+    except TeardownError as error:
+        return Status(target=target, detail=str(error), protected=error.cause == "protected").end_with(error)
 
 
 def status(cluster: Cluster, runs: LiveRuns | None = None) -> Status:
@@ -42,7 +45,7 @@ def status(cluster: Cluster, runs: LiveRuns | None = None) -> Status:
     if has_looked:
         if first := next((blocker for step in found.steps for blocker in step.blockers), None):
             found.outcome, found.message, found.cause = "blocked", first.sentence, "blocked"
-            found.detail = found.detail or first.sentence
+            found.detail = found.detail if found.state == "malformed" else first.sentence
         elif found.being_deleted:
             found.outcome = "in-progress"
     try:

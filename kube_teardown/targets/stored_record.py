@@ -12,7 +12,6 @@ from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SECRETS
 from kube_teardown.kube.objects import Object, T
 from kube_teardown.kube.view import View
-from kube_teardown.run_context import RunContext
 from kube_teardown.spec import ClusterSpec, SecretRef
 from kube_teardown.tables import order
 from kube_teardown.targets import formats, notes, signs
@@ -41,10 +40,10 @@ class StoredRecord(Record, ABC, Generic[T]):
         self.before_beginning: Callable[[], None] = lambda: None
         """A guard that sees the very version of the object that `begin` writes to."""
 
-    def under(self, ctx: RunContext) -> Self:
+    def through(self, api: Api) -> Self:
         """The same record, for a look with a deadline and a memory of its own."""
         other = copy(self)
-        other.api, other._remembered = self.api.under(ctx), copy(self._remembered)
+        other.api, other._remembered = api, copy(self._remembered)
         return other
 
     @property

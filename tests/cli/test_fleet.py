@@ -7,8 +7,9 @@ import pytest
 
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.planes.servers import kubeconfig_text
+from tests.scenarios.test_stuck_servers import ADMISSION, rejected, rule
 from tests.support import rbac
-from tests.support.direct import run_directly, running
+from tests.support.direct import in_background, new_run, options_for, run_directly, running
 from tests.support.records import at_credentials, deleted_by_hand
 from tests.support.seen import annotate
 from tests.support.waiting import eventually
@@ -136,3 +137,23 @@ def test_status_follows_a_teardown_to_the_emptied_cluster(sandbox, teardown):
     )
     assert teardown("release", cluster.target, "--yes").exit_code == 0
     assert teardown("status", cluster.target).report["state"] == "idle"
+
+
+def test_status_names_a_webhook_that_only_a_write_shows_to_be_dead(sandbox, cluster, teardown, closed_port):
+    cluster.add_load_balancer("shop/web")
+    hook = {"name": "check.example.com", "clientConfig": {"url": closed_port}, "rules": [rule("DELETE")]}
+    hook |= {"sideEffects": "None", "admissionReviewVersions": ["v1"]}
+
+    def die_after_the_fence(steps):
+        if steps == ["fence"]:
+            cluster.workload.create(new(ADMISSION, "ValidatingWebhookConfiguration", "gatekeeper", webhooks=[hook]))
+            eventually(lambda: rejected(cluster, "DELETE"))
+
+    with in_background(new_run(cluster.target, options_for(sandbox)), die_after_the_fence) as run:
+        run.time_out_at("check.example.com")
+    listed = teardown("status").report
+    assert (listed["state"], "check.example.com" in listed["detail"]) == ("blocked", True)
+
+    cluster.workload.delete("ValidatingWebhookConfiguration", "gatekeeper")
+    listed = teardown("status").report
+    assert (listed["state"], listed["detail"]) == ("stalled", "at load-balancers; an earlier run gave up there")

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+import kube_teardown
 from kube_teardown.errors import RefusedError
 from kube_teardown.gate.plan import plan
 from kube_teardown.sandbox.eks import EksCluster
@@ -41,6 +42,17 @@ def refusal(eks, exit_code=4, **chosen):
     report = run(eks, **chosen)
     assert report.exit_code == exit_code, report.message
     return " ".join([report.message, *(each.remedy for step in report.steps for each in step.blockers)])
+
+
+def test_status_looks_into_a_cluster_that_terraform_owns(sandbox):
+    eks = eks_cluster(sandbox)
+    eks.item.described["tags"] = OWNERS["terraform destroy"]
+
+    with in_the_sandboxs_aws(sandbox), patch.dict(os.environ, eks.keys):
+        found = kube_teardown.status(eks.target, options_for(sandbox))
+
+    assert (found.exit_code, found.state, is_untouched(eks)) == (0, "idle", True), found.message
+    assert says(found.steps[0].notes, "--keep-control-plane", "Terraform")
 
 
 def test_an_owner_or_a_protection_is_refused_before_the_cluster_is_contacted(sandbox):

@@ -49,4 +49,4 @@ def _refuse_for(eks: Eks, owner: Owner | None) -> None:
     if owner:
         raise RefusedError(
             f"{eks} belongs to {owner.name}. Empty it with --keep-control-plane, and then delete it with {owner.way}"
-        )
+        ).because("owned")
