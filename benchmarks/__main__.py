@@ -6,7 +6,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from benchmarks import account, contenders, hangs, measure, shapes
+from benchmarks import account, contenders, hangs, measure, records, shapes
 from kube_teardown.sandbox import Sandbox
 from kube_teardown.sandbox.hangs import Hangs
 from kube_teardown.sandbox.host.prefect_server import PrefectServer
@@ -131,6 +131,23 @@ class Suites:
             for kind in sorted(calls[0]):
                 show(f"  {kind}", (each[kind] for each in calls), "", 0)
 
+    def status(self, count=1000, deleted=100):
+        self.sandbox.reset()
+        records.add(self.sandbox, "ci", count)
+        for arguments, head in (((), 1), (("-o", "json"), 0)):
+            runs = [records.status(self.sandbox, *arguments) for _ in range(9)]
+            assert {len(run.output.splitlines()) for run in runs} == {count + head}
+            label = " ".join(("status", *arguments, f"of {count} records"))
+            show(label, (run.seconds for run in runs), digits=2)
+            show(f"{label}: its own CPU time", (run.cpu_seconds for run in runs), digits=2)
+        show("requests", [len(self.sandbox.audit("teardown")) / 18], "", 0)
+        with records.silent_server() as silent:
+            for prefix, url in (("answering", None), ("silent", silent)):
+                records.add(self.sandbox, prefix, deleted, url, deleted=True)
+                runs = [records.status(self.sandbox, "-o", "json") for _ in self.rounds]
+                show(f"and {deleted} more being deleted, {prefix}", (run.seconds for run in runs))
+                show("  not looked into", (records.states(run)["not seen"] for run in runs), "", 0)
+
     def start(self):
         self.sandbox.reset()
         target = shapes.typical(self.sandbox).target
@@ -140,7 +157,7 @@ class Suites:
 
 
 def main():
-    names = ["start", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs", "scan"]
+    names = ["start", "status", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs", "scan"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=3)
