@@ -2,15 +2,17 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from importlib import import_module
 from typing import Self
 
 from kube_teardown import durations
-from kube_teardown.errors import NoAnswerError, TeardownError
+from kube_teardown.call_threads import in_background
+from kube_teardown.errors import BadInputError, NoAnswerError, TeardownError
+from kube_teardown.flows.hosting import settings
 from kube_teardown.flows.hosting.local_server import LocalServer
 from kube_teardown.run_context import RunContext
 
@@ -22,9 +24,10 @@ class Backend:
     """The Prefect server that runs report to. Create it early, so that a temporary one starts during the plan."""
 
     def __init__(self) -> None:
+        settings.share_proxies()
         # A profile may name a server too, but reading it takes the seconds that the server can use.
         self._local = None if os.environ.get("PREFECT_API_URL") else LocalServer()
-        self._loading = threading.Thread(target=import_module, args=["prefect.main"], name="import", daemon=True)
+        self._loading: futures.Future[object] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -35,28 +38,38 @@ class Backend:
 
     def warm_up(self) -> None:
         """Loads Prefect while the user reads the plan."""
-        self._loading.start()
+        settings.read()  # A mistake in them shows before the question.
+        self._loading = in_background(lambda: import_module("prefect.main"), "import")
 
     @cached_property
-    def _url(self) -> str | None:
-        if self._loading.ident:
-            self._loading.join()
+    def _bad_settings(self) -> BadInputError | None:
+        if self._loading:
+            futures.wait([self._loading])
+        try:
+            settings.load()
+        except BadInputError as error:
+            return error
+        return None
+
+    @cached_property
+    def is_temporary(self) -> bool:
+        """False if Prefect's settings cannot be read, which `load` then reports."""
+        if self._bad_settings:
+            return False
         from prefect.settings import get_current_settings
 
         if (url := get_current_settings().api.url) and self._local:
             self._local.close()
             self._local = None
-        return url
-
-    @property
-    def is_temporary(self) -> bool:
-        return not self._url
+        return not url
 
     def load(self, say: Callable[[str], None], verbose: bool) -> None:
         """Imports Prefect's engine, while a temporary server is still starting."""
+        if self._bad_settings:
+            raise self._bad_settings
         if self.is_temporary:
             say("starting a temporary Prefect server; set PREFECT_API_URL to report to your own")
-        for module in ("prefect.main", *_ENGINE):  # The first sets up logging.
+        for module in _ENGINE:
             import_module(module)
         if not verbose:
             _silence_console()

@@ -6,6 +6,7 @@ SIGKILL. This one has a session of its own, and ends when its parent's end of a 
 
 import fcntl
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from kube_teardown import heap
 from kube_teardown.errors import TeardownError
 
 _READY = b"ready\n"
+_EXCEPTION = re.compile(r"([\w.]+(?:Error|Exception)): (?:\([\w.]+\) )?(.+)")
 STOP_SECONDS = 1.5
 # We use no blocks. Without the second, a later `prefect server start` would believe them registered.
 _NO_BLOCKS = {
@@ -45,10 +47,7 @@ class LocalServer:
         assert self._process.stdout
         if _READY not in self._process.stdout:
             self._log.seek(0)
-            last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise TeardownError(
-                f"the temporary Prefect server did not start ({last}); set PREFECT_API_URL to use another"
-            )
+            raise TeardownError(f"the temporary Prefect server did not start: {why_not(self._log.read())}")
 
     def close(self) -> None:
         assert self._process.stdin
@@ -58,6 +57,23 @@ class LocalServer:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+
+def why_not(log: bytes) -> str:
+    """Why a Prefect server on this machine did not start, and what to do, from what it printed."""
+    from prefect.settings import get_current_settings
+
+    from kube_teardown.flows.hosting.settings import without_passwords
+
+    lines = log.decode(errors="replace").strip().splitlines() or ["it printed nothing"]
+    cause = next(filter(None, map(_EXCEPTION.match, reversed(lines))), None)
+    said = without_passwords(cause[2] if cause else lines[-1])[:300]
+    url = get_current_settings().server.database.connection_url
+    scheme, _, file = (url.get_secret_value() if url else "").partition(":///")
+    if cause and re.search("sql|alembic", cause[1]) and scheme.startswith("sqlite"):
+        way_out = "Move that file away to begin a new history, or set PREFECT_API_URL to use another server"
+        return f"its database {file} cannot be used: {said}. {way_out}"
+    return f"{said}; check its PREFECT_SERVER_* settings, or set PREFECT_API_URL to use another server"
 
 
 def _serve(descriptor: int) -> None:

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from kube_teardown import heap
 from kube_teardown.errors import BadInputError, TeardownError
+from kube_teardown.flows.hosting.local_server import why_not
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 4200
@@ -50,7 +51,7 @@ def running(port: int | None, home: Path) -> Iterator[str]:
         until = time.monotonic() + START_SECONDS
         while not _listens(port):
             if process.poll() is not None or time.monotonic() > until:
-                raise TeardownError(f"the Prefect server did not start; see {log}")
+                raise TeardownError(f"the Prefect server did not start: {why_not(log.read_bytes())}. Its log is {log}")
             time.sleep(0.2)
         yield url
 

@@ -11,9 +11,6 @@ def leave(exit_code: int) -> NoReturn:
     Python's shutdown would abort the process if one of them is inside a compiled library. Prefect's exit handlers
     would wait for a server that does not answer.
     """
-    from kube_teardown.kube import kubeconfig
-
-    kubeconfig.remove_keys()
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
     os._exit(exit_code)

@@ -77,6 +77,10 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
     api = lookup.connect(options, RunContext(output=lambda _, line: _say(line)))
     _say(f"records at {api.transport.host}: {len(due.candidates(api))}")
 
+    from kube_teardown.flows.hosting import settings
+
+    settings.load()
+
     from kube_teardown.flows.deployments import deployments
     from kube_teardown.flows.hosting import service
     from kube_teardown.flows.hosting.watcher import Watcher

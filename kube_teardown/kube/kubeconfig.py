@@ -264,7 +264,3 @@ def _impersonation(user: User) -> tuple[tuple[str, str], ...]:
     headers = [("User", user.as_user), ("Uid", user.as_uid), *(("Group", group) for group in user.as_groups)]
     headers += [(f"Extra-{quote(key, safe='')}", each) for key, values in user.as_user_extra.items() for each in values]
     return tuple((f"Impersonate-{name}", value) for name, value in headers if value)
-
-
-def remove_keys() -> None:
-    """No key stays on disk, so there is nothing to do."""

@@ -70,6 +70,7 @@ class Document:
     """By section and name, each entry that has the name."""
     folder: Path | None = None
     """Where its relative paths start."""
+    is_empty: bool = False
 
     def entry(self, model: type[F], name: str) -> F:
         what = model.__name__.lower()
@@ -109,7 +110,7 @@ def parse(data: bytes, origin: str, folder: Path | None = None) -> Document:
             raise BadInputError(f"{origin} is not a valid kubeconfig: `{section}` must be a list of named entries")
         for item in filter(None, items):
             sections[section].setdefault(_name(item, "name", origin), []).append(item.get(key) or {})
-    return Document(origin, _name(top, "current-context", origin), sections, folder)
+    return Document(origin, _name(top, "current-context", origin), sections, folder, is_empty=not top)
 
 
 def current_context(documents: Sequence[Document]) -> str | None:
@@ -123,6 +124,8 @@ def find(documents: Sequence[Document], model: type[F], name: str) -> F | None:
 
 
 def choose(documents: Sequence[Document], context: str | None, origin: str) -> tuple[Cluster, User]:
+    if all(document.is_empty for document in documents):  # Most often, the command behind a pipe has failed.
+        raise BadInputError(f"{origin} is empty")
     context = context or current_context(documents)
     names = ", ".join(sorted({name for document in documents for name in document.sections["contexts"]})) or "none"
     if not context:

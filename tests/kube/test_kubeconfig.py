@@ -174,7 +174,12 @@ def test_one_past_a_limit_is_refused(text, words):
 
 
 def test_what_is_no_kubeconfig_file_is_refused_and_not_quoted(tmp_path, monkeypatch):
-    for path, words in (("/dev/zero", "larger than the limit"), (tmp_path, "Is a directory"), ("~no-one/x", "exist")):
+    for path, words in (
+        ("/dev/zero", "larger than the limit"),
+        (os.devnull, "is empty"),
+        (tmp_path, "Is a directory"),
+        ("~no-one/x", "exist"),
+    ):
         with pytest.raises(BadInputError, match=words):
             kubeconfig.from_files(str(path))
     for content in (PLAIN, base64.b64encode(f"apiVersion: v1\n{PLAIN}".encode()).decode()):
