@@ -34,7 +34,7 @@ serverless-tests: $(INSTALLED)
 check: $(INSTALLED) ## Lint, and run the tests that need no server
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 serverless-tests types style
 
-browser: $(INSTALLED) ## Get a Chromium for the UI's test, unless there is one
+browser: $(INSTALLED) ## Get a Chromium for the UI's tests, unless there is one
 	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null || \
 	[ -n "$$KUBE_TEARDOWN_CHROMIUM" ] || \
 	if [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
@@ -52,7 +52,8 @@ conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, and on the real cont
 
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters
 	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py \
-		tests/scenarios/test_any_cluster.py tests/scenarios/test_cloud.py tests/systems/test_eks.py $(PYTEST_ARGS)
+		tests/scenarios/test_any_cluster.py tests/scenarios/test_cloud.py tests/systems/test_eks.py \
+		tests/service/test_outage.py $(PYTEST_ARGS)
 
 bench: $(INSTALLED) ## Measure against a kubectl script and the floor
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

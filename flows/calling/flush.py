@@ -9,10 +9,9 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
 from kube_teardown.call_threads import in_background
-from kube_teardown.flows.runtime import runs
+from kube_teardown.flows.runtime import pace, runs
 
 FLUSH_SECONDS = 30
-PROBE_SECONDS = 1
 POLL_SECONDS = 0.1
 
 
@@ -34,6 +33,6 @@ def wait_while_it_answers(work: futures.Future[Any], seconds: float, may_wait: C
         now = time.monotonic()
         if now - began > seconds or not may_wait() or (probe and probe.done() and probe.result()):
             return False
-        if now - probed > PROBE_SECONDS and (not probe or probe.done()):
+        if now - probed > pace.current().probe and (not probe or probe.done()):
             probe, probed = in_background(runs.trouble, "probe"), now
     return True

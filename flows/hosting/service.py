@@ -11,19 +11,20 @@ from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 from prefect.client.orchestration import get_client
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runner import Runner
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from kube_teardown.errors import BadInputError, RefusedError, TeardownError
 from kube_teardown.flows.calling import flush
 from kube_teardown.flows.hosting import ui_server
+from kube_teardown.flows.hosting.outage import Outage
+from kube_teardown.flows.hosting.runner import PatientRunner
 from kube_teardown.flows.hosting.watcher import Watcher
-from kube_teardown.flows.runtime import runs
+from kube_teardown.flows.runtime import pace, runs
 
-POLL_SECONDS = 1
 ALIVE_SECONDS = 30
 SERVES = "management cluster "
 Say = Callable[[str], None]
@@ -56,16 +57,21 @@ def server(port: int | None, say: Say) -> Iterator[None]:
 def serve(deployments: list[RunnerDeployment], management: str, watcher: Watcher, concurrency: int, say: Say) -> None:
     """Runs the deployments until a signal, which cancels the runs under way. `management` is that cluster's UID."""
     logging.getLogger("prefect.runner").setLevel(logging.WARNING)
-    runner = Runner("kube-teardown", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS, limit=concurrency)
+    os.environ.setdefault("PREFECT_LOGGING_TO_API_BATCH_INTERVAL", str(pace.current().logs))
+    runner = PatientRunner(outage := Outage(say), concurrency)
     for deployment in deployments:
         deployment.version = SERVES + management
         _check_takeover(deployment, say)
     for deployment in deployments:
         runner.add_deployment(deployment)
     signal.signal(signal.SIGINT, runner.handle_sigterm)
-    threading.Thread(target=copy_context().run, args=[watcher.run], name="watcher", daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[watcher.run, outage], name="watcher", daemon=True).start()
     say(f"serving {', '.join(deployment.name for deployment in deployments)}, and watching the records")
-    asyncio.run(runner.start())
+    with suppress(httpx.HTTPError):  # Only its last requests, at the shutdown, can raise this.
+        asyncio.run(runner.start())
+        if runner.pause_on_shutdown:
+            return
+    say(f"could not pause the schedule at {runs.server_name()}; its late sweeps wait for the next `serve`")
 
 
 def _check_takeover(ours: RunnerDeployment, say: Say) -> None:

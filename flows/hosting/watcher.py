@@ -2,10 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from typing import Any
 
+from kube_teardown.call_threads import spawn
 from kube_teardown.errors import RefusedError, StoppedError, TeardownError
-from kube_teardown.flows.runtime import events
+from kube_teardown.flows.hosting.messenger import Messenger
+from kube_teardown.flows.hosting.outage import Outage
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.objects import Object
 from kube_teardown.kube.view import View
@@ -26,14 +30,16 @@ class Watcher:
         self._known: set[str] = set()
         self._judged: set[str] = set()
 
-    def run(self) -> None:
+    def run(self, outage: Outage | None = None) -> None:
         """Watches until the Api's context is stopped."""
+        messenger = Messenger(outage or Outage(self._say), self._say)
+        spawn(partial(copy_context().run, messenger.run, self._api.ctx), "messenger")
         pause, said = 0, ""
         while True:
             try:
                 self._api.ctx.sleep(pause)
                 with View() as view:
-                    self._follow(view)
+                    self._follow(view, messenger)
                 pause, said = 0, ""
             except StoppedError:
                 return
@@ -42,7 +48,7 @@ class Watcher:
                     self._say(f"cannot watch the records, and keeps trying: {error}")
                 pause, said = RETRY_SECONDS, str(error)
 
-    def _follow(self, view: View) -> None:
+    def _follow(self, view: View, messenger: Messenger) -> None:
         """Returns when other kinds are served than at first."""
         served, discovered = self._served(), time.monotonic()
         pending: set[str] = set()
@@ -53,11 +59,12 @@ class Watcher:
             self._adopt(objects)
             deleted = {obj.uid for obj in objects if obj.terminating}
             self._judged &= deleted
+            messenger.keep_only({obj.uid for obj in objects if not formats.was_begun(obj.annotations)} & deleted)
             if deleted - self._judged - pending:
                 grew = time.monotonic()
             pending = deleted - self._judged
             if pending and time.monotonic() - grew >= QUIET_SECONDS:
-                self._judge(pending)
+                self._judge(pending, messenger)
                 self._judged |= pending
             if time.monotonic() - discovered > DISCOVERY_SECONDS:
                 if self._served() != served:
@@ -77,7 +84,7 @@ class Watcher:
             except TeardownError as error:
                 self._say(f"{record.target} has no finalizers yet: {error}")
 
-    def _judge(self, uids: set[str]) -> None:
+    def _judge(self, uids: set[str], messenger: Messenger) -> None:
         """Asks for the teardowns, or refuses them all. Each deletion is judged once, so that a refusal stands."""
         records = due.candidates(self._api)
         counted = due.counted(records)
@@ -92,11 +99,11 @@ class Watcher:
             due.refuse_if_too_many(counted, self._max_clusters)
         except RefusedError as error:
             self._say(f"refused: {error}")
-            events.refused(str(error))
+            messenger.refused(str(error))
             return
         for record in asked:
             self._say(f"{record.target} was deleted: asking for its teardown")
-            events.delete_requested(record)
+            messenger.request(record)
 
 
 def _why_not(record: StoredRecord[Any]) -> str:

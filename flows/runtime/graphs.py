@@ -30,7 +30,7 @@ def of_cluster(target: str, options: Options, unattended: Unattended | None) -> 
         admission.admit(cluster)
         reporter.write_plan()
 
-    run = Teardown(target, options, _context(target, options.timeout), admit)
+    run = Teardown(target, options, _context(target, options.timeout, unattended), admit)
     return Graph(_placed(run, unattended), reporter)
 
 
@@ -53,7 +53,7 @@ def _placed(run: Run, unattended: Unattended | None) -> Run:
     return run
 
 
-def _context(target: str, timeout: str) -> RunContext:
+def _context(target: str, timeout: str, unattended: Unattended | None = None) -> RunContext:
     """The run's context, whose output goes to Prefect's log and to the command that started the run."""
     flows_logger, listener = get_run_logger(), observer.current.get()
 
@@ -64,4 +64,7 @@ def _context(target: str, timeout: str) -> RunContext:
         logger.info("%s", text.line(f"{step}: {line}" if step else line))
         listener.said(target, step, line)
 
-    return RunContext(durations.parse(timeout), say, f"the flow run {flow_run.id}")
+    whose = f"the {unattended.by}'s" if unattended else "the"
+    ctx = RunContext(durations.parse(timeout), say, f"{whose} flow run {flow_run.id}")
+    ctx.unattended = unattended.by if unattended else ""
+    return ctx

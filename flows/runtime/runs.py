@@ -14,9 +14,11 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 
+DELETE_CLUSTER = "delete-cluster/delete-cluster"
 ANSWER_SECONDS = 15
 PAGE_SIZE = 200
 BURST = timedelta(minutes=1)
+LATELY = timedelta(hours=1)
 STARTING = timedelta(minutes=2)
 """How long a run may take to get its Lease. An older one without it has died, whatever its state says."""
 
@@ -31,6 +33,8 @@ def trouble() -> str | None:
     """Why the configured server does not answer, if so. It asks once, where Prefect's client would go on trying."""
     with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
         error = get_client(httpx_settings={"timeout": ANSWER_SECONDS}, sync_client=True).api_healthcheck()
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+        return None  # It is alive, and Prefect's client waits its turn.
     return f"{server_name()} does not answer ({type(error).__name__})" if error else None
 
 
@@ -47,6 +51,15 @@ def requested_around(run: FlowRun) -> set[str]:
         return set()
     others = _of(run.deployment_id, expected_start_time={"after_": moment - BURST, "before_": moment + BURST})
     return {_target(other) for other in others if (other.parameters.get("unattended") or {}).get("by") == "event"}
+
+
+def requested_uids() -> set[str]:
+    """The UIDs of the records that events have lately started a run for, unless that run crashed."""
+    with get_client(sync_client=True) as client:
+        deployment = client.read_deployment_by_name(DELETE_CLUSTER).id
+    lately = _of(deployment, expected_start_time={"after_": datetime.now(UTC) - LATELY})
+    given = [run.parameters for run in lately if run.state_type != StateType.CRASHED]
+    return {uid for each in given if each.get("unattended") and (uid := (each.get("options") or {}).get("uid"))}
 
 
 def about_to_start(deployment: UUID) -> set[str]:

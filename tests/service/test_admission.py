@@ -1,11 +1,13 @@
 """The guards that depend on how a run came about. The API servers are real; the flow run is only its fields."""
 
 import threading
+from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
 from prefect.client.schemas.objects import FlowRun
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from kube_teardown.errors import RefusedError
 from kube_teardown.flows.hosting.watcher import Watcher
@@ -14,8 +16,8 @@ from kube_teardown.targets import lookup
 from kube_teardown.targets.due import Unattended
 from tests.support.direct import options_for
 from tests.support.machines import with_cluster_api
+from tests.support.prefect_api import soon
 from tests.support.records import deleted_by_hand
-from tests.support.waiting import eventually
 
 EVENT, SWEEP = Unattended(by="event"), Unattended(by="sweep")
 
@@ -54,18 +56,19 @@ def test_what_needs_a_person_is_refused(sandbox, target, unattended, chosen, wor
         admit(sandbox, target, unattended, **chosen)
 
 
-def test_neither_an_event_nor_the_watch_acts_while_our_crd_is_being_deleted(sandbox, monkeypatch):
+def test_neither_an_event_nor_the_watch_acts_while_our_crd_is_being_deleted(sandbox, prefect):
     cluster = deleted_by_hand(sandbox.cluster())
     sandbox.management.delete("CustomResourceDefinition", "managedclusters.kube-teardown.dev")
     for target in (cluster.target, "context/workload"):
         with pytest.raises(RefusedError, match="and every record with it"):
             admit(sandbox, target, EVENT)
 
-    emitted, api = [], lookup.connect(options_for(sandbox))
-    monkeypatch.setattr("kube_teardown.flows.runtime.events.emit_event", lambda event, *_, **__: emitted.append(event))
-    (watching := threading.Thread(target=Watcher(api, 10, print).run)).start()
+    api = lookup.connect(options_for(sandbox))
+    with temporary_settings({PREFECT_API_URL: prefect.url}):
+        (watching := threading.Thread(target=copy_context().run, args=[Watcher(api, 10, print).run])).start()
     try:
-        assert eventually(lambda: emitted) == ["kube-teardown.sweep.refused"]
+        soon(lambda: "and every record with it" in str(prefect.events("sweep.refused")))
+        assert not prefect.events("cluster.delete-requested", cluster.target)
     finally:
         api.ctx.stop("the test is over")
         watching.join()
