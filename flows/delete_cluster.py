@@ -4,6 +4,7 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 
 from kube_teardown.flows.runtime import graphs
+from kube_teardown.flows.runtime.parameters import TargetName
 from kube_teardown.flows.runtime.task_runner import InTurnTaskRunner
 from kube_teardown.options import Options
 from kube_teardown.report import Report
@@ -12,14 +13,13 @@ from kube_teardown.targets.due import Unattended
 
 @flow(name="delete-cluster", flow_run_name="delete {target}", task_runner=InTurnTaskRunner(), persist_result=False)
 def delete_cluster(
-    target: str,
+    target: TargetName,
     options: Options = Options(),  # noqa: B008
     unattended: Unattended | None = None,
 ) -> Report | State:
     """Delete a cluster in order, and leave nothing that bills. Safe to run again.
 
     Args:
-        target: TYPE/NAME, such as managed/ci-1234. `teardown --help` lists the types.
         options: How to run.
         unattended: Set by the trigger and by sweep, whose runs pass more guards. Leave it empty.
     """

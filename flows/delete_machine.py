@@ -4,6 +4,7 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 
 from kube_teardown.flows.runtime import graphs
+from kube_teardown.flows.runtime.parameters import MachineName, TargetName
 from kube_teardown.flows.runtime.task_runner import InTurnTaskRunner
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.report import Report
@@ -16,15 +17,13 @@ from kube_teardown.report import Report
     persist_result=False,
 )
 def delete_machine(
-    machine: str,
-    cluster: str,
+    machine: MachineName,
+    cluster: TargetName,
     options: MachineOptions = MachineOptions(),  # noqa: B008
 ) -> Report | State:
     """Drain one machine, delete it, and confirm that its Node is gone. Safe to run again.
 
     Args:
-        machine: TYPE/[NAMESPACE/]NAME. `teardown delete-machine --help` lists the types.
-        cluster: The cluster that it belongs to, as a target of delete-cluster.
         options: How to run.
     """
     with graphs.of_machine(machine, cluster, options) as graph:

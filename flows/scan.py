@@ -9,10 +9,11 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 from pydantic import AfterValidator
 
-from kube_teardown import clouds, durations, text
+from kube_teardown import clouds, durations, form, text
 from kube_teardown.clouds import scan as scanning
 from kube_teardown.clouds.scan import ScanReport
 from kube_teardown.errors import TeardownError
+from kube_teardown.flows.runtime.parameters import Region
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import Duration, OneOf
 from kube_teardown.tables.clouds import CLOUDS, FIRST_CLOUD
@@ -23,17 +24,17 @@ MOST_ROWS = 1000
 @flow(name="scan", flow_run_name="scan {cloud}", persist_result=False)
 def scan(
     cloud: Annotated[str, OneOf(lambda: list(CLOUDS))] = FIRST_CLOUD,
-    regions: list[str] = [],  # noqa: B006
-    min_age: Annotated[str, AfterValidator(durations.checked_or_zero)] = "1h",
+    regions: list[Region] = [],  # noqa: B006
+    min_age: Annotated[str, AfterValidator(durations.checked_or_zero), form.DURATION_OR_ZERO] = "1h",
     timeout: Duration = "30m",
 ) -> State:
     """Find what dead clusters left, and what it costs. Writes nothing to the cloud.
 
     Args:
         cloud: Which cloud. The run uses the credentials of the worker, or of `serve`.
-        regions: Empty means every region that the account has enabled.
+        regions: Such as eu-central-1. Empty means every region that the account has enabled.
         min_age: Leave out what is younger, such as 90s, 10m or 1h30m. 0 leaves out nothing.
-        timeout: Give up on the regions that are not done after this long.
+        timeout: Give up on the regions that are not done after this long, such as 90s, 10m or 1h30m.
     """
     logger = get_run_logger()
 

@@ -1,19 +1,18 @@
 """Finishes the records that are being deleted, and starts those past their ttl."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated
 
 from prefect import flow, get_run_logger
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.deployments import run_deployment
 from prefect.states import Completed, Failed
-from pydantic import Field
 
 from kube_teardown import durations, text
 from kube_teardown.errors import TeardownError
 from kube_teardown.flows.calling.fleet import Fleet
 from kube_teardown.flows.runtime import bulletin, environment, events, runs
+from kube_teardown.flows.runtime.parameters import Count
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import Duration
@@ -25,9 +24,7 @@ DELETE_CLUSTER = "delete-cluster/delete-cluster"
 
 
 @flow(name="sweep", flow_run_name="sweep", persist_result=False)
-def sweep(
-    max_clusters: Annotated[int, Field(ge=1)] = MAX_CLUSTERS, timeout: Duration = "30m", dry_run: bool = False
-) -> State:
+def sweep(max_clusters: Count = MAX_CLUSTERS, timeout: Duration = "30m", dry_run: bool = False) -> State:
     """Finish the records that are being deleted, and start those past their ttl.
 
     Args:

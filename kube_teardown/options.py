@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from kube_teardown.form import with_plain_fields
 from kube_teardown.spec import AwsSpec, CloudSpec, Duration, OneOf
 from kube_teardown.tables import order
 from kube_teardown.tables.clouds import CLOUDS
@@ -22,22 +23,30 @@ PLAN_LENGTH = 25 * 1024
 class Options(BaseModel):
     """How to run. The defaults delete everything that is safe to delete."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=with_plain_fields)
 
-    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
-    step: StepName | None = Field(None, description="Run this step alone, in a teardown that has begun.")
+    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long: 90s, 10m, 1h30m.")
+    step: StepName | None = Field(
+        None, description="Run this step alone, in a teardown that has begun. Empty means all."
+    )
     reason: Reason = Field("", description="Why it is deleted, for the report and the history. Write no secret.")
     keep_volumes: bool = Field(False, description="Keep every claim and disk. Later runs obey this too.")
     keep_load_balancers: bool = Field(False, description="Keep every load balancer. Later runs obey this too.")
     keep_control_plane: bool = Field(
         False, description="Leave an EKS cluster and its node groups to whoever made them. Later runs obey this too."
     )
-    delete_orphan_disks: bool = Field(False, description="Also delete tagged disks that no volume named.")
-    delete_retained: bool = Field(False, description="Also delete the Retain volumes that the cluster made, and disks.")
+    delete_orphan_disks: bool = Field(
+        False, description="Also delete disks that have the cluster's tag, though no volume named them."
+    )
+    delete_retained: bool = Field(
+        False, description="Also delete the Retain volumes that the cluster made, with their disks."
+    )
     delete_external_resources: bool = Field(
         False, description="Also delete what operators own outside the cluster. Later runs obey this too."
     )
-    strict: bool = Field(False, description="End with exit 5 if something is left that nobody chose to keep.")
+    strict: bool = Field(
+        False, description="End as LeftOver (exit 5) if something that may bill stays, and nobody chose to keep it."
+    )
     remove_finalizers: list[str] = Field(
         [], description="Take these finalizers off what blocks the teardown. What they guard may leak."
     )
@@ -47,20 +56,28 @@ class Options(BaseModel):
     )
     confirm_timeout: Duration = Field(
         "2m",
-        description="How long to wait for a sign from a load balancer without a finalizer, or a late disk.",
+        description="How long to wait for a sign from a load balancer without a finalizer, or a late disk: 90s, 10m.",
     )
     ignore_not_found: bool = Field(False, description="A target that does not exist is no error.")
-    allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
-    aws: AwsSpec | None = Field(None, title="AWS", description="Turns on the cloud step, if the run makes the record.")
+    allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run, such as aws.")
+    aws: AwsSpec | None = Field(
+        None,
+        title="AWS",
+        description="Also delete what the cluster leaves in AWS. A registered cluster has this in its record instead.",
+    )
     cloud: CloudName | None = Field(
         None, description="Find the cluster's cloud from its Nodes, and turn on the cloud step. A name refuses others."
     )
     cloud_expected: dict[str, str] = Field(
         {}, description="Refuse unless `cloud` finds these settings, such as accountId or region."
     )
-    kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
-    context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
-    uid: str | None = Field(None, description="Refuse unless the record has this UID.")
+    kubeconfig: str | None = Field(
+        None, description="A kubeconfig's path on the machine that runs the flow. Empty means the service's own."
+    )
+    context: str | None = Field(None, description="The management cluster's context. Empty means the service's own.")
+    uid: str | None = Field(
+        None, title="UID", description="Refuse unless the record has this UID, so that a namesake is safe."
+    )
     plan: str | None = Field(
         None, min_length=1, max_length=PLAN_LENGTH, description="Set by `delete --plan`. Leave it empty."
     )

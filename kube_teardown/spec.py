@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
 
-from kube_teardown import durations, text
+from kube_teardown import durations, form, text
 from kube_teardown.tables import systems
 
 LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -16,7 +16,7 @@ NAME = rf"^{LABEL}(\.{LABEL})*$"
 
 Name = Annotated[str, Field(pattern=NAME, max_length=253)]
 Namespace = Annotated[str, Field(pattern=rf"^{LABEL}$", max_length=63)]
-Duration = Annotated[str, AfterValidator(durations.checked)]
+Duration = Annotated[str, AfterValidator(durations.checked), form.DURATION]
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,12 @@ class MachinesSpec(Strict):
 
 class AwsSpec(Strict):
     """Where the cluster lives in AWS."""
+
+    model_config = ConfigDict(
+        title="A cluster in AWS",
+        json_schema_extra=form.with_plain_fields,
+        field_title_generator=lambda name, _: name.replace("_", " ").title(),
+    )
 
     region: str = Field(pattern=r"^[a-z]{2,4}(-[a-z]+)+-[0-9]+$", description="Such as eu-central-1.")
     # No `*` or `?`: EC2's filters would read them as wildcards.

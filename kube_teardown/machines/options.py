@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from kube_teardown.errors import BadInputError
+from kube_teardown.form import with_plain_fields
 from kube_teardown.options import Options, Reason
 from kube_teardown.spec import LABEL, NAME, Duration
 from kube_teardown.tables import systems
@@ -36,15 +37,17 @@ class MachineName:
 class MachineOptions(BaseModel):
     """How to delete one machine."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=with_plain_fields)
 
-    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long.")
+    timeout: Duration = Field("30m", description="Give up, and name the blockers, after this long: 90s, 10m, 1h30m.")
     reason: Reason = Field("", description="Why it is deleted, for the report. Write no secret.")
     ignore_not_found: bool = Field(False, description="A machine that does not exist is no error.")
     allow_exec: list[str] = Field([], description="Commands that a kubeconfig from a Secret may run.")
-    kubeconfig: str | None = Field(None, description="A path on the machine that runs the flow.")
-    context: str | None = Field(None, description="The management cluster's context in the kubeconfig.")
-    uid: str | None = Field(None, description="Refuse unless the machine has this UID.")
+    kubeconfig: str | None = Field(
+        None, description="A kubeconfig's path on the machine that runs the flow. Empty means the service's own."
+    )
+    context: str | None = Field(None, description="The management cluster's context. Empty means the service's own.")
+    uid: str | None = Field(None, title="UID", description="Refuse unless the machine has this UID.")
 
     def for_cluster(self) -> Options:
         return Options.model_validate(self.model_dump(exclude={"uid"}))

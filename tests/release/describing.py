@@ -1,6 +1,7 @@
 """Describes an interface as named parts with a few facts each, and lists what would break a user of an older one."""
 
 import click
+from prefect.utilities.schema_tools.validation import preprocess_schema
 
 MAY_GROW = ("enum", "names")
 """Facts that are sets, to which a later release may add."""
@@ -84,12 +85,15 @@ def _branches(schema, definitions):
     yield schema
     if "$ref" in schema:
         yield from _branches(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "then" in schema:
+        yield schema["then"]
     for each in (*schema.get("anyOf", ()), *schema.get("allOf", ()), *schema.get("oneOf", ())):
         yield from _branches(each, definitions)
 
 
 def of_flow(flow):
-    schema = flow.parameters.model_dump()
+    """As Prefect's server reads the schema, which takes null for an optional field that has no default."""
+    schema = preprocess_schema(flow.parameters.model_dump())
     parts = of_schema(schema, flow.name)
     for key, parameter in schema["properties"].items():
         parts[f"{flow.name} {key}"]["position"] = parameter["position"]

@@ -5,6 +5,7 @@ import pkgutil
 import pytest
 import yaml
 from prefect.exceptions import ParameterTypeError
+from prefect.utilities.schema_tools.validation import is_valid
 
 from kube_teardown.clusters.due import Unattended
 from kube_teardown.errors import RefusedError, TeardownError
@@ -31,6 +32,11 @@ def accepts(name, parameters):
     return True
 
 
+def form_accepts(name, parameters):
+    is_spelt_for_python = "cluster_name" in str(parameters)  # No release's form took that.
+    return is_spelt_for_python or is_valid(parameters, flow(name).parameters.model_dump())
+
+
 @pytest.mark.parametrize("name", DEPLOYMENTS)
 def test_an_entry_point_leads_to_the_flow_of_that_name_and_is_still_deployed(pytestconfig, name):
     deployed = yaml.safe_load((pytestconfig.rootpath / "prefect.yaml").read_text())["deployments"]
@@ -42,14 +48,18 @@ def test_an_entry_point_leads_to_the_flow_of_that_name_and_is_still_deployed(pyt
 def test_every_parameter_keeps_its_place_type_default_and_values():
     today = {part: facts for name in DEPLOYMENTS for part, facts in describing.of_flow(flow(name)).items()}
 
-    assert describing.breaks(fixtures.interface("flows"), today) == []
+    released = fixtures.interface("flows")
+    for part in (part for part in released.keys() & today if "pattern" not in released[part]):
+        today[part].pop("pattern", None)  # It tells the form what the flow has always refused. See the next test.
+
+    assert describing.breaks(released, today) == []
 
 
 @pytest.mark.parametrize("name", DEPLOYMENTS)
 def test_a_flow_accepts_and_rejects_what_it_did(name):
     released = fixtures.interface("parameters")[name]
 
-    assert [each for each in released["accepted"] if not accepts(name, each)] == []
+    assert [each for each in released["accepted"] if not (accepts(name, each) and form_accepts(name, each))] == []
     assert [each for each in released["rejected"] if accepts(name, each)] == []
 
 
