@@ -12,6 +12,8 @@ Outcome = Literal["planned", "deleted", "in-progress", "blocked", "refused", "fa
 State = Literal["pending", "skipped", "done", "blocked", "failed"]
 Action = Literal["delete", "keep", "wait"]
 Via = Literal["direct", "deployment", "event", "sweep", "record-deleted", ""]
+TTL = "ttl"
+"""The actor of a teardown that nobody asked for, but whose time had come."""
 LEFT_OVER_EXIT_CODE = 5
 CALLED_OFF = ("cancelled", "yielded")
 """The causes of a run that was stopped on purpose. Nothing has gone wrong, so nobody is alerted."""
@@ -19,6 +21,24 @@ CALLED_OFF = ("cancelled", "yielded")
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%F %T} UTC"
+
+
+def asked_by(actor: str, via: Via) -> str:
+    """Who asked or, failing that, what is known of it."""
+    if actor:
+        return "by its ttl" if actor == TTL else f"by {actor}"
+    ways = {
+        "direct": "by a command whose identity is not known",
+        "deployment": "by someone in Prefect",
+        "event": "by an event",
+        "sweep": "by a sweep",
+        "record-deleted": "by whoever deleted its record",
+    }
+    return ways.get(via, "by someone who is not known")
 
 
 def worst(*exit_codes: int) -> int:
@@ -71,6 +91,53 @@ class Resource(Named):
         return "" if self.monthly_cost_usd is None else dollars(self.monthly_cost_usd)
 
 
+class Item(Named):
+    """A thing in the account of a teardown."""
+
+    step: str = ""
+    reason: str = ""
+    external_id: str = ""
+    left_over: bool = False
+    earlier: bool = False
+    """Only an earlier run saw it."""
+
+    @classmethod
+    def of(cls, step: str, resource: Resource, **changed: str) -> Self:
+        return cls.model_validate(resource.model_dump() | {"step": step} | changed)
+
+    @property
+    def with_id(self) -> str:
+        return f"{self} ({self.external_id})" if self.external_id not in ("", self.name) else str(self)
+
+
+class Account(BaseModel):
+    """A whole teardown, over all its runs so far. The asker, the reason and the start are the first ones."""
+
+    uid: str = ""
+    """Its record's UID, which tells it from another teardown of a cluster with this name."""
+    started_at: datetime | None = None
+    actor: str = ""
+    via: Via = ""
+    reason: str = ""
+    gone: dict[str, int] = {}
+    """How many things of each kind were seen to go."""
+    went: list[Item] = []
+    """Those of them whose names are known."""
+    kept: list[Item] = []
+    more_kept: int = 0
+    """How many more things stay than `kept` names."""
+
+    @property
+    def what_went(self) -> str:
+        return ", ".join(f"{count} {kind}" for kind, count in sorted(self.gone.items()))
+
+    @property
+    def origin(self) -> str:
+        """`at TIME by WHOM: REASON`."""
+        when = f"at {moment(self.started_at)} " if self.started_at else ""
+        return when + asked_by(self.actor, self.via) + (f": {self.reason}" if self.reason else "")
+
+
 class Blocker(Named):
     reason: str
     remedy: str = ""
@@ -102,10 +169,16 @@ class StepReport(BaseModel):
     """How many of the resources are not gone yet."""
     cause: str = ""
     """Why it is `blocked` or `failed`, in the words of the report's `cause`."""
+    done_earlier: bool = False
+    """An earlier run finished it, which is why this one skips it."""
+    gone_earlier: int = 0
+    """How many things earlier runs saw go in it."""
 
     @property
     def word(self) -> str:
         """Its state as people read it."""
+        if self.state == "skipped" and self.done_earlier:
+            return "done earlier"
         return self.cause if self.cause in CALLED_OFF else self.state
 
     @property
@@ -141,6 +214,18 @@ class Report(BaseModel):
     """How the run was asked for. `direct` is a command or a Python call."""
     ran_as: str = ""
     """The identity of the run's credentials. In a deployment's run it is the worker's."""
+    teardown: Account | None = None
+    """The account of the whole teardown, once that has begun."""
+
+    @property
+    def kept_unlisted(self) -> list[Item]:
+        """What the account says stays, and no step of this run lists."""
+        return [each for each in self.teardown.kept if each.earlier or not each.step] if self.teardown else []
+
+    @property
+    def is_resumed(self) -> bool:
+        """Whether the teardown began before this run."""
+        return bool(self.teardown and self.teardown.started_at != self.started_at)
 
     @property
     def word(self) -> str:
@@ -164,6 +249,7 @@ class Report(BaseModel):
     def what_is_left(self) -> str:
         """The count for a run's last line."""
         kept = sum(each.action == "keep" and not each.left_over for step in self.steps for each in step.resources)
+        kept += sum(each.earlier and not each.left_over for each in self.kept_unlisted)
         counts = {"not gone yet": sum(step.remaining for step in self.steps) if self.outcome != "planned" else 0}
         counts |= {"left over": self.left_over, "kept": kept, "not checked": len(self.not_checked)}
         return ", ".join(f"{count} {word}" for word, count in counts.items() if count or word == "left over")

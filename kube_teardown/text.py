@@ -6,6 +6,9 @@ from collections.abc import Iterable
 LONGEST_REASON = 400
 """In characters, for --reason."""
 _INVISIBLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#!~&$]")
+_WORD_OR_MARKUP = re.compile(rf"[-\w.+:/@%=?&#~]+|{_MARKUP.pattern}")
+_ADDRESS = re.compile(r"://|www\.|@", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
@@ -19,7 +22,14 @@ def line(text: str) -> str:
 
 def markdown(text: str) -> str:
     """Escapes text for a Markdown paragraph or table cell."""
-    return re.sub(r"[\\`*_\[\]<>|#!~&$:@]", lambda match: f"&#{ord(match[0])};", line(text))
+    return _WORD_OR_MARKUP.sub(_as_text, line(text))
+
+
+def _as_text(match: re.Match[str]) -> str:
+    """Prefect's old UI shows an entity as it is written. Its new one links any address that is not code."""
+    if _ADDRESS.search(match[0]):
+        return f"`{match[0]}`"
+    return _MARKUP.sub(r"\\\g<0>", match[0])
 
 
 def code_block(text: str) -> str:

@@ -19,6 +19,10 @@ def _is_transient(_task: Any, _task_run: Any, state: State) -> bool:
     return isinstance(state.data, TransientError)
 
 
+def _done_earlier() -> State:
+    return Completed(name="DoneEarlier", message="an earlier run finished this step")
+
+
 @task(
     cache_policy=NO_CACHE,  # Only the record says whether a step is done.
     persist_result=False,
@@ -29,10 +33,14 @@ def _is_transient(_task: Any, _task_run: Any, state: State) -> bool:
 )
 def perform_step(run: Run, name: str) -> State:
     """Take one step through the gate. Safe to run again."""
-    if not run.includes(name):
-        return Completed(name="NotChosen", message="--step names another step")
-    run.perform(name)
     report = run.report.step(name)
+    if not run.includes(name):
+        other = f"this run is for the step {run.options.step} alone"
+        return _done_earlier() if report.done_earlier else Completed(name="NotChosen", message=other)
+    run.perform(name)
+    if report.state == "skipped" and report.done_earlier:
+        run.ctx.say(name, "done by an earlier run")
+        return _done_earlier()
     run.ctx.say(name, f"{report.word} after {report.seconds:.1f}s")
     if error := run.errors.get(name):
         if error.cause in CALLED_OFF:

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from kube_teardown import durations, text
 
-MARKUP = st.text("ab `*_[]()<>|#!~&\\:/\n\x1b")
+MARKUP = st.text("ab `*_[]()<>|#!~&\\:/@\n\x1b")
 
 
 @given(st.text())
@@ -20,8 +20,16 @@ def test_no_control_character_reaches_a_terminal(value):
 def test_text_stays_text_in_a_markdown_table(value):
     page = MarkdownIt("commonmark").enable("table").render(f"| h |\n|---|\n| x{text.markdown(value)}x |")
     cell = page.partition("<td>")[2].rpartition("</td>")[0]
+    cell = cell.replace("<code>", "").replace("</code>", "")
     assert "<" not in cell
     assert html.unescape(cell) == f"x{text.line(value)}x"
+
+
+def test_an_arn_is_written_as_it_is_and_an_address_as_code():
+    arn = "arn:aws:elasticloadbalancing:eu-central-1:123456789012:loadbalancer/net/a1/b2"
+    assert text.markdown(f"{arn}, https://a.example/?b&c, me@a.example") == (
+        f"{arn}, `https://a.example/?b&c`, `me@a.example`"
+    )
 
 
 @given(MARKUP)

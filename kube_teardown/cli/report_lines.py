@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kube_teardown import durations, text
 from kube_teardown.errors import NoSuchTargetError
-from kube_teardown.report import Blocker, Report, Resource, StepReport
+from kube_teardown.report import Blocker, Item, Report, Resource, StepReport
 from kube_teardown.tables import order
 
 STYLES = {
@@ -42,6 +42,7 @@ def lines(report: Report, finished: bool) -> Iterator[Text]:
         yield from blocker_lines(step.blockers[: MOST_BLOCKERS if finished else None])
         if finished and (more := len(step.blockers[MOST_BLOCKERS:])):
             yield Text(f"    ... and {more} more; -o json lists them", "dim")
+    yield from _account(report) if finished else ()
     if report.not_checked:
         yield Text("\nNot checked:")
         yield from (Text(f"  - {text.line(item)}") for item in report.not_checked)
@@ -51,6 +52,25 @@ def lines(report: Report, finished: bool) -> Iterator[Text]:
     if report.what_it_costs:
         yield Text(report.what_it_costs)
     yield headline(report, is_counted=finished and report.outcome != "refused")
+
+
+def _account(report: Report) -> Iterator[Text]:
+    """What this run's steps do not show of the whole teardown."""
+    if not (account := report.teardown):
+        return
+    if report.is_resumed or account.reason or report.kept_unlisted:
+        yield Text(f"\nThe teardown was asked for {text.line(account.origin)}")
+    if report.is_resumed and account.gone:
+        yield Text.assemble("    ", word_in("gone", 7), text.line(account.what_went), (" (in all its runs)", "dim"))
+    yield from map(item_line, report.kept_unlisted)
+    if more := account.more_kept * any(step.done_earlier for step in report.steps):
+        yield Text(f"    ... and {more} more that stay; `teardown history` may name them", "dim")
+
+
+def item_line(item: Item) -> Text:
+    reason = item.reason.replace(f" (disk {item.external_id})", "")
+    word = word_in("left" if item.left_over else "keep", 7)
+    return Text.assemble("    ", word, text.line(item.with_id), (reason and f": {text.line(reason)}", "dim"))
 
 
 def is_idle(step: StepReport) -> bool:
@@ -74,6 +94,10 @@ def step_line(step: StepReport, state: str, seconds: float, finished: bool) -> T
         parts = {PLANNED[action]: counts[action] for action in ("delete", "wait", "keep")}
     time = durations.of_step(seconds)
     summary = ", ".join(f"{count} {word}" for word, count in parts.items() if count > 0)
+    if step.gone_earlier:
+        summary = ", ".join(filter(None, (summary, f"{step.gone_earlier} gone earlier")))
+    if step.word == "done earlier":
+        state, time, summary = "done", "", "by an earlier run" + (summary and f": {summary}")
     row = Text.assemble(word_in(state, 9), (f"{step.name:<21}", "bold"), f"{time:>6}  " if finished else "", summary)
     row.rstrip()
     return row

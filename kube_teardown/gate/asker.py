@@ -1,10 +1,8 @@
 """Who asked for a run. Only what is known is said: `kubectl delete`, an event and a deployment's run name nobody."""
 
 from kube_teardown.kube import access
-from kube_teardown.report import Report
+from kube_teardown.report import TTL, Report
 from kube_teardown.targets.cluster import Cluster
-
-TTL = "ttl"
 
 
 def sign(report: Report, cluster: Cluster) -> None:

@@ -23,6 +23,7 @@ class _Row:
     meant: tuple[Action, str]
     """The action and the reason, as the step last found them."""
     cost: Callable[[], Cost | None] | None = None
+    is_gone: bool = False
 
 
 class Rows:
@@ -31,6 +32,8 @@ class Rows:
         self._rows: dict[str, _Row] = {}
         self._awaited: set[str] = set()
         self.has_looked = False
+        self.named: set[str] = set()
+        """The identities of the kept things that the log has told of."""
         self.carried: set[str] = set()
         """What earlier runs noted as left over, which has no row here and may still be there."""
 
@@ -52,6 +55,20 @@ class Rows:
                 row.resource.external_id = finding.external_id or row.resource.external_id
         self._awaited = {finding.identity for finding in found if finding.outstanding}
         self._report.remaining = len(self._awaited)
+        there = {finding.identity for finding in found}
+        for identity, row in self._rows.items():
+            row.is_gone = identity not in there
+
+    @property
+    def gone(self) -> list[Resource]:
+        """What it saw go. It may be read while the step is at work."""
+        return [row.resource for row in list(self._rows.values()) if row.is_gone and row.resource.action != "keep"]
+
+    @property
+    def going(self) -> list[Resource]:
+        """What is to go, and was there at the last look."""
+        rows = list(self._rows.values())
+        return [row.resource for row in rows if not row.is_gone and row.resource.action != "keep"]
 
     def drop_kept(self, but: Collection[str]) -> None:
         """Forgets the kept rows, but for these identities."""
@@ -78,6 +95,7 @@ class Rows:
         lost = []
         for identity, is_there in existing.items():
             row = self._rows[identity]
+            row.is_gone = not is_there
             resource, (action, reason) = row.resource, row.meant
             if action == "keep" and not is_there:
                 lost += [str(resource)] if resource.action == "keep" else []

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
+from kube_teardown.gate.account import Accountant
 from kube_teardown.gate.binding import Binding
 from kube_teardown.gate.rows import Rows
 from kube_teardown.keeping.keeper import Keeper
@@ -32,6 +33,7 @@ class Steps:
         self.cluster, self.report, self.keeper = cluster, report, Keeper(cluster)
         self.by_name: dict[str, Step] = {}
         self.binding = Binding(cluster)
+        self.account = Accountant(cluster, report, lambda: {step.name: step.rows for step in self})
 
     @classmethod
     def from_table(cls, cluster: Cluster, report: Report) -> Self:

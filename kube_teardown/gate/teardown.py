@@ -33,7 +33,9 @@ def pass_gate(step: Step) -> State:
         step.wrap_up()
     else:
         step.remark(f"not looked at, {step.cluster.why_no_workload}")
+        step.steps.account.passed_unseen(step.name)
     if record.is_pending(step.name):
+        step.steps.account.write()
         record.finish(step.name)
     return "done" if step.can_look and step.name not in record.overtaken_steps() else "skipped"
 
@@ -67,6 +69,7 @@ class Teardown(Run):
             asker.sign(self.report, cluster)
             self._admit(cluster := cloud_lookup.with_cloud(cluster))
             self.steps = Steps.from_table(cluster, self.report)
+            self.steps.account.open()
             self.steps.keeper.follow()
         return pass_gate(self.steps.by_name[name])
 
@@ -76,6 +79,7 @@ class Teardown(Run):
             self._look_last(steps)
             report.not_checked = steps.not_checked()
             left = left_over.add_up(steps, report)
+            steps.account.add_up()
         if isinstance(error := self.failure(), NoSuchTargetError) and self.options.ignore_not_found:
             return nothing_to_do(self.target, error)
         if error:
@@ -84,6 +88,9 @@ class Teardown(Run):
         record = steps.cluster.record
         is_over = report.steps[-1].state == "done" or not record.finalizers
         report.outcome = "deleted" if is_over else "in-progress"
+        if not is_over:
+            rest = ", ".join(filter(record.is_pending, order.with_finalizer()))
+            report.message = f"only the step {self.options.step} was run" + (rest and f"; still to do: {rest}")
         if is_over and self.options.strict:
             left_over.be_strict(report, left)
         return report
@@ -97,6 +104,8 @@ class Teardown(Run):
             self._is_looking = True
             try:
                 last_look.take(steps)
+                if self.report.steps[-1].state == "done":
+                    steps.account.look_at_the_kubeconfig()
             finally:
                 self.last_active, self._is_looking = self.ctx.now(), False
 

@@ -24,6 +24,8 @@ LONGEST_QUIET_SECONDS = 30
 """A step that waits speaks, and asks why, at least this often."""
 LASTING_FAILURES = 5
 """So many failed looks in a row show a fault."""
+MOST_NAMED = 20
+"""How many things a step names in the log at a time."""
 GATHER = 20
 """A step that waits rests this many times as long as its last look took."""
 
@@ -101,6 +103,7 @@ class WaitLoop:
         return found
 
     def _account(self, found: list[Finding]) -> None:
+        self._say_what_stays(found)
         self._step.rows.add(found)
         awaited = frozenset(str(finding) for finding in found if finding.outstanding)
         self._report.blockers = [blocker for blocker in self._report.blockers if str(blocker) in awaited]
@@ -112,8 +115,20 @@ class WaitLoop:
             self._standstill.see(awaited)
         self._awaited = awaited
 
+    def _say_what_stays(self, found: list[Finding]) -> None:
+        named = self._step.rows.named
+        new = [each for each in found if each.action == "keep" and each.listed and each.identity not in named]
+        room = max(0, MOST_NAMED - len(named))
+        for finding in new[:room]:
+            self._step.say(f"{'left over' if finding.left_over else 'kept'}: {finding}: {finding.reason}")
+        if len(named) <= MOST_NAMED < len(named) + len(new):
+            self._step.say(f"kept: {len(new[room:])} more, which the report lists")
+        named.update(each.identity for each in new)
+
     def _remove(self, ready: list[Finding]) -> None:
         record = self._step.record
+        if self._stage is None:
+            self._step.steps.account.write()
         before = record.annotations
         record.refresh()
         check_record(self._step)
@@ -137,6 +152,7 @@ class WaitLoop:
             self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
             attempts = self._attempts
             self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))
+            self._step.steps.account.write()
             fails = any(attempts.error(finding) or attempts.is_recreated(finding) for finding in current)
             self._give_up_if_late(lambda: fails or faults.shows_a_fault(self._step.cluster, found))
         self._forcing.apply(current)
@@ -174,6 +190,9 @@ class WaitLoop:
 
 def counted(findings: list[Finding]) -> str:
     outstanding = [finding for finding in findings if finding.outstanding]
+    names = ", ".join(map(str, outstanding[:MOST_NAMED]))
     if len(outstanding) <= 3:
-        return ", ".join(map(str, outstanding))
-    return ", ".join(f"{count} {kind}" for kind, count in Counter(f.kind for f in outstanding).items())
+        return names
+    counts = ", ".join(f"{count} {kind}" for kind, count in Counter(f.kind for f in outstanding).items())
+    more = len(outstanding[MOST_NAMED:])
+    return f"{counts} ({names}{f' and {more} more' if more else ''})"

@@ -198,4 +198,4 @@ class Preflight(OpeningStep):
         self.record.refresh()
         if self.record.gone:
             raise NoSuchTargetError(f"{self.cluster.target} does not exist any more")
-        self.record.begin(found)
+        self.record.begin({**found, **self.steps.account.begin()})

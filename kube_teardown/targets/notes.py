@@ -103,6 +103,8 @@ PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
 NODES = Note(PREFIX + "nodes", 40 * KIB)
 BLOCKED = Note(PREFIX + "blocked", 200, marks_overflow=False)
 """For each step that a run gave up on: its name, a `digest` of what it waited for, and since when."""
+ACCOUNT = Note(PREFIX + "account", 4 * KIB, is_single=True)
+"""Who first asked and why, what has gone and what stays, as one line of JSON. Only reports use it."""
 NOT_CHECKED = Note(PREFIX + "not-checked", 8 * KIB, lends_to=BLOCKED.key)
 
 

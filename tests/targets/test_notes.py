@@ -22,7 +22,7 @@ def test_a_note_only_grows_stays_in_its_limit_and_says_when_it_is_incomplete(bat
 
 def test_all_notes_together_leave_room_in_the_annotations():
     ours = [note for note in vars(notes).values() if isinstance(note, Note)] + [notes.silent_load_balancers("")]
-    assert sum(note.limit for note in ours if note.key not in {each.lends_to for each in ours}) < 234 * 1024
+    assert sum(note.limit for note in ours if note.key not in {each.lends_to for each in ours}) < 238 * 1024
 
 
 def test_a_half_finished_teardown_in_format_1_is_finished_as_it_was_meant(sandbox):
