@@ -40,7 +40,7 @@ def publish(
         with api.ctx.on_stop(lambda: ctx.stop("interrupted")):
             rows = overview.overview(api, sweep.records, options, may_look=due.is_opted_in)
             ctx.call(runs.server_name(), lambda: _leave_table(sweep, rows, run.id if run else None))
-            return _warn(sweep, rows, ctx.call(runs.server_name(), lambda: _notice(run)), say) if warn else 0
+            return _warn(sweep, rows, ctx.call(runs.server_name(), lambda: notice(run)), say) if warn else 0
     except StoppedError:
         raise
     except Exception as error:
@@ -75,7 +75,7 @@ def markdown(rows: Sequence[Status], when: str, refusal: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _notice(run: FlowRun | None) -> float:
+def notice(run: FlowRun | None) -> float:
     """How far ahead to warn: an hour, or up to the next sweep if that is later, since it would come too late."""
     if not run or not run.deployment_id:
         return WARNING_SECONDS
@@ -93,12 +93,12 @@ def _notice(run: FlowRun | None) -> float:
     return max([WARNING_SECONDS, *gaps])
 
 
-def _warn(sweep: Sweep, rows: Sequence[Status], notice: float, say: Callable[[str], None]) -> int:
+def _warn(sweep: Sweep, rows: Sequence[Status], ahead: float, say: Callable[[str], None]) -> int:
     """Sends the event before it notes that, since two warnings are better than none."""
     count = 0
     for record, row in zip(sweep.records, rows, strict=True):
         when, left = row.expires_at, row.expires_in_seconds or 0
-        if not when or not 0 < left <= notice or row.protected or expiry.was_announced(record, when):
+        if not when or not 0 < left <= ahead or row.protected or expiry.was_announced(record, when):
             continue
         command = shlex.join(["teardown", "extend", row.target, SUGGESTED])
         events.expiring(record, expiry.show(when), left, command)

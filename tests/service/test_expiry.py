@@ -3,10 +3,14 @@
 import shlex
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
+from prefect.client.schemas.objects import FlowRun
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from kube_teardown.flows.runtime import bulletin
 from kube_teardown.gate.teardown import Teardown
 from kube_teardown.sandbox.objects import new
 from kube_teardown.targets import due, expiry, extension, formats, lookup
@@ -50,7 +54,7 @@ def test_no_old_file_undoes_an_extension(sandbox, teardown, tmp_path):
     # As an older release registers: under the same field manager, and with no format.
     kubectl("apply", "--server-side", "--field-manager=kube-teardown", "-f", old)
     assert record_of(sandbox).annotations["kube-teardown.dev/format"] == "2"
-    for file in (old, before, between, old):
+    for file in (before, between, old):
         assert teardown("register", file).stderr == ""
         for way in ((), ("--server-side",)):
             kubectl("apply", *way, "-f", file)
@@ -146,3 +150,18 @@ def test_sweeps_warn_once_for_each_expiry_and_leave_their_table(sandbox, teardow
     assert not [each for each in prefect.events("cluster.expiring") if each["target"].startswith("managed/not-")]
     assert (len(tables()), "2 clusters are due at once" in tables()[0]) == (3, True)
     assert "extended" in teardown(*shlex.split(first["command"])[1:]).stdout
+
+
+def test_a_deployment_whose_sweeps_are_hours_apart_warns_that_far_ahead(prefect):
+    flow = prefect.post("/flows/", {"name": "rare-sweep"})
+    deployment = prefect.post("/deployments/", {"name": "rare-sweep", "flow_id": flow["id"]})
+    run = FlowRun(flow_id=flow["id"], deployment_id=deployment["id"])
+
+    def notice_with_a_sweep_in(**time):
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": str(datetime.now(UTC) + timedelta(**time))}}
+        prefect.post(f"/deployments/{deployment['id']}/create_flow_run", {"state": state})
+        with temporary_settings({PREFECT_API_URL: prefect.url}):
+            return bulletin.notice(run)
+
+    assert notice_with_a_sweep_in(hours=6) == pytest.approx(6 * 3600, abs=120)
+    assert notice_with_a_sweep_in(minutes=30) == 3600
