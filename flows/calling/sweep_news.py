@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 
-from kube_teardown.errors import NoAnswerError
+from kube_teardown.errors import BadInputError, NoAnswerError
+from kube_teardown.flows.runtime import settings
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets.sweep import Sweep
 
 ANSWER_SECONDS = 5
+_LEFT_OUT = "warning: this sweep leaves no table, and warns of no expiry"
 
 
 def publish(sweep: Sweep, options: Options, say: Callable[[str], None], warn: bool) -> None:
     """A temporary server would show them to nobody, so none is started."""
-    from prefect.settings import get_current_settings
-
-    if not get_current_settings().api.url:
+    try:
+        if not settings.names_a_server():
+            return
+        settings.load()
+    except BadInputError as error:
+        say(f"{_LEFT_OUT}: {error}")
         return
 
     from kube_teardown.flows.calling import flush
@@ -27,6 +32,6 @@ def publish(sweep: Sweep, options: Options, say: Callable[[str], None], warn: bo
     except NoAnswerError:
         problem = f"{runs.server_name()} does not answer"
     if problem:
-        say(f"warning: this sweep leaves no table, and warns of no expiry: {problem}")
+        say(f"{_LEFT_OUT}: {problem}")
     elif bulletin.publish(sweep, options, say, warn=warn):
         flush.flush(lambda: not sweep.api.ctx.is_stopped)

@@ -12,8 +12,8 @@ from typing import Self
 from kube_teardown import durations
 from kube_teardown.call_threads import in_background
 from kube_teardown.errors import BadInputError, NoAnswerError, TeardownError
-from kube_teardown.flows.hosting import settings
 from kube_teardown.flows.hosting.local_server import LocalServer
+from kube_teardown.flows.runtime import settings
 from kube_teardown.run_context import RunContext
 
 START_SECONDS = 300
@@ -56,12 +56,10 @@ class Backend:
         """False if Prefect's settings cannot be read, which `load` then reports."""
         if self._bad_settings:
             return False
-        from prefect.settings import get_current_settings
-
-        if (url := get_current_settings().api.url) and self._local:
+        if (is_named := settings.names_a_server()) and self._local:
             self._local.close()
             self._local = None
-        return not url
+        return not is_named
 
     def load(self, say: Callable[[str], None], verbose: bool) -> None:
         """Imports Prefect's engine, while a temporary server is still starting."""

@@ -63,7 +63,7 @@ def why_not(log: bytes) -> str:
     """Why a Prefect server on this machine did not start, and what to do, from what it printed."""
     from prefect.settings import get_current_settings
 
-    from kube_teardown.flows.hosting.settings import without_passwords
+    from kube_teardown.flows.runtime.settings import without_passwords
 
     lines = log.decode(errors="replace").strip().splitlines() or ["it printed nothing"]
     cause = next(filter(None, map(_EXCEPTION.match, reversed(lines))), None)

@@ -77,7 +77,7 @@ def serve(interval: str, max_clusters: int, concurrency: int, port: int | None, 
     api = lookup.connect(options, RunContext(output=lambda _, line: _say(line)))
     _say(f"records at {api.transport.host}: {len(due.candidates(api))}")
 
-    from kube_teardown.flows.hosting import settings
+    from kube_teardown.flows.runtime import settings
 
     settings.load()
 

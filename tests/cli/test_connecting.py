@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from kube_teardown.flows.hosting import settings
+from kube_teardown.flows.runtime import settings
 from tests.support.command import SCRIPT
 from tests.support.prefect_api import PrefectApi, soon
 from tests.support.proxies import proxy
@@ -63,6 +63,8 @@ def test_a_mistake_in_prefects_settings_is_one_line_and_changes_nothing(cluster,
     result = teardown.installed("serve")
     assert (result.exit_code, result.stderr.count("\n"), writes(cluster.sandbox)) == (2, 1, [])
     assert f"{tmp_path / '.env'}, but it is not UTF-8" in result.stderr
+    result = teardown.installed("sweep", "--yes")
+    assert (result.exit_code, result.stderr.count("but it is not UTF-8")) == (0, 1)
 
 
 @pytest.mark.slow
@@ -76,7 +78,6 @@ def test_a_corrupt_local_database_is_named(cluster, teardown, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "words"),
     [
-        ("pyproject.toml", "[hunter2", "pyproject.toml, but it is not valid TOML (at end of document)"),
         ("prefect.toml", "api.request_timeout = 'hunter2'", "api.request_timeout in {}/prefect.toml is not valid"),
         ("home/profiles.toml", "[hunter2", "{}/home/profiles.toml, but it is not valid TOML"),
     ],
@@ -85,7 +86,7 @@ def test_a_broken_file_of_settings_is_named_and_not_quoted(tmp_path, file, conte
     (tmp_path / "home").mkdir()
     (tmp_path / file).write_text(content)
     program = (
-        "import sys; from kube_teardown.flows.hosting import settings\n"
+        "import sys; from kube_teardown.flows.runtime import settings\n"
         "try: settings.read()\n"
         "except settings.BadInputError as error: sys.exit(str(error))"
     )

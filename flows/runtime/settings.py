@@ -51,6 +51,13 @@ def read() -> None:
     print(said.getvalue(), end="", file=sys.stderr)
 
 
+def names_a_server() -> bool:
+    read()
+    from prefect.settings import get_current_settings
+
+    return bool(get_current_settings().api.url)
+
+
 def load() -> None:
     """Also imports Prefect itself, and makes a client that connects to nothing yet."""
     read()
