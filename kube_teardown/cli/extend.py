@@ -20,6 +20,7 @@ def extend(target: str, duration: str, output: str, **given: Any) -> None:
     It never shortens a life, and neither `register` nor `kubectl apply` undoes it. It holds off sweeps, and not
     someone who asks for the teardown.
     """
+    from kube_teardown.cli.printer import json_line
     from kube_teardown.cli.signals import command_context
     from kube_teardown.targets import extension, lookup
 
@@ -30,7 +31,7 @@ def extend(target: str, duration: str, output: str, **given: Any) -> None:
         result = extension.Extension(target=target, message=str(error), cause=error.cause, exit_code=error.exit_code)
         click.echo(text.line(f"{'refused' if error.exit_code == 4 else 'error'}: {error}"), err=True)
     if output == "json":
-        click.echo(result.model_dump_json())
+        json_line(result.model_dump(mode="json"))
     elif not result.exit_code:
         click.echo(f"{result.target} {result.message}")
     sys.exit(result.exit_code)

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from kube_teardown import text
-from kube_teardown.cli.printer import Printer
+from kube_teardown.cli.printer import Printer, json_line
 from kube_teardown.gate import overview
 from kube_teardown.gate.standing import Status
 from kube_teardown.targets import expiry
@@ -46,7 +46,8 @@ def _lines(row: Sequence[str], widths: Sequence[int], room: int | None) -> Itera
 
 
 def json_lines(found: Sequence[Status]) -> None:
-    click.echo("".join(f"{each.model_dump_json()}\n" for each in found), nl=False)
+    for each in found:
+        json_line(each.model_dump(mode="json"))
 
 
 def say_gaps(found: Sequence[Status]) -> None:
