@@ -57,6 +57,11 @@ def current_context(path: str | None = None) -> str | None:
     return form.current_context(_documents(path))
 
 
+def contexts(path: str | None, ctx: RunContext) -> list[str]:
+    documents = ctx.call("the kubeconfig", lambda: _documents(path))  # A pipe may never end.
+    return sorted({name for document in documents for name in document.sections["contexts"]})
+
+
 def flag(path: str | None) -> list[str]:
     """`--kubeconfig` for a printed command, quoted for a shell.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import Field, ValidationError
 
 from kube_teardown.errors import BadInputError, LostError, RefusedError
-from kube_teardown.kube import contexts, kubeconfig
+from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import AbsentError
 from kube_teardown.kube.objects import Kind, Object
@@ -66,7 +66,7 @@ class Targets(TargetType):
             raise LostError(". ".join((str(error), *ways)), "", "Cluster", str(target)) from None
 
     def names(self, options: Options, ctx: RunContext, management: Callable[[], Api], typed: str | None) -> Names:
-        return [("", name) for name in contexts.contexts(options.kubeconfig, ctx)]
+        return [("", name) for name in kubeconfig.contexts(options.kubeconfig, ctx)]
 
 
 def stored(api: Api) -> ContextRecord | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kube_teardown.errors import NoSuchTargetError
-from kube_teardown.kube import contexts
+from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
@@ -56,5 +56,5 @@ class Targets(TargetType):
         """Without asking kind, they are known by the contexts that it writes."""
         if typed is not None:
             return [("", name) for name in program.clusters(ctx)]
-        known = contexts.contexts(options.kubeconfig, ctx)
+        known = kubeconfig.contexts(options.kubeconfig, ctx)
         return [("", name.removeprefix("kind-")) for name in known if name.startswith("kind-")]
