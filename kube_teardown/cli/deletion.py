@@ -50,7 +50,7 @@ class Deletion:
         with command_context(self._options) as ctx:
             records = lookup.all_records(lookup.connect(self._options, ctx), selector)
         if not records:
-            self._printer.line(f"no record matches {selector}")
+            self._end(nothing_to_do(selector, NoSuchTargetError(f"no record matches {selector}")))
         return self._of_clusters([RecordedCluster(record, self._options) for record in records])
 
     def of_due(self, max_clusters: int) -> int:

@@ -80,7 +80,7 @@ def is_idle(step: StepReport) -> bool:
 
 
 def headline(report: Report, is_counted: bool = False) -> Text:
-    message = f": {text.line(report.message)}" if report.message else ""
+    message = report.message and f": {text.line(report.message.removeprefix(f'{report.target} does not exist: '))}"
     message += f" ({report.what_is_left})" if is_counted and report.steps else ""
     word = "not found" if report.cause == NoSuchTargetError.cause else report.word
     return Text.assemble((text.line(report.target), "bold"), " ", word_in(word), message)

@@ -37,6 +37,7 @@ def test_every_command_suggests_and_none_acts(cluster, teardown):
         teardown("plan", "managed/a1b3"),
         teardown("status", "a1b2"),
         teardown("delete", "manged/a1b2", "--yes"),
+        teardown("extend", "managed/a1b3", "1h"),
         teardown("release", "managed/a1b3", "--yes"),
         teardown("delete-machine", f"kubermatic/{machine}", "--cluster", "a1b2", "--yes"),
     ]
@@ -55,10 +56,12 @@ def test_what_is_not_found_is_not_called_deleted(cluster, teardown):
     arguments = ("delete", "managed/a1b3", "--yes", "--ignore-not-found")
 
     shown, report = teardown(*arguments, json=False), teardown(*arguments).report
+    unmatched = teardown("delete", "-l", "team=nobody", "--yes")
 
-    assert (shown.exit_code, shown.stdout.startswith("managed/a1b3 not found: ")) == (0, True)
+    assert (shown.exit_code, shown.stdout.startswith("managed/a1b3 not found: no such")) == (0, True)
     assert ("deleted" in shown.output, "Did you mean managed/a1b2?" in shown.stdout) == (False, True)
     assert (report["outcome"], report["exit_code"], report["cause"]) == ("deleted", 0, "not-found")
+    assert (unmatched.exit_code, unmatched.report["cause"], writes(cluster.sandbox)) == (0, "not-found", [])
 
 
 def test_an_eks_cluster_that_is_not_there_is_told_its_living_neighbour(sandbox):
