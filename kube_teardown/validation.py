@@ -20,7 +20,7 @@ def explain(error: ValidationError, model: type[BaseModel], root: str = "") -> s
 
 def field_name(key: object) -> str:
     """A key as a message may show it. After a slip such as `{token:abc}`, the value is a part of the key."""
-    return re.sub(r"([:= ]).+", r"\1...", str(key), count=1, flags=re.DOTALL)[:80]
+    return re.sub(r"(?<=\S)([:= ]).+", r"\1...", str(key), count=1, flags=re.DOTALL)[:80]
 
 
 def _one(problem: ErrorDetails, model: type[BaseModel], root: str) -> str:

@@ -49,11 +49,11 @@ class Reader:
             raise self._too_large()
         text = self._text(data)
         flat = text.replace("\xa0", " ")
-        from_json = _json_as_documents(flat, most_documents or MOST_NODES)
-        with self._explaining(spaced := from_json or flat):
-            self._check_limits(json_for_yaml(spaced) if from_json else spaced, most_documents)
-            text = _with_quotes_as_in(text, spaced)
-            return list(islice(yaml.compose_all(json_for_yaml(text) if from_json else text, _Loader), most_documents))
+        spaced = _json_as_documents(flat, most_documents or MOST_NODES) or flat
+        for_yaml = json_for_yaml if spaced.lstrip().startswith(("{", "[")) else str
+        with self._explaining(spaced):
+            self._check_limits(for_yaml(spaced), most_documents)
+            return list(islice(yaml.compose_all(for_yaml(_with_quotes_as_in(text, spaced)), _Loader), most_documents))
 
     def build(self, node: yaml.Node, constructor: type[yaml.constructor.SafeConstructor]) -> object:
         try:
@@ -85,7 +85,7 @@ class Reader:
             if "nesting depth" in str(error.problem):  # The scanner reads ahead, and may meet its own limit first.
                 raise self._too_deep() from None
             line = error.problem_mark.line if error.problem_mark else 0
-            rows = "\n".join(text.splitlines()[max(0, line - 1) : line + 1])
+            rows = "\n".join(text.splitlines()[max(0, line - 2) : line + 1])
             hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, rows)), "")
             raise self._invalid(f"{error.problem}{hint}", error) from None
         except (yaml.YAMLError, ValueError) as error:

@@ -74,6 +74,8 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'
         ("a: 2026-13-45", "not valid YAML"),
         *((f"a: !!{tagged}", "does not fit its !! tag") for tagged in ("bool maybe", "timestamp x", 'int ""')),
         ('{"a": 1, // ours\n "b": 2}', "JSON has no comments"),
+        ('// ours\n{\n"a": 1}', "JSON has no comments"),
+        ('{"kind": " Secret", "a": "\\ud83d\\ude80",}', "has the kind ' Secret'"),
         ("{}" * 500_000, "more than the limit"),
         (CLEAN.replace("spec:", "  labels: {kube-teardown.dev/protec: 'true'}\nspec:"), "would protect nothing"),
         (CLEAN.replace("spec:", "  annotations: {kube-teardown.dev/keep: 'true'}\nspec:"), "would keep nothing"),
