@@ -2,6 +2,7 @@
 
 from prefect import flow
 from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
 
 from kube_teardown.flows.runtime import graphs
 from kube_teardown.flows.runtime.parameters import TargetName
@@ -11,7 +12,14 @@ from kube_teardown.report import Report
 from kube_teardown.targets.due import Unattended
 
 
-@flow(name="delete-cluster", flow_run_name="delete {target}", task_runner=InTurnTaskRunner(), persist_result=False)
+def _run_name() -> str:
+    given = flow_run.parameters
+    options = given.get("options") or {}
+    step = options.get("step") if isinstance(options, dict) else options.step
+    return f"delete {given['target']}" + (f", only the step {step}" if step else "")
+
+
+@flow(name="delete-cluster", flow_run_name=_run_name, task_runner=InTurnTaskRunner(), persist_result=False)
 def delete_cluster(
     target: TargetName,
     options: Options = Options(),  # noqa: B008

@@ -44,6 +44,8 @@ class Finding:
     """What `act` sends, if that is a merge patch, so that `preflight` can try it."""
     veto: str = ""
     """Why it could never go as things are. `preflight` refuses for that, with `remedy`."""
+    is_protected: bool = False
+    """The veto is a deletion protection."""
     secret: bool = False
     """A server's error about it may quote keys, and is withheld."""
     listed: bool = True

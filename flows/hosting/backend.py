@@ -11,7 +11,7 @@ from typing import Self
 
 from kube_teardown import durations
 from kube_teardown.call_threads import in_background
-from kube_teardown.errors import BadInputError, NoAnswerError, TeardownError
+from kube_teardown.errors import BadInputError, NoAnswerError, TeardownError, TransientError
 from kube_teardown.flows.hosting.local_server import LocalServer
 from kube_teardown.flows.runtime import settings
 from kube_teardown.run_context import RunContext
@@ -84,9 +84,9 @@ class Backend:
                 return temporary_settings({PREFECT_API_URL: self._local.api_url})
             problem = ctx.call(runs.server_name(), runs.trouble)
         except NoAnswerError as error:
-            raise TeardownError(str(error)) from None
+            raise TeardownError(str(error)).because(error.cause) from None
         if problem:
-            raise TeardownError(f"{problem}; unset PREFECT_API_URL to run without one")
+            raise TransientError(f"{problem}; unset PREFECT_API_URL to run without one")
         return nullcontext()
 
     def patience(self, timeout: str) -> RunContext:

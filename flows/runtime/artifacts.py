@@ -1,14 +1,18 @@
-"""A run's artifacts in Prefect: its plan, a progress bar for each long step, and its report."""
+"""A run's artifacts in Prefect: its plan, a bar for each long step, its report, and its entry for `history`."""
 
 import hashlib
 import re
+import threading
 from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.filters import ArtifactFilter
 
-from kube_teardown.flows.runtime import markdown
+from kube_teardown.flows.runtime import entry, markdown
+from kube_teardown.flows.runtime.entry import Entry
 from kube_teardown.gate.run import Run
 from kube_teardown.report import Report
 
@@ -20,8 +24,18 @@ class Artifacts:
         """`task_runs` has each step's task run, by the step's name."""
         self._client, self._flow_run, self._task_runs = client, flow_run, task_runs
         self._bars: dict[str, tuple[UUID, str]] = {}
+        self._entry: UUID | None = None
+        self._lock, self._is_over = threading.Lock(), False
 
     def show_progress(self, run: Run) -> None:
+        with self._lock:
+            if self._is_over:
+                return
+            if run.report.teardown and not self._entry:  # If the run crashes, this much is known of it.
+                self._write_entry(run.report)
+            self._show_bars(run)
+
+    def _show_bars(self, run: Run) -> None:
         for step in run.report.steps:
             began, gone = run.began.get(step.name), step.gone
             total = gone + step.remaining
@@ -41,10 +55,36 @@ class Artifacts:
         self._create("markdown", markdown.of_plan(plan, caveat), "What the run set out to do", key)
 
     def write_report(self, report: Report) -> None:
-        key = artifact_key("report", report.target)
-        self._create("markdown", markdown.of_run(report), f"The outcome: {report.word}", key)
+        with self._lock:
+            self._is_over = True
+            self._write_entry(report)
+            self._create("markdown", markdown.of_run(report), f"The outcome: {report.word}", self._key_of(report))
+            # A bar says that something is under way. One may be left from an attempt that crashed.
+            if self._bars or report.is_resumed:
+                for bar in self._matching(flow_run_id=self._flow_run, type="progress"):
+                    self._client.delete_artifact(bar)
 
-    def _create(self, type_: str, data: str | float, description: str, key: str | None = None, step: str = "") -> UUID:
+    def _key_of(self, report: Report) -> str:
+        """The UI shows a key's latest artifact. A run that was turned away must not hide where a teardown stands."""
+        key = artifact_key("report", report.target)
+        has_news = bool(report.steps) and (report.steps[0].state == "done" or report.outcome == "blocked")
+        is_beside_another = report.cause == "lease-held"
+        if has_news or not (is_beside_another or self._matching(limit=1, key=key)):
+            return key
+        return artifact_key("attempt", report.target)
+
+    def _matching(self, limit: int | None = None, **fields: object) -> list[UUID]:
+        chosen = ArtifactFilter.model_validate({name: {"any_": [value]} for name, value in fields.items()})
+        return [artifact.id for artifact in self._client.read_artifacts(artifact_filter=chosen, limit=limit)]
+
+    def _write_entry(self, report: Report) -> None:
+        data = Entry.of(report).model_dump(mode="json", exclude_defaults=True)
+        if self._entry:
+            self._client.update_artifact(self._entry, ArtifactUpdate(data=data))
+        else:
+            self._entry = self._create(entry.TYPE, data, entry.DESCRIPTION)
+
+    def _create(self, type_: str, data: Any, description: str, key: str | None = None, step: str = "") -> UUID:
         artifact = ArtifactCreate(
             type=type_,
             data=data,

@@ -1,11 +1,12 @@
 """Our Prefect events. Their names and payloads are a contract with users' automations."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from prefect.events import emit_event
 
 from kube_teardown import text
-from kube_teardown.report import CALLED_OFF, Report, Resource
+from kube_teardown.report import CALLED_OFF, Item, Report, Resource
 from kube_teardown.targets.stored_record import StoredRecord
 
 DELETE_REQUESTED = "kube-teardown.cluster.delete-requested"
@@ -28,7 +29,8 @@ def expiring(record: StoredRecord[Any], expires_at: str, seconds: int, command: 
 
 def ended(subject: Subject, report: Report) -> None:
     blockers = [blocker.sentence for step in report.steps for blocker in step.blockers]
-    kept = [each for step in report.steps for each in step.resources if each.action == "keep"]
+    account, seen = report.teardown, (each for step in report.steps for each in step.resources)
+    kept: Sequence[Item | Resource] = account.kept if account else [each for each in seen if each.action == "keep"]
     payload = {
         "target": report.target,
         "outcome": report.outcome,
@@ -42,6 +44,7 @@ def ended(subject: Subject, report: Report) -> None:
         "flow_run_id": report.flow_run_id,
         "kept": [_named(each) for each in kept if not each.left_over][:MOST_LISTED],
         "left": [_named(each) for each in kept if each.left_over][:MOST_LISTED],
+        "teardown": account and account.model_dump(mode="json", exclude={"went", "kept"}),
         "blockers": [text.line(sentence) for sentence in blockers[:MOST_LISTED]],
         "not_checked": [text.line(item) for item in report.not_checked[:MOST_LISTED]],
     }
@@ -55,7 +58,7 @@ def _name(report: Report) -> str:
     return "not-found" if (report.outcome, report.cause) == ("deleted", "not-found") else report.outcome
 
 
-def _named(resource: Resource) -> dict[str, str]:
+def _named(resource: Item | Resource) -> dict[str, str]:
     fields = resource.model_dump(include={"kind", "namespace", "name", "external_id", "reason"})
     return {name: text.line(value) for name, value in fields.items()}
 

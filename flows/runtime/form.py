@@ -4,10 +4,11 @@ import re
 from functools import cache
 
 from kube_teardown.options import Options
+from kube_teardown.run_context import Output
 from kube_teardown.tables.clouds import CLOUDS
 
 _FLAG = re.compile(r"(?<![\w-])--([a-z][-a-z]*)(?![-\w=])")
-_KUBECTLS_TOO = {"context", "kubeconfig"}
+_KUBECTLS_TOO = {"context", "kubeconfig", "uid", "plan"}
 
 
 @cache
@@ -21,6 +22,19 @@ def fields_in(*texts: str) -> str:
     found = {flag: title for text in texts for flag in _FLAG.findall(text) if (title := _title_of(flag))}
     pairs = ", ".join(f'--{flag} is "{title}"' for flag, title in found.items())
     return pairs and f"In the form of a custom run, under Options: {pairs}."
+
+
+def naming_fields(say: Output) -> Output:
+    """An output that follows a line about an option with that option's field, once."""
+    told = {""}
+
+    def with_fields(step: str, line: str) -> None:
+        say(step, line)
+        if (sentence := fields_in(line)) not in told:
+            told.add(sentence)
+            say(step, sentence)
+
+    return with_fields
 
 
 def _title_of(flag: str) -> str | None:

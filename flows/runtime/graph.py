@@ -11,7 +11,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from kube_teardown import text
 from kube_teardown.errors import TeardownError
-from kube_teardown.flows.runtime import observer
+from kube_teardown.flows.runtime import form, observer
 from kube_teardown.flows.runtime.reporter import CANCELLED, Reporter
 from kube_teardown.flows.steps import UnfinishedError
 from kube_teardown.gate.run import Run
@@ -21,6 +21,8 @@ from kube_teardown.tasks.step import perform_step
 Future = PrefectFuture[Any]
 LEFT_OVER = "LeftOver"
 """The name of the state of a run that is done, and has left something that --strict objects to."""
+ONE_STEP = "StepDone"
+"""The same for a run of one step, after which the cluster is not gone."""
 LAST_TASK_SECONDS = 2
 """How long after a signal the steps may take to end."""
 
@@ -41,6 +43,8 @@ class Graph:
         self._futures: dict[str, Future] = {}
 
     def __enter__(self) -> Self:
+        if self._run.report.via != "direct":
+            self._run.ctx.say = form.naming_fields(self._run.ctx.say)
         self._observer.started(self._run)
         self._reporter.begin(self._run)
         return self
@@ -81,6 +85,8 @@ class Graph:
         for future in self._futures.values():
             future.wait()
         report = self._run.conclude()
+        if report.outcome == "in-progress":
+            return Completed(name=ONE_STEP, message=report.message, data=report)
         if not report.exit_code:
             return report
         if not report.has_failed:
@@ -91,4 +97,5 @@ class Graph:
 def _unfinished(report: Report, error: UnfinishedError | None = None) -> State:
     if report.cause in CALLED_OFF:
         return Cancelled(name=report.cause.capitalize(), message=text.line(report.message), data=error)
-    return Failed(message=text.line(report.message), data=error)
+    fields = form.fields_in(report.message) if report.via != "direct" else ""
+    return Failed(message=text.line(report.message + (fields and f" ({fields})")), data=error)

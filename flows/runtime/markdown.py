@@ -24,7 +24,7 @@ def of_run(report: Report) -> str:
     steps = [(s.name, s.word, durations.of_step(s.seconds), *_counts(s), "; ".join(s.notes)) for s in report.steps]
     parts = [
         f"## {markdown(report.target)}: {report.word}",
-        report.message and f"**Why ({report.cause or report.outcome}):** {markdown(report.message)}",
+        report.message and f"**Why{report.cause and f' ({report.cause})'}:** {markdown(report.message)}",
         *_blockers(report),
         *_who(report),
         _table(("Step", "State", "Time", "Gone", "Left", "Notes"), steps),

@@ -16,7 +16,6 @@ from prefect.client.schemas.objects import State, StateType
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
-from kube_teardown import text
 from kube_teardown.call_threads import in_background
 from kube_teardown.errors import TeardownError
 from kube_teardown.flows.runtime import events, pace, runs
@@ -28,7 +27,6 @@ from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
 
 CANCELLED = "the run was cancelled; another goes on from here"
-MOST_ADVISED = 5
 END_SECONDS = 10
 """How long a run that is over waits for its last artifact and event."""
 
@@ -45,7 +43,6 @@ class Reporter:
         self._pinned = ""
         self._interrupted: State | None = None
         self._failed: set[str] = set()
-        self._advised: set[str] = set()
         self._planning = RunContext()
         self._over = threading.Event()
         self._jobs: list[futures.Future[None]] = []
@@ -84,23 +81,13 @@ class Reporter:
 
     def _follow(self) -> None:
         while not self._over.wait(pace.current().report):
-            self._try(self._advise, self._listen, self._pin, self._progress)
+            self._try(self._listen, self._pin, self._progress)
         self._try(self._pin, self._progress)
 
     def _listen(self) -> None:
         """Stops the run if it was cancelled in the UI. One that a command started has no worker to do that."""
         if self._client.read_flow_run(self._id).state_type in (StateType.CANCELLING, StateType.CANCELLED):
             self._run.ctx.stop(CANCELLED)
-
-    def _advise(self) -> None:
-        """Logs remedies while the run waits. A command shows them itself, but nobody watches a deployment's run."""
-        if not runs.current().deployment_id:
-            return
-        for step in self._run.report.steps:
-            for blocker in step.blockers[:MOST_ADVISED]:
-                if blocker.remedy and (advice := f"{step.name}: {blocker}: {blocker.remedy}") not in self._advised:
-                    self._advised.add(advice)
-                    self._logger.warning("%s", text.plain(advice))
 
     def _pin(self) -> None:
         if not self._admission.came_pinned and (uid := self._admission.uid) != self._pinned:

@@ -9,7 +9,20 @@ from typing import Any
 import click
 
 from kube_teardown import call_threads, heap, text
-from kube_teardown.cli import completion, delete, demo, extend, machine, plan, records, scan, service, status, streams
+from kube_teardown.cli import (
+    completion,
+    delete,
+    demo,
+    extend,
+    history,
+    machine,
+    plan,
+    records,
+    scan,
+    service,
+    status,
+    streams,
+)
 from kube_teardown.cli.flags import connection
 from kube_teardown.cli.leaving import leave
 from kube_teardown.errors import TeardownError
@@ -46,6 +59,7 @@ for command in (
     plan.plan,
     delete.delete,
     status.status,
+    history.history,
     scan.scan,
     records.install,
     records.register,

@@ -54,6 +54,7 @@ class Protections:
         if command:
             self.forget(finding.name)
             order.veto(finding, "it has deletion protection", f"If it should go:  {command}")
+            finding.is_protected = True
         else:
             self._unprotected[finding.name] = time.monotonic()
 

@@ -66,11 +66,12 @@ class Preview:
         if self._preflight.record.needs_workload:
             unique = {finding.identity: finding for finding in reversed(self._vetoes)}.values()
             if blockers := [finding.blocker(finding.veto, finding.remedy) for finding in unique][::-1]:
-                refuse(self._preflight, blockers)
+                is_protected = any(finding.is_protected for finding in unique)
+                refuse(self._preflight, blockers, "protected" if is_protected else RefusedError.cause)
 
 
-def refuse(preflight: Step, blockers: list[Blocker]) -> NoReturn:
+def refuse(preflight: Step, blockers: list[Blocker], cause: str = RefusedError.cause) -> NoReturn:
     """Refuses, with each cause and its remedy in the report."""
     preflight.report.blockers = blockers
     more = f" (and {len(blockers) - 1} more)" if len(blockers) > 1 else ""
-    raise RefusedError(f"the teardown could not end, so it does not go on: {blockers[0].sentence}{more}")
+    raise RefusedError(f"the teardown could not end, so it does not go on: {blockers[0].sentence}{more}").because(cause)

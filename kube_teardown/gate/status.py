@@ -37,7 +37,8 @@ def _opened(target: str, options: Options, ctx: RunContext) -> Status:
 def status(cluster: Cluster, runs: LiveRuns | None = None) -> Status:
     """Where a teardown stands. Its exit code is 0 whatever it finds, unless it could not look."""
     found = Status.of(plan(cluster))
-    found.protected = found.cause == "protected"
+    # A deletion protection on something in the cluster is a blocker, and no wish to keep the cluster.
+    found.protected = found.cause == "protected" and not any(step.blockers for step in found.steps)
     if record := cluster.stored:
         found.read(record)
     has_looked = found.outcome == "planned"

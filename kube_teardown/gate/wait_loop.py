@@ -45,6 +45,7 @@ class WaitLoop:
         self._quiet = self._ctx.waits.before_diagnosis
         self._cost = 0.0
         self._troubled: set[str] = set()
+        self._advised: set[str] = set()
 
     def run(self) -> None:
         """Returns when all is gone. Raises BlockedError at the time-out."""
@@ -171,6 +172,10 @@ class WaitLoop:
         self._report.blockers = found
         for blocker in [blocker for blocker in found if blocker.sentence not in known][:5]:
             self._say(f"waiting ({self._elapsed} so far) for {blocker.sentence}")
+            if blocker.remedy not in self._advised:
+                self._advised.add(blocker.remedy)
+                for line in filter(str.strip, blocker.remedy.splitlines()):
+                    self._step.say(f"remedy: {line}")
 
     def _give_up_if_late(self, shows_a_fault: Callable[[], bool]) -> None:
         if self._ctx.is_late or self._standstill.is_hopeless(shows_a_fault):

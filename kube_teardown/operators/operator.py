@@ -52,6 +52,7 @@ class Obstacle(NamedTuple):
     on: Object
     lifting: tuple[str, ...]
     """kubectl's verb, and the arguments that follow the object."""
+    is_protection: bool = False
 
 
 @dataclass(slots=True)

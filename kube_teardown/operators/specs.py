@@ -29,7 +29,8 @@ def protection(obj: Object) -> Obstacle | None:
         if value is True and _PROTECTION.fullmatch(path[-1].lower()):
             pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
             patch = json.dumps([{"op": "replace", "path": pointer, "value": False}], separators=(",", ":"))
-            return Obstacle(f"{'.'.join(path)} protects it from deletion", obj, ("patch", "--type=json", "-p", patch))
+            lifting = ("patch", "--type=json", "-p", patch)
+            return Obstacle(f"{'.'.join(path)} protects it from deletion", obj, lifting, is_protection=True)
     return None
 
 

@@ -111,7 +111,7 @@ class ExternalResources(InClusterStep):
         api, obj = self.cluster.workload, external.obj
         finding = findings.delete(api, obj, f"{external.operator.name} deletes what it owns")
         if obstacle := external.obstacle:
-            finding.veto = obstacle.cause
+            finding.veto, finding.is_protected = obstacle.cause, obstacle.is_protection
             finding.remedy = (
                 f"If it should go: {api.command(obstacle.on, *obstacle.lifting)}\n"
                 f"If it should stay: {api.command(obj, 'annotate', '--overwrite', f'{signs.KEEP}=true')}"

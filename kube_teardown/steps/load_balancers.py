@@ -111,6 +111,7 @@ def _with_its_protection(finding: Finding, exposed: Exposed, owners: list[LoadBa
     for key, lifted in filter(None, (each.protection(exposed) for each in owners)):
         cause = f"its annotation {key} switches deletion protection on"
         finding.problem, finding.veto = (cause, "") if exposed.terminating else ("", cause)
+        finding.is_protected = True
         finding.remedy = f"If it should go: {finding.kubectl('annotate', '--overwrite', f'{key}={lifted}')}"
     return finding
 

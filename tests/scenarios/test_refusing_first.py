@@ -101,7 +101,8 @@ def test_a_service_with_deletion_protection_is_refused_until_that_is_lifted(clus
     cluster.add_claim("shop/data")
     key, other = "service.beta.kubernetes.io/aws-load-balancer-attributes", "access_logs.s3.prefix=a b;$(id)"
     mark(cluster.workload, "Service", "shop/web", {key: f"{other},deletion_protection.enabled=true"})
-    assert plan(cluster.sandbox, cluster.target).exit_code == 4
+    refused = plan(cluster.sandbox, cluster.target)
+    assert (refused.exit_code, refused.cause) == (4, "protected")
     assert plan(cluster.sandbox, cluster.target, keep_load_balancers=True).exit_code == 0
 
     remedy = remedy_of(run_directly(cluster))

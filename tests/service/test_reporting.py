@@ -33,7 +33,7 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     cluster.add_claim("shop/ledger", retain=True)
     command = ("delete", cluster.target, "--yes")
 
-    process = teardown.start(*command)
+    process = teardown.start(*command, "--reason", "[b]TICKET-7")
     (running,) = soon(lambda: prefect.runs(cluster.target))
     soon(lambda: any("balancers: 1 of 2" in each["description"] for each in prefect.of_run("artifacts", running)))
     assert process.time_out_at("waiting (", "AccessDenied").exit_code == 3
@@ -41,12 +41,12 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     assert (blocked["name"], blocked["state_type"]) == ("delete managed/shown", "FAILED")
     assert "Service shop/web" in blocked["state"]["message"]
     assert re.search(r"waiting \(\d+s so far\) for Service shop/web", prefect.log(blocked))
-    artifacts = {
-        artifact["key"] or artifact["description"]: artifact for artifact in prefect.of_run("artifacts", blocked)
-    }
+    assert "load-balancers: remedy: " in prefect.log(blocked)
+    assert "volumes: left over: PersistentVolume" in prefect.log(blocked)
+    artifacts = {each["key"] or each["type"]: each for each in prefect.of_run("artifacts", blocked)}
     assert "| nodes | delete | MachineDeployment" in artifacts["plan-managed-shown"]["data"]
     assert "AccessDenied" in artifacts["report-managed-shown"]["data"]
-    assert artifacts["load-balancers: 1 of 2 gone"]["data"] == 50
+    assert "progress" not in artifacts
     (event,) = soon(lambda: prefect.events("cluster.blocked", cluster.target))
     assert event["blockers"][0].startswith("Service shop/web")
 
@@ -61,11 +61,26 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     assert_cancelled(prefect, prefect.runs(cluster.target)[0], process.wait(timeout=60))
     assert machines_untouched(cluster)
 
+    assert teardown(*command, "--step", "nodes").exit_code == 4
+    keys = {each["key"] for each in prefect.of_run("artifacts", prefect.runs(cluster.target)[0])}
+    assert ("attempt-managed-shown" in keys, "report-managed-shown" in keys) == (True, False)
+
     cluster.unstick("shop/web")
+    assert teardown(*command, "--step", "load-balancers").exit_code == 0
+    one = prefect.runs(cluster.target)[0]
+    assert (one["name"], one["state_name"]) == ("delete managed/shown, only the step load-balancers", "StepDone")
+
     result = teardown(*command)
     assert result.exit_code == 0
     assert "still at work" not in result.stderr
-    assert soon(lambda: prefect.events("cluster.deleted", cluster.target))
+    (event,) = soon(lambda: prefect.events("cluster.deleted", cluster.target))
+    assert (event["reason"], event["teardown"]["gone"]["Service"]) == ("[b]TICKET-7", 2)
+    assert [each["kind"] for each in (*event["left"], *event["kept"])] == ["PersistentVolume", "Secret"]
+    (past,) = teardown("history", cluster.target, "-o", "json", env={"KUBECONFIG": "absent"}).reports
+    assert (past["outcome"], past["actor"], past["reason"]) == ("deleted", result.report["actor"], "[b]TICKET-7")
+    assert [run["cause"] for run in past["runs"]] == ["blocked", "cancelled", "cancelled", "refused", "", ""]
+    assert (past["gone"]["Service"], past["left_over"]) == (2, 1)
+    assert all(words in teardown("history", cluster.target).stdout for words in ("[b]TICKET-7", "Service shop/api"))
     finished = prefect.runs(cluster.target)[0]
     assert finished["state_type"] == "COMPLETED"
     expected = {
@@ -127,7 +142,7 @@ def test_what_a_cluster_says_stays_text_in_markdown():
     plain = Report.model_validate_json(report.model_dump_json().replace(json.dumps(said), '"word"'))
 
     def tags(text):
-        return re.findall(r"<\w+", MarkdownIt("commonmark").enable("table").render(text))
+        return re.findall(r"<(?!code)\w+", MarkdownIt("commonmark").enable("table").render(text))
 
     for view in (markdown.of_plan, markdown.of_run):
         assert tags(view(report)) == tags(view(plain))

@@ -1,0 +1,1 @@
+"""Past teardowns: how their runs are read from Prefect, and merged."""

@@ -1,0 +1,42 @@
+"""`history`."""
+
+import click
+
+from kube_teardown import durations
+from kube_teardown.cli import flags
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="The latest N.")
+@flags.duration("--timeout", "30s", "Give up on Prefect after this long.")
+@flags.output
+def history(target: str | None, limit: int, timeout: str, output: str) -> None:
+    """Show past teardowns: when, who, why, the outcome and what was left.
+
+    It reads Prefect, and needs no kubeconfig. With a TARGET it shows each of that target's teardowns in full.
+    """
+    from kube_teardown.cli import history_printer
+    from kube_teardown.cli.printer import Printer
+    from kube_teardown.cli.signals import say_aside, stopping_on_signals
+    from kube_teardown.errors import NoAnswerError, TransientError
+    from kube_teardown.flows.hosting.backend import Backend
+    from kube_teardown.run_context import RunContext
+    from kube_teardown.targets.target import Target
+
+    target = None if target is None else str(Target.parse(target))
+    with Backend() as backend:
+        backend.load(lambda _: say_aside("", "reading Prefect's local database; PREFECT_API_URL is not set"), False)
+        from kube_teardown.flows.history import reading
+
+        starting, ctx = backend.patience(timeout), RunContext(durations.parse(timeout), say_aside)
+        with stopping_on_signals(lambda _: starting.stop("interrupted")), backend.ready(starting):
+            ctx.restart()
+            try:
+                with stopping_on_signals(lambda _: ctx.stop("interrupted")):
+                    found, has_more = reading.read(target, limit, ctx)
+            except NoAnswerError as error:
+                raise TransientError(f"{error}; if it is only slow, give a longer --timeout") from None
+    history_printer.show(Printer(output), found, target, as_json=output == "json")
+    if has_more:
+        say_aside("", f"these are the latest {limit}; --limit shows more")
