@@ -5,6 +5,9 @@ import click
 from kube_teardown import durations
 from kube_teardown.cli import flags
 
+MOST_COMPARED = 100
+"""How many of the latest teardowns are searched for what a mistyped target may have meant."""
+
 
 @click.command()
 @click.argument("target", required=False)
@@ -35,8 +38,9 @@ def history(target: str | None, limit: int, timeout: str, output: str) -> None:
             try:
                 with stopping_on_signals(lambda _: ctx.stop("interrupted")):
                     found, has_more = reading.read(target, limit, ctx)
+                    others = reading.read(None, MOST_COMPARED, ctx)[0] if target and not found else []
             except NoAnswerError as error:
                 raise TransientError(f"{error}; if it is only slow, give a longer --timeout") from None
-    history_printer.show(Printer(output), found, target, as_json=output == "json")
+    history_printer.show(Printer(output), found, target, output == "json", others)
     if has_more:
         say_aside("", f"these are the latest {limit}; --limit shows more")

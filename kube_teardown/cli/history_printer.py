@@ -1,6 +1,7 @@
 """Past teardowns as a table, or one target's in full."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from rich.text import Text
 
@@ -8,16 +9,22 @@ from kube_teardown import text
 from kube_teardown.cli.printer import Printer, json_line
 from kube_teardown.cli.report_lines import item_line, word_in
 from kube_teardown.cli.table import table
+from kube_teardown.errors import BadInputError
 from kube_teardown.flows.history.merging import PastTeardown
 from kube_teardown.flows.runtime.entry import Entry
 from kube_teardown.report import Account, asked_by, moment
+from kube_teardown.targets import known, spelling
+from kube_teardown.targets.target import Target
 
 HEAD = ("TARGET", "OUTCOME", "BEGAN (UTC)", "RUNS", "GONE", "KEPT", "LEFT", "WHO AND WHY")
 
 
-def show(printer: Printer, found: list[PastTeardown], target: str | None, as_json: bool) -> None:
+def show(
+    printer: Printer, found: list[PastTeardown], target: str | None, as_json: bool, others: Iterable[PastTeardown] = ()
+) -> None:
+    """`others` are those to suggest from, if the target has none."""
     if not found:
-        printer.line(f"Prefect knows of no teardown{f' of {target}' if target else ''}")
+        printer.line(f"Prefect knows of no teardown{f' of {target}{_guess(target, others)}' if target else ''}")
     elif as_json:
         for each in found:
             json_line(each.as_json())
@@ -25,6 +32,14 @@ def show(printer: Printer, found: list[PastTeardown], target: str | None, as_jso
         printer.console.print(Text("\n\n").join(Text("\n").join(_in_full(each)) for each in found))
     else:
         table(printer, HEAD, [_row(each) for each in found])
+
+
+def _guess(typed: str, others: Iterable[PastTeardown]) -> str:
+    targets = set()
+    for each in others:
+        with suppress(BadInputError):  # A run may have been started with any text.
+            targets.add(Target.parse(each.target))
+    return spelling.did_you_mean(known.nearest(typed, list(targets)))
 
 
 def _row(past: PastTeardown) -> list[str]:

@@ -81,6 +81,7 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     assert [run["cause"] for run in past["runs"]] == ["blocked", "cancelled", "cancelled", "refused", "", ""]
     assert (past["gone"]["Service"], past["left_over"]) == (2, 1)
     assert all(words in teardown("history", cluster.target).stdout for words in ("[b]TICKET-7", "Service shop/api"))
+    assert f"Did you mean {cluster.target}" in teardown("history", f"{cluster.target}x").stdout
     finished = prefect.runs(cluster.target)[0]
     assert finished["state_type"] == "COMPLETED"
     expected = {
