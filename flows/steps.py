@@ -9,4 +9,4 @@ class UnfinishedError(TeardownError):
 
     def __init__(self, report: Report):
         super().__init__(report.message)
-        self.report, self.exit_code = report, report.exit_code
+        self.report, self.exit_code, self.cause = report, report.exit_code, report.cause

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from kube_teardown.flows.runtime.entry import Entry
 from kube_teardown.report import Account, Item, Via
 
-_BYSTANDERS = ("lease-held", "not-found")
+_BYSTANDERS = ("lease-held", "not-found", "refused", "bad-input")
 """The causes of runs that say nothing of where a teardown stands."""
 
 

@@ -95,7 +95,9 @@ def step_line(step: StepReport, state: str, seconds: float, finished: bool) -> T
     time = durations.of_step(seconds)
     summary = ", ".join(f"{count} {word}" for word, count in parts.items() if count > 0)
     if step.gone_earlier:
-        summary = ", ".join(filter(None, (summary, f"{step.gone_earlier} gone earlier")))
+        summary = ", ".join(
+            filter(None, (summary, f"{step.gone_earlier} gone{' earlier' * (step.state != 'skipped')}"))
+        )
     if step.word == "done earlier":
         state, time, summary = "done", "", "by an earlier run" + (summary and f": {summary}")
     row = Text.assemble(word_in(state, 9), (f"{step.name:<21}", "bold"), f"{time:>6}  " if finished else "", summary)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from kube_teardown import text
 from kube_teardown.errors import NoAnswerError
+from kube_teardown.gate import asker
 from kube_teardown.gate.rows import Rows
 from kube_teardown.kube.core import SECRET_NAMES
 from kube_teardown.kube.errors import ApiError
@@ -105,6 +106,8 @@ class Accountant:
             return {}
         self.open()
         report = self._report
+        if not self._cluster.stored:
+            asker.name(report, self._cluster.cloud_identity)
         first = self._earlier or _Note(started_at=report.started_at, actor=report.actor[:LONGEST_TEXT], via=report.via)
         first.reason = first.reason or text.line(report.reason)[: text.LONGEST_REASON]
         self._earlier, self._has_begun = first, True

@@ -64,7 +64,7 @@ def test_a_choice_to_keep_that_comes_after_a_cancelled_run_is_too_late(cluster, 
     assert "too late" in result.stdout
     assert "all are kept" not in result.stdout
     assert "by whoever deleted its record" in result.stdout
-    assert "by an earlier run: 3 gone earlier" in result.stdout
+    assert "by an earlier run: 3 gone" in result.stdout
     assert "1 PersistentVolumeClaim" in result.stdout
 
 

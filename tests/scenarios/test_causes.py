@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import eks
 from tests.support.direct import new_run, options_for, run_directly, running
 from tests.support.records import expired
 from tests.support.seen import annotate
@@ -43,6 +44,16 @@ def test_a_server_that_does_not_say_who_we_are_stops_nothing_and_exit_5_has_a_ca
     report = run_directly(cluster, strict=True)
 
     assert (report.outcome, report.exit_code, report.cause, report.actor) == ("deleted", 5, "left-over", "")
+
+
+def test_with_no_cluster_the_asker_is_the_clouds_identity(sandbox):
+    neighbour = eks.eks_cluster(sandbox)
+    neighbour.cloud.network.disk({"kubernetes.io/cluster/other": "owned", "ebs.csi.aws.com/cluster": "true"})
+
+    report = eks.run(neighbour, f"aws/{neighbour.cloud.region}/other", delete_orphan_disks=True)
+
+    assert (report.outcome, report.actor[:8]) == ("deleted", "arn:aws:")
+    assert (report.teardown.actor, report.teardown.gone) == (report.actor, {"Volume": 1})
 
 
 def test_a_step_that_anothers_refusal_stops_was_not_cancelled(cluster):
