@@ -122,9 +122,7 @@ class Reporter:
             report = json.loads((started.time_out_if_stuck() if may_stick else started.wait()).model_dump_json())
         self.reports.append(report)
         print(_summary(len(self.reports), report))
-        # Without the fence, a StatefulSet makes its claim again at any moment.
-        may_grow = any(each.get("fence_down") or each.get("new_service") for each in self.recipe.interruptions)
-        assert report["cause"] != "stale-plan" or may_grow, report["message"]
+        assert report["cause"] != "stale-plan", report["message"]
         self.referee.after_run(report, exit_codes)
         return report
 
