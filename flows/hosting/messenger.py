@@ -13,11 +13,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from prefect.events import Event, Resource
+from prefect.events import Event
 from prefect.events.clients import get_events_client
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from kube_teardown import text
 from kube_teardown.errors import StoppedError
 from kube_teardown.flows.hosting.outage import Outage
 from kube_teardown.flows.runtime import events, runs
@@ -49,16 +48,12 @@ class Messenger:
 
     def refused(self, message: str) -> None:
         """Replaces a refusal that is still waiting."""
-        resource, payload = {"prefect.resource.id": "kube-teardown.sweep"}, {"message": text.line(message)}
         with self._lock:
-            self._messages[""] = _Message(partial(_event, events.REFUSED, resource, payload))
+            self._messages[""] = _Message(partial(events.refusal, message))
 
     def request(self, record: StoredRecord[Any]) -> None:
-        target, uid = str(record.target), record.obj.uid
-        resource = {"prefect.resource.id": f"kube-teardown.cluster.{target}", "prefect.resource.name": target}
-        event = partial(_event, events.DELETE_REQUESTED, resource, {"target": target, "uid": uid})
         with self._lock:
-            self._messages[uid] = _Message(event, target)
+            self._messages[record.obj.uid] = _Message(partial(events.delete_request, record), str(record.target))
 
     def keep_only(self, uids: Collection[str]) -> None:
         """Drops the requests for any other record."""
@@ -95,10 +90,6 @@ class Messenger:
             with self._lock:
                 if self._messages.get(uid) is message:
                     del self._messages[uid]
-
-
-def _event(name: str, resource: dict[str, str], payload: dict[str, str]) -> Event:
-    return Event(event=name, resource=Resource(resource), payload=payload)
 
 
 async def _send(event: Event) -> None:

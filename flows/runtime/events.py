@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from prefect.events import emit_event
+from prefect.events import Event, emit_event
 
 from kube_teardown import text
 from kube_teardown.report import CALLED_OFF, Item, Report, Resource
@@ -16,9 +16,9 @@ MOST_LISTED = 20
 Subject = Literal["cluster", "machine"]
 
 
-def delete_requested(record: StoredRecord[Any]) -> None:
+def delete_request(record: StoredRecord[Any]) -> Event:
     target = str(record.target)
-    emit_event(DELETE_REQUESTED, _resource("cluster", target), payload={"target": target, "uid": record.obj.uid})
+    return _unsent(DELETE_REQUESTED, _resource("cluster", target), {"target": target, "uid": record.obj.uid})
 
 
 def expiring(record: StoredRecord[Any], expires_at: str, seconds: int, command: str) -> None:
@@ -64,7 +64,16 @@ def _named(resource: Item | Resource) -> dict[str, str]:
 
 
 def refused(message: str) -> None:
-    emit_event(REFUSED, {"prefect.resource.id": "kube-teardown.sweep"}, payload={"message": text.line(message)})
+    event = refusal(message)
+    emit_event(event.event, event.resource.root, payload=event.payload)
+
+
+def refusal(message: str) -> Event:
+    return _unsent(REFUSED, {"prefect.resource.id": "kube-teardown.sweep"}, {"message": text.line(message)})
+
+
+def _unsent(name: str, resource: dict[str, str], payload: dict[str, str]) -> Event:
+    return Event.model_validate({"event": name, "resource": resource, "payload": payload})
 
 
 def _resource(subject: Subject, target: str) -> dict[str, str]:

@@ -38,12 +38,12 @@ Count = Annotated[int, Field(ge=1), WithJsonSchema({"type": "integer", "allOf": 
 
 
 def _in_one_line(record: logging.LogRecord) -> bool:
-    """Makes one line of Prefect's message about parameters that are not valid, and drops its tracebacks."""
-    if record.exc_info and isinstance(record.exc_info[1], ParameterTypeError):
-        return False
-    if isinstance(record.args, tuple) and record.args and isinstance(error := record.args[-1], ParameterTypeError):
+    """Makes one line of what Prefect logs about parameters that are not valid: a message, or a traceback."""
+    parts = (*(record.exc_info or ()), *(record.args if isinstance(record.args, tuple) else ()))
+    if error := next((part for part in parts if isinstance(part, ParameterTypeError)), None):
         problems = str(error).replace("Value error, ", "").split("\n - ")
         record.msg, record.args = "Nothing was done: %s", (text.line("; ".join(problems[1:] or problems)),)
+        record.exc_info = record.exc_text = None
     return True
 
 

@@ -4,6 +4,7 @@ All of it happens in the background, so that no step waits for the server, and n
 """
 
 import contextvars
+import logging
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -29,6 +30,9 @@ from kube_teardown.targets import lookup
 CANCELLED = "the run was cancelled; another goes on from here"
 END_SECONDS = 10
 """How long a run that is over waits for its last artifact and event."""
+
+# It logs a traceback each time that the server goes away, and then connects again by itself.
+logging.getLogger("prefect.FlowRunSuspendingObserver").addFilter(lambda record: not record.exc_info)
 
 
 class Reporter:

@@ -76,6 +76,7 @@ def test_serve_outlives_errors_and_then_tears_down_what_was_deleted_meanwhile(sa
 @soak
 def test_serve_and_its_runs_outlive_a_server_that_is_stopped_for_a_minute(sandbox, teardown, new_server):
     busy, meanwhile = adopted(sandbox.cluster("busy")), adopted(sandbox.cluster("meanwhile", plane="neighbour"))
+    busy.add_machines(1)
     busy.add_load_balancer("shop/web", stuck=True)
     with PrefectProxy("") as proxy:
         with new_server() as server:
