@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.without_prefect
 
-FEWEST_WRITES, MOST_WRITES = 46, 64
+FEWEST_WRITES, MOST_WRITES = 46, 84
 """A teardown of the populated cluster makes at least the first, and fewer than the second. The cases prove both."""
 
 

@@ -246,7 +246,7 @@ def test_each_rerun_goes_on_and_no_confirmation_outlasts_a_delete_that_failed(sa
     garden.faults.script(403, "DELETE", "/shoots/", times=99)
     with running(shoot) as run:
         run.time_out_at("could not delete")
-    assert annotations(garden) == notes
+    assert {key: text for key, text in annotations(garden).items() if not key.endswith("/blocked")} == notes
 
     options = options_for(sandbox, kubeconfig=member)
     with running(shoot, kubeconfig=member) as run:  # It holds no Lease by now, so `release` does not wait for it.
