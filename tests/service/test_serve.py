@@ -1,70 +1,20 @@
 """`teardown serve` with a Prefect server of its own. The tests share one, since it takes long to start."""
 
 import base64
-import re
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing
-from functools import cache
 
 import httpx
 import pytest
-import yaml
-from playwright.sync_api import expect
 
 from kube_teardown.sandbox.objects import finalizers_of
-from tests.support import prefect_servers
-from tests.support.database import copy_schema
-from tests.support.prefect_api import PrefectApi, soon
+from tests.support.prefect_api import soon
 from tests.support.records import FINALIZERS, adopted, expired, has_begun, is_alive
-from tests.support.seen import annotate, disk_of, left
+from tests.support.seen import annotate, left
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("serve")
-
-
-@pytest.fixture(scope="module")
-def start_serve(running_sandbox, commands_in, prefect_server, home):
-    """Starts `serve`, with its sweeps paused. Only its options lead it to the management cluster."""
-    teardown = commands_in(home)
-
-    def start():
-        config = yaml.safe_load(running_sandbox.kubeconfig.read_text()) | {"current-context": "workload"}
-        (home / "chosen").write_text(yaml.safe_dump(config))
-        options = ("--kubeconfig", "chosen", "--context", "management", "--interval", "20s", "--max-clusters", "2")
-        env = {"KUBECONFIG": home / "absent", "PREFECT_API_URL": None, **prefect_servers.SETTINGS}
-        env |= {"PREFECT_HOME": copy_schema(prefect_server, home / "prefect")}
-        running_sandbox.aws  # noqa: B018  (It starts moto, whose address the runs get from the environment.)
-        process = teardown.start("serve", "--port", "0", *options, env=env)
-        soon(lambda: "watching the records" in process.output or not process.running, timeout=240)
-        assert process.running, process.output
-        prefect = PrefectApi(re.search(r"PREFECT_API_URL=(\S+)", process.output)[1])
-        pause_sweeps(prefect)
-        return process, prefect
-
-    yield cache(start)
-    teardown.end_all()
-
-
-@pytest.fixture
-def serve(sandbox, start_serve):
-    """The process, and its Prefect server with no flow run."""
-    if not start_serve()[0].running:
-        start_serve.cache_clear()
-    process, prefect = start_serve()
-    for run in prefect.runs():
-        prefect.delete(f"/flow_runs/{run['id']}")
-    return process, prefect
-
-
-def pause_sweeps(prefect):
-    prefect.post(f"/deployments/{prefect.deployment('sweep')['id']}/pause_deployment", None)
-    soon(lambda: all(run["state_type"] not in ("PENDING", "RUNNING") for run in prefect.runs(flow="sweep")))
 
 
 def kubectl(sandbox, *args):
@@ -126,43 +76,6 @@ def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve,
     assert "for another management cluster" in rival.wait().stderr
 
 
-def test_retry_in_the_ui_finishes_a_blocked_run(page, sandbox, serve, tmp_path):
-    cluster = sandbox.cluster("shop-staging")
-    cluster.populate()
-    retained = disk_of(cluster, "shop/ledger")
-    cluster.stick("shop/web")
-    process, prefect = serve
-    run = prefect.ended(prefect.start("delete-cluster", target=cluster.target, options={"timeout": "30s"}))
-
-    page.goto(f"{prefect.url.removesuffix('/api')}/v2/runs/flow-run/{run['id']}")
-    expect(page.get_by_role("main")).to_contain_text("6 Task runs")
-    expect(page.get_by_role("log")).to_contain_text("load-balancers: waiting (")
-    page.get_by_role("tab", name="Details").click()
-    expect(page.get_by_role("tabpanel")).to_contain_text("load-balancers is blocked by Service shop/web")
-    page.wait_for_timeout(2000)  # The graph is a canvas, which gives no sign that it is drawn.
-    page.screenshot(path=tmp_path / "blocked-run.png")
-
-    page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_role("link", name="report-managed-shop-staging").click()
-    for row in ("volumes done", "load-balancers blocked", "nodes pending"):
-        expect(page.get_by_role("row", name=row)).to_be_visible()
-    page.go_back()
-
-    cluster.unstick("shop/web")
-    page.get_by_role("button", name="Open menu").click()
-    page.get_by_role("menuitem", name="Retry").click()
-    page.get_by_role("alertdialog").get_by_role("button", name="Retry").click()
-    soon(lambda: prefect.get(f"/flow_runs/{run['id']}")["state_type"] != "FAILED")
-    address = page.url
-    page.goto("about:blank")  # An open page keeps the browser and the server busy.
-    prefect.ended(run, attempt=2)
-    page.goto(address)
-
-    expect(page.get_by_role("main").get_by_text("Completed", exact=True).first).to_be_visible()
-    assert (left(cluster), cluster.record()) == ([retained], None)
-    assert "Traceback" not in process.output + prefect.log(run)
-
-
 def test_serve_starts_a_teardown_in_each_way_and_stores_no_secret(sandbox, serve, home):
     by_kubectl = sandbox.cluster("by-kubectl", aws=True)
     by_kubectl.add_machines(1)
@@ -178,7 +91,7 @@ def test_serve_starts_a_teardown_in_each_way_and_stores_no_secret(sandbox, serve
     by_schedule = expired(sandbox.cluster("by-schedule", plane="neighbour"))
     prefect.post(f"/deployments/{prefect.deployment('sweep')['id']}/resume_deployment", None)
     soon(lambda: prefect.runs(by_schedule.target))
-    pause_sweeps(prefect)
+    prefect.pause_sweeps()
     assert prefect.outcome(by_schedule.target)["parameters"]["unattended"]["by"] == "sweep"
 
     by_event, by_hand = (

@@ -41,6 +41,10 @@ class PrefectApi:
     def deployment(self, name):
         return self.get(f"/deployments/name/{name}/{name}")
 
+    def pause_sweeps(self):
+        self.post(f"/deployments/{self.deployment('sweep')['id']}/pause_deployment", None)
+        soon(lambda: all(run["state_type"] not in ("PENDING", "RUNNING") for run in self.runs(flow="sweep")))
+
     def start(self, deployment, **parameters):
         return self.post(
             f"/deployments/{self.deployment(deployment)['id']}/create_flow_run", {"parameters": parameters}
@@ -63,13 +67,13 @@ class PrefectApi:
         (run,) = soon(lambda: self.runs(target))
         return self.ended(run)
 
-    def assert_cancelled(self, run, step):
+    def assert_cancelled(self, run, step, word="cancelled"):
         """The run, its step, its artifact and its event all say so, and nobody is alerted."""
         target = run["parameters"]["target"]
         assert self.ended(run)["state_type"] == "CANCELLED"
         soon(lambda: (step, "CANCELLED") in {(t["name"], t["state_type"]) for t in self.of_run("task_runs", run)})
         pages = [each["data"] for each in self.of_run("artifacts", run) if each["type"] == "markdown"]
-        assert any(f"| {step} | cancelled |" in page for page in pages)
+        assert any(f"| {step} | {word} |" in page for page in pages)
         soon(lambda: run["id"] in [event["flow_run_id"] for event in self.events("cluster.cancelled", target)])
         assert not self.events("cluster.failed", target)
 
