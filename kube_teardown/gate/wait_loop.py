@@ -46,6 +46,8 @@ class WaitLoop:
         self._cost = 0.0
         self._troubled: set[str] = set()
         self._advised: set[str] = set()
+        self._kept_steps = frozenset[str]()
+        """The choices to keep that the last look knew. Any write to the record may bring in a newer one."""
 
     def run(self) -> None:
         """Returns when all is gone. Raises BlockedError at the time-out."""
@@ -94,6 +96,7 @@ class WaitLoop:
         record = self._step.record
         record.follow(self._view)
         check_record(self._step)
+        self._kept_steps = record.noted(notes.KEPT_STEPS)
         self._step.before_look()
         found = self._step.look(self._view)
         self._step.steps.binding.check(self._step.planned(found), self._report)
@@ -133,7 +136,7 @@ class WaitLoop:
         before = record.annotations
         record.refresh()
         check_record(self._step)
-        if record.annotations != before:
+        if record.annotations != before or record.noted(notes.KEPT_STEPS) != self._kept_steps:
             return  # A choice to keep may be among the changes: look again.
         self._stage, self._fresh = ready[0].stage, False
         if first := [finding for finding in ready if not self._attempts.error(finding)]:

@@ -14,6 +14,7 @@ from kube_teardown.kube.view import View
 from kube_teardown.options import Options
 from kube_teardown.report import Report, StepReport
 from kube_teardown.run_context import RunContext, Waits
+from kube_teardown.targets.notes import KEPT_STEPS
 from kube_teardown.targets.record import Record
 from tests.support.clock import FakeClock
 
@@ -154,3 +155,19 @@ def test_a_stop_ends_the_wait_at_once(monkeypatch):
         waiting.run()
 
     assert waiting.clock.time == 3
+
+
+def test_a_choice_to_keep_that_comes_in_with_a_write_after_the_look_stops_the_delete(monkeypatch):
+    deleted = []
+
+    def find(now):
+        if record.keeps("volumes"):
+            return []
+        record.remember({KEPT_STEPS: ["volumes"]})
+        return [thing(act=lambda: deleted.append("a"))]
+
+    waiting = Waiting(monkeypatch, find, timeout=100)
+    record = waiting.step.record
+    waiting.run()
+
+    assert not deleted
