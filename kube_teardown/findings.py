@@ -55,6 +55,8 @@ class Finding:
     """It stays and may bill, and the user did not keep it by a sign or an option."""
     comes_and_goes: bool = False
     """It holds no data and serves nothing of its own, like a machine, so a saved plan need not have it."""
+    takes: str = ""
+    """What goes with it, where that can change while its UID stays. A saved plan must have that too."""
     cost: Callable[[], Cost | None] | None = None
     """Asked only for the final report, and only if it is kept, so that no step waits for a price."""
 

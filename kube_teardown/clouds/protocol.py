@@ -86,6 +86,9 @@ class Cloud(Protocol):
     def identity(self) -> str:
         """Whom the cloud took us for at the last look, even one that was refused. Makes no call."""
 
+    def place(self) -> str:
+        """The account and the region of the last look. A saved plan stores these words. Makes no call."""
+
     def spared(self) -> Mapping[str, str]:
         """Why disks and load balancers of the last look must stay whatever the cluster says, by id or address.
 

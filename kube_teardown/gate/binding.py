@@ -41,10 +41,12 @@ def _unpacked(text: str) -> frozenset[str]:
     return frozenset(text[start : start + _DIGEST_LENGTH] for start in starts)
 
 
-def _thing(finding: Finding) -> str:
-    """Its title, and what tells it from another of that name."""
+def _things(finding: Finding) -> Iterator[str]:
+    """Its title with what tells it from another of that name; and what it takes along, unless that is under way."""
     id = finding.obj.uid if finding.obj else finding.external_id
-    return str(finding) if id in ("", finding.name) else f"{finding} ({id})"
+    yield (thing := str(finding) if id in ("", finding.name) else f"{finding} ({id})")
+    if finding.takes and not (finding.obj and finding.obj.terminating):
+        yield f"{thing} with {finding.takes}"
 
 
 def _reach(cluster: Cluster) -> Iterator[str]:
@@ -82,23 +84,32 @@ class Binding:
         if self.is_bound:
             self._check(dict.fromkeys(_reach(self._cluster)), report)
 
+    def check_place(self, place: str, report: StepReport) -> None:
+        """For where the cloud's credentials have led, which neither the target nor the spec need say."""
+        if self.is_bound:
+            self._check({f"what is in {place}": None}, report)
+
     def check(self, going: Iterable[Finding], report: StepReport) -> None:
         """Refuses if the plan lacks one of these, and names each in `report`."""
         if self.is_bound:
-            self._check({_thing(finding): finding for finding in going}, report)
+            self._check({thing: finding for finding in going for thing in _things(finding)}, report)
 
     def _check(self, things: dict[str, Finding | None], report: StepReport) -> None:
         approved = frozenset.intersection(*map(_unpacked, self._plans))
         if not (lacking := {thing: each for thing, each in things.items() if _digest(thing) not in approved}):
             return
-        found = [each for each in lacking.values() if each]
-        reason = "it would go, and is new, was made again or was to stay when the plan was saved"
-        report.blockers = [each.blocker(reason) for each in found[:MOST_BLOCKERS]] or [
-            Blocker(kind="Cluster", name=str(self._cluster.target), reason="its record is not as it was in the plan")
-        ]
+        found = list({each.identity: each for each in lacking.values() if each}.values())
+        changed = {each.identity for each in found if next(_things(each)) not in lacking}
+        new = "it would go, and is new, was made again or was to stay when the plan was saved"
+        elsewhere = "its record or its credentials reach further than they did in the plan"
+        report.blockers = [
+            each.blocker(f"{each.takes} would go with it, and not by the plan" if each.identity in changed else new)
+            for each in found[:MOST_BLOCKERS]
+        ] or [Blocker(kind="Cluster", name=str(self._cluster.target), reason=elsewhere)]
         report.blockers[0].remedy = REMEDY
         whose = "the plan" if self._cluster.options.plan else "the saved plan that this teardown began with"
-        named = listed([*map(str, found)] or lacking.keys())
+        names = [f"{each} with {each.takes}" if each.identity in changed else str(each) for each in found]
+        named = listed(names or lacking.keys())
         raise StalePlanError(f"{whose} is stale: it does not delete {named}")
 
 

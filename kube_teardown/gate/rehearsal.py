@@ -34,6 +34,13 @@ class Rehearsal:
         """Writes nothing but dry runs."""
         if self._cluster.record.needs_workload:
             self._patiently(self._rehearse)
+        elif self._preflight.steps.binding.is_bound:
+            self._patiently(self._compare)
+
+    def _compare(self) -> None:
+        """It is too late to refuse for a veto, but not for a stale plan."""
+        with View() as view:
+            _previewed(self._preflight, self._steps, view).refuse_for_vetoes()
 
     def make_safe(self) -> None:
         make_safe(self._preflight, self._safeguards)

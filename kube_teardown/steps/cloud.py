@@ -130,6 +130,7 @@ class Cloud(Step):
         )
         try:
             found = self._cloud.find(evidence)
+            self.steps.binding.check_place(self._cloud.place(), self.report)
             if doomed and doomed.leaves_remains:  # What it should take along is judged once it has gone.
                 theirs = {*ending, *doomed.own_resources()}
                 found = [each for each in found if each.name not in theirs or each.veto or each.action != "keep"]

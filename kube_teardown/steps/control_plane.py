@@ -6,6 +6,7 @@ from kube_teardown import findings
 from kube_teardown.findings import Finding
 from kube_teardown.gate.rehearsal import look_ahead
 from kube_teardown.gate.step import Step, Steps
+from kube_teardown.keeping.kept import Kept
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import doomed_nodes
@@ -29,12 +30,15 @@ class ControlPlaneStep(Step):
         """None if the control plane is to stay."""
         return self._named if self.cluster.deletes_control_plane else None
 
-    def _kept(self) -> list[Finding]:
+    def _look_inside(self) -> Kept:
         try:
-            kept = self.keeper.look()
+            return self.keeper.look()
         finally:
             if not self.cluster.uses_workload:  # Its watches must not outlast the server.
                 self.keeper.close()
+
+    def _kept(self) -> list[Finding]:
+        kept = self._look_inside()
         contents, workload = kept.contents, self.cluster.workload
         named = (each.obj for each in contents.externals.values() if not each.operator.deletes)
         objects = (*contents.deletable, *contents.volumes, *contents.snapshots, *named)
@@ -59,6 +63,18 @@ class ControlPlaneStep(Step):
         if system.leaves_remains and not self.cluster.is_dead and not any(each.outstanding for each in found):
             found += self.steps.of(Cloud).find_remains()
         return found
+
+    def planned(self, found: list[Finding]) -> list[Finding]:
+        """A host empties the cluster itself. That takes what came, or stopped being kept, since the last look."""
+        cluster, planned = self.cluster, super().planned(found)
+        is_unwatched = cluster.has_workload and (self.record.is_deleting_nodes or not cluster.uses_workload)
+        if not (self.steps.binding.is_bound and cluster.spec.host and is_unwatched and any(f.act for f in planned)):
+            return planned
+        kept = self._look_inside()
+        objects = (*kept.contents.exposed, *kept.contents.claims, *kept.contents.volumes)
+        if along := [findings.wait(cluster.workload, obj, "") for obj in objects if not kept.keeps(obj)]:
+            self.remark(f"these go with the cluster: {', '.join(map(str, along))}")
+        return [*planned, *along]
 
     def to_note(self, found: list[Finding]) -> Notes:
         return {notes.NOT_CHECKED: self._named.unchecked} if self._named else {}

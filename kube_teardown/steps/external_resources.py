@@ -82,7 +82,7 @@ class ExternalResources(InClusterStep):
         for external in sorted(contents.externals.values(), key=lambda each: not each.obj.terminating):
             if snapshots.isdisjoint(external.needed_by):  # `volumes` lists those, with this one's handle.
                 finding = self._left(external, kept) or self._deleting(external, kept, held)
-                finding.external_id = external.id
+                finding.external_id = finding.takes = external.id
                 if other and finding.act:  # It has come since `preflight`.
                     finding.act, finding.problem = None, f"nothing is deleted while this cluster manages {other}"
                 yield finding

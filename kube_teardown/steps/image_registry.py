@@ -23,14 +23,16 @@ class ImageRegistry(InClusterStep):
         workload = self.cluster.workload
         for config in kept.contents.configs:
             if config.terminating or self._will_stay_away(view):
-                yield findings.delete(workload, config, "its operator removes the storage that it manages")
+                finding = findings.delete(workload, config, "its operator removes the storage that it manages")
             elif config.removed:
-                yield findings.keep(workload, config, "its storage is removed; with no fence it would be made again")
+                reason = "its storage is removed; with no fence it would be made again"
+                finding = findings.keep(workload, config, reason)
             else:
                 finding = findings.wait(workload, config, "its operator removes the bucket, once set to Removed")
                 if config.spec.management_state != "Removed":
                     finding.patched("set to Removed", {"spec": {"managementState": "Removed"}})
-                yield finding
+            finding.takes = "" if config.leaves_storage else "its storage"
+            yield finding
 
     def _will_stay_away(self, view: View) -> bool:
         """Unless the fence stops it, the operator makes a deleted Config again, with a new bucket."""

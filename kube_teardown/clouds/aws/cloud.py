@@ -70,6 +70,9 @@ class Aws:
     def identity(self) -> str:
         return self._identity
 
+    def place(self) -> str:
+        return f"{self._settings.region} of the AWS account {self._account}"
+
     def spared(self) -> dict[str, str]:
         return self._spared
 
@@ -83,7 +86,7 @@ class Aws:
         return targets.registered(self.client, group, self._settings.region, account)
 
     def doubt(self) -> str | None:
-        name, where = self._settings.cluster_name, f"{self._settings.region} of the AWS account {self._account}"
+        name, where = self._settings.cluster_name, self.place()
         if self._vpc and self._is_dead and self._vpc_exists:
             return None
         if self._vpc and self._is_dead:
