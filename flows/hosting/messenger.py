@@ -47,9 +47,9 @@ class Messenger:
         self._lock = threading.Lock()
 
     def refused(self, message: str) -> None:
-        """Replaces a refusal that is still waiting."""
+        """Replaces all that is waiting. A request would pass the cap later, while the records are being released."""
         with self._lock:
-            self._messages[""] = _Message(partial(events.refusal, message))
+            self._messages = {"": _Message(partial(events.refusal, message))}
 
     def request(self, record: StoredRecord[Any]) -> None:
         with self._lock:

@@ -9,11 +9,15 @@ from collections import Counter
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from kube_teardown.flows.hosting.messenger import Messenger
+from kube_teardown.flows.hosting.outage import Outage
 from kube_teardown.flows.runtime import runs
 from kube_teardown.sandbox.host.prefect_server import PrefectServer
 from kube_teardown.sandbox.objects import finalizers_of
+from kube_teardown.targets import lookup
 from tests.support import prefect_servers
 from tests.support.database import copy_schema
+from tests.support.direct import options_for
 from tests.support.prefect_api import PrefectApi, soon
 from tests.support.prefect_proxy import PrefectProxy
 from tests.support.records import FINALIZERS, adopted, expired, has_begun
@@ -49,6 +53,19 @@ def test_a_server_that_answers_429_is_alive(prefect_server):
         assert runs.trouble() is None
         proxy.fail_with(500)
         assert runs.trouble()
+
+
+def test_a_refusal_withdraws_the_requests_that_have_not_arrived(sandbox, prefect):
+    first, later = (lookup.open_cluster(sandbox.cluster(name).target, options_for(sandbox)) for name in ("held", "new"))
+    with temporary_settings({PREFECT_API_URL: prefect.url}):
+        messenger = Messenger(Outage(print), print)
+        messenger.request(first.stored)
+        messenger.refused("too many")
+        messenger.request(later.stored)
+        messenger._deliver()
+
+    soon(lambda: prefect.events("cluster.delete-requested", "managed/new"))
+    assert not prefect.events("cluster.delete-requested", "managed/held")
 
 
 @pytest.mark.slow
@@ -108,8 +125,7 @@ def test_the_cap_holds_for_what_is_deleted_one_by_one_during_an_outage(sandbox, 
         proxy.fail_with(0)
 
         assert "3 clusters are due at once" in soon(lambda: prefect.events("sweep.refused"))[0]["message"]
-        for cluster in pruned[:2]:
-            assert "3 clusters are due at once" in prefect.outcome(cluster.target)["state"]["message"]
+        assert not [each for each in prefect.events("cluster.delete-requested") if "pruned" in each["target"]]
         assert not any(map(has_begun, pruned))
 
 
