@@ -36,6 +36,8 @@ class Finding:
     problem: str = ""
     """Why it will not go, where the step itself knows. Shown as a blocker at once."""
     remedy: str = ""
+    is_timed: bool = False
+    """It is given up on after a while, which each run counts from its own start."""
     given_up: bool = False
     """It gave no sign in time. The step goes on, and the report says that it is unconfirmed."""
     api: Api | None = None

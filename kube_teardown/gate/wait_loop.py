@@ -158,7 +158,8 @@ class WaitLoop:
             self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))
             self._step.steps.account.write()
             fails = any(attempts.error(finding) or attempts.is_recreated(finding) for finding in current)
-            self._give_up_if_late(lambda: fails or faults.shows_a_fault(self._step.cluster, found))
+            if self._ctx.is_late or not any(finding.is_timed for finding in current):  # Or no run would see its end.
+                self._give_up_if_late(lambda: fails or faults.shows_a_fault(self._step.cluster, found))
         self._forcing.apply(current)
         self._fresh = False
         tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS

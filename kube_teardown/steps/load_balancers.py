@@ -72,7 +72,7 @@ class LoadBalancers(InClusterStep):
         limit = self.cluster.options.confirm_timeout
         for uid in sorted(awaited - {event.involved_object.uid for event in events}):
             namespace, name = self._names.get(uid, ("", f"of the Service with the UID {uid}"))
-            finding = Finding("LoadBalancer", name, "wait", namespace, "its Service had no finalizer")
+            finding = Finding("LoadBalancer", name, "wait", namespace, "its Service had no finalizer", is_timed=True)
             if self.ctx.now() - self._since.setdefault(uid, self.ctx.now()) > durations.parse(limit):
                 finding.given_up, finding.reason = (
                     True,

@@ -112,7 +112,7 @@ class Volumes(InClusterStep):
         limit = min(LATE_DISK_SECONDS, durations.parse(self.cluster.options.confirm_timeout))
         for uid in sorted(pending - self._arrived - {claim.uid for claim in claims}):
             reason = f"its claim was Pending, so it is awaited for {limit}s in case it still arrives"
-            finding = Finding(VOLUMES.name, f"pvc-{uid}", "wait", reason=reason)
+            finding = Finding(VOLUMES.name, f"pvc-{uid}", "wait", reason=reason, is_timed=True)
             if self.ctx.now() - self._since.setdefault(uid, self.ctx.now()) > limit:
                 finding.given_up, finding.reason = (
                     True,

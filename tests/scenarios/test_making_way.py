@@ -122,6 +122,11 @@ def test_a_sweep_gives_up_early_only_where_an_earlier_run_did_and_nothing_has_mo
         assert last.wait().outcome == "deleted"
 
 
+def blocked_long_ago(cluster):
+    mark = cluster.record()["metadata"]["annotations"]["kube-teardown.dev/blocked"].rpartition(":")[0]
+    annotate(cluster.management, "ManagedCluster", cluster.name, blocked=f"{mark}:1")
+
+
 def test_what_shows_no_fault_gets_one_whole_time_out_over_all_runs(cluster):
     cluster.add_load_balancer("shop/web", stuck=True)
     blocked_at(cluster, "AccessDenied")
@@ -131,10 +136,20 @@ def test_what_shows_no_fault_gets_one_whole_time_out_over_all_runs(cluster):
     with swept(cluster, HASTY) as slow:
         assert waits_on(slow, "load-balancer-cleanup")
 
-    mark = cluster.record()["metadata"]["annotations"]["kube-teardown.dev/blocked"].rpartition(":")[0]
-    annotate(cluster.management, "ManagedCluster", cluster.name, blocked=f"{mark}:1")
+    blocked_long_ago(cluster)
     with swept(cluster, HASTY) as later:
         assert (later.wait().exit_code, later.ctx.is_late) == (3, False)
+
+
+def test_a_sweep_sits_out_a_wait_that_ends_by_itself(cluster):
+    """Each run counts --confirm-timeout from its own start, so sweeps that all gave up sooner would never finish."""
+    cluster.add_load_balancer("shop/web", finalizer=False, stuck=True)
+    for _ in range(2):  # The second no longer knows the Service's name, like all later ones.
+        blocked_at(cluster, "DeletedLoadBalancer event is awaited")
+    blocked_long_ago(cluster)
+
+    with swept(cluster, HASTY, confirm_timeout="2s") as later:
+        assert later.wait().outcome == "deleted"
 
 
 def test_a_finalizer_of_nobody_known_is_a_fault(sandbox):
