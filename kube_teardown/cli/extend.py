@@ -22,14 +22,16 @@ def extend(target: str, duration: str, output: str, **given: Any) -> None:
     """
     from kube_teardown.cli.printer import json_line
     from kube_teardown.cli.signals import command_context
-    from kube_teardown.targets import extension, lookup
+    from kube_teardown.targets import extension
 
     try:
         with command_context(options := flags.options_from(given)) as ctx:
-            result = extension.extend(lookup.open_to_release(target, options, ctx), duration)
+            result = extension.extend(target, duration, options, ctx)
     except TeardownError as error:
         result = extension.Extension(target=target, message=str(error), cause=error.cause, exit_code=error.exit_code)
         click.echo(text.line(f"{'refused' if error.exit_code == 4 else 'error'}: {error}"), err=True)
+    for line in result.not_checked:
+        click.echo(text.line(f"not checked: {line}"), err=True)
     if output == "json":
         json_line(result.model_dump(mode="json"))
     elif not result.exit_code:

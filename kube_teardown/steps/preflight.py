@@ -50,6 +50,7 @@ class Preflight(OpeningStep):
             if not self.record.gone:
                 self.prepare()
                 return
+        cluster.once_locked()
         unchecked = {*found[notes.NOT_CHECKED], *unlocked, *rehearsal.unchecked, *cluster.not_permitted}
         at_risk = self.keeper.to_note
         begin = partial(self._begin, {**found, **at_risk, notes.NOT_CHECKED: unchecked})

@@ -1,7 +1,7 @@
 """What opening a target gives, and what every step works on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,6 +67,8 @@ class Cluster:
         self.target, self.options, self.ctx = target, options, ctx
         self.record, self.lock = record or Record(str(target)), lock or Lock()
         self._spec, self._workload, self._management = spec, workload, management
+        self.once_locked: Callable[[], None] = lambda: None
+        """A guard that runs when the run has its Leases, and has written nothing else."""
         self._uids = frozenset[str]()
         self._denied: dict[str, frozenset[str]] = defaultdict(frozenset)
 

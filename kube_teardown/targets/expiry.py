@@ -4,7 +4,7 @@ A time is stored under a key of its own. So a manifest that was saved earlier ho
 since, and applying it neither conflicts with a later time nor puts an earlier one in its place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -30,16 +30,27 @@ def expires_at(record: StoredRecord[Any]) -> datetime | None:
 
 
 def extended_until(record: StoredRecord[Any]) -> datetime | None:
-    found = []
-    for key in _keys(record.annotations, EXTENDED_UNTIL.key):
+    try:
+        return max(extensions(record.annotations).values(), default=None)
+    except BadInputError as error:
+        raise BadInputError(
+            f"{record.obj}: {error}; no sweep takes the cluster until you correct or remove it"
+        ) from None
+
+
+def extensions(annotations: Mapping[str, str]) -> dict[str, datetime]:
+    """By their keys."""
+    found = {}
+    for key in extension_keys(annotations):
         try:
-            found.append(_time(record.annotations[key]))
+            found[key] = _time(annotations[key])
         except (ValueError, OverflowError):
-            raise BadInputError(
-                f"{record.obj}: the annotation {key} is no time like 2030-01-31T18:00:00Z; "
-                "no sweep takes the cluster until you correct or remove it"
-            ) from None
-    return max(found, default=None)
+            raise BadInputError(f"the annotation {key} is no time like 2030-01-31T18:00:00Z") from None
+    return found
+
+
+def extension_keys(annotations: Mapping[str, str]) -> list[str]:
+    return _keys(annotations, EXTENDED_UNTIL.key)
 
 
 def _time(text: str) -> datetime:
@@ -48,9 +59,14 @@ def _time(text: str) -> datetime:
     return moment.astimezone(UTC)
 
 
-def replacing(annotations: Mapping[str, str], prefix: str, moment: datetime) -> dict[str, str | None]:
-    """The annotations of a merge patch that stores this time in place of the earlier ones."""
-    return {**dict.fromkeys(_keys(annotations, prefix)), _key(prefix, moment): show(moment)}
+def extending(annotations: Mapping[str, str], until: datetime) -> dict[str, str | None]:
+    """The annotations of a merge patch. It stores the time even beside a later one, which its owner may take back."""
+    earlier = (key for key, moment in extensions(annotations).items() if moment <= until)
+    return _replacing(earlier, EXTENDED_UNTIL.key, until)
+
+
+def _replacing(keys: Iterable[str], prefix: str, moment: datetime) -> dict[str, str | None]:
+    return {**dict.fromkeys(keys), _key(prefix, moment): show(moment)}
 
 
 def was_announced(record: StoredRecord[Any], moment: datetime) -> bool:
@@ -58,7 +74,8 @@ def was_announced(record: StoredRecord[Any], moment: datetime) -> bool:
 
 
 def note_announced(record: StoredRecord[Any], moment: datetime) -> None:
-    record.api.patch(record.obj, {"metadata": {"annotations": replacing(record.annotations, ANNOUNCED, moment)}})
+    annotations = _replacing(_keys(record.annotations, ANNOUNCED), ANNOUNCED, moment)
+    record.api.patch(record.obj, {"metadata": {"annotations": annotations}})
 
 
 def _key(prefix: str, moment: datetime) -> str:

@@ -1,6 +1,7 @@
 """Applies our CRD, and ManagedClusters with their finalizers."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 
 from kube_teardown.errors import BadInputError, RefusedError, TransientError
 from kube_teardown.kube.api import Api, Body
@@ -8,7 +9,7 @@ from kube_teardown.kube.core import CRDS
 from kube_teardown.kube.errors import ApiError
 from kube_teardown.kube.objects import Object
 from kube_teardown.tables import order
-from kube_teardown.targets import crd, due, formats, managed, notes, signs
+from kube_teardown.targets import crd, due, expiry, extension, formats, managed, notes, signs
 from kube_teardown.targets.managed import MANAGED_CLUSTERS, ManagedCluster
 from kube_teardown.targets.manifests import Manifest
 
@@ -41,11 +42,12 @@ def register(
     """Yields each target with what became of it. The server checks them all before the first is applied."""
     if not api.version(MANAGED_CLUSTERS):
         raise BadInputError(managed.NOT_INSTALLED)
-    checked = [_check(api, manifest) for manifest in manifests]
-    for before, body in checked:
-        after = api.apply(MANAGED_CLUSTERS, body)
-        record = managed.record_of(api, after)
-        yield str(record.target), _change(before, after)
+    checked = [(*_check(api, manifest), _extended_until(manifest)) for manifest in manifests]
+    for before, body, until in checked:
+        record = managed.record_of(api, api.apply(MANAGED_CLUSTERS, body))
+        if until and until > api.transport.now():
+            extension.store(record, until)  # Not in the body, or the next file without it would take it away.
+        yield str(record.target), _change(before, record.obj)
         if (reason := due.why_due(record)) and not due.is_protected(record):
             warn(f"{record.target} is due now, and the next sweep deletes it: {reason}")
 
@@ -57,6 +59,13 @@ def users_own(annotations: Mapping[str, str]) -> dict[str, str]:
         for key, value in annotations.items()
         if key in _USERS_OWN or not (key.startswith(notes.PREFIX) or key == _LAST_APPLIED)
     }
+
+
+def _extended_until(manifest: Manifest) -> datetime | None:
+    try:
+        return max(expiry.extensions(manifest.metadata.annotations).values(), default=None)
+    except BadInputError as error:
+        raise BadInputError(f"ManagedCluster {manifest.metadata.name}: {error}") from None
 
 
 def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError
 from kube_teardown.report import Named
 from kube_teardown.tables import order
-from kube_teardown.targets import control_plane, fence, formats, notes, registration, siblings
+from kube_teardown.targets import control_plane, expiry, fence, formats, notes, registration, siblings
 from kube_teardown.targets.cluster import Cluster, identity
 from kube_teardown.targets.managed import ManagedCluster
 from kube_teardown.targets.stored_record import StoredRecord
@@ -72,6 +72,7 @@ def _remember(record: StoredRecord[Any], result: Release) -> None:
     # The record of any other target is made by the next run.
     if isinstance(obj := record.obj, ManagedCluster) and record.target.type == "managed":
         annotations = registration.users_own(obj.annotations)
+        annotations |= {key: obj.annotations[key] for key in expiry.extension_keys(obj.annotations)}
         theirs = (key for key in annotations if not key.startswith(notes.PREFIX))
         result.withheld = [key for key in theirs if _SECRET_NAME.search(key) or _SECRET_VALUE.search(annotations[key])]
         annotations = {key: value for key, value in annotations.items() if key not in result.withheld}

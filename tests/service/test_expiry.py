@@ -18,7 +18,7 @@ from kube_teardown.targets.sweep import Sweep
 from tests.cli.test_fleet import PROTECTED, add_record
 from tests.support.direct import context_for, options_for, perform_all, running
 from tests.support.prefect_api import soon
-from tests.support.records import expired, is_alive
+from tests.support.records import deleted_by_hand, expired, is_alive
 from tests.support.seen import annotate, writes
 from tests.support.waiting import eventually
 from tests.targets.test_manifests import CLEAN
@@ -75,7 +75,7 @@ def test_extend_says_when_it_is_too_late_or_of_no_use(sandbox, cluster, teardown
 
     assert teardown("extend", cluster.target, "60").exit_code == 2
     assert extend("managed/absent") == (2, "not-found")
-    assert extend(f"context/{sandbox.workload.name}") == (2, "bad-input")
+    assert extend(f"context/{sandbox.workload.name}") == extend("eks/us-east-1/ci") == (2, "bad-input")
     holder = lookup.open_cluster(cluster.target, options_for(sandbox))
     holder.lock.acquire(print)
     assert extend() == (4, "lease-held")
@@ -98,12 +98,66 @@ def test_a_sweeps_run_that_is_in_preflight_spares_what_is_extended_meanwhile(san
 
     def admit(opened):
         extension.hold_sweep_to_it(opened, opened.stored, [])
-        assert extension.extend(lookup.open_cluster(cluster.target, options), "1h").changed
+        assert extension.extend(cluster.target, "1h", options, context_for(options)).changed
 
     with Teardown(cluster.target, options, context_for(options), admit) as run:
         report = perform_all(run)
 
     assert (report.exit_code, report.cause, is_alive(cluster)) == (4, "not-due", True)
+
+
+@pytest.mark.without_prefect
+def test_an_extension_outlives_its_record_and_a_longer_one_from_a_file(sandbox, teardown, tmp_path):
+    def seconds_left():
+        return teardown("status").report["expires_in_seconds"]
+
+    def apply(file):
+        subprocess.check_call(["kubectl", "apply", "--server-side", "--force-conflicts", "-f", file], env=sandbox.env())
+
+    (old := tmp_path / "old.yaml").write_text(CLEAN.replace("8h", "1s"))
+    teardown("register", old)
+    teardown("extend", TARGET, "2d")
+    manifest = teardown("release", TARGET, "--yes", "-o", "json").report["manifest"]
+    (printed := tmp_path / "printed.yaml").write_text(yaml.safe_dump(manifest))
+    said = [teardown("register", file).stdout.split()[-1] for file in (printed, printed, old)]
+    assert (said[:2], seconds_left() > 86400) == (["created", "unchanged"], True)
+
+    teardown("release", TARGET, "--yes")
+    apply(printed)
+    assert "lives longer already" in teardown("extend", TARGET, "1h").stdout
+    apply(old)
+    assert 3000 < seconds_left() < 4000
+
+    manifest["metadata"]["annotations"] = {"kube-teardown.dev/extended-until": "tomorrow"}
+    printed.write_text(yaml.safe_dump(manifest))
+    assert teardown("register", printed).exit_code == 2
+
+
+@pytest.mark.without_prefect
+def test_extend_and_a_sweeps_run_by_another_record_never_both_succeed(sandbox, teardown):
+    cluster, twin, options = expired(sandbox.cluster("a")), sandbox.cluster("twin"), options_for(sandbox)
+    apart = sandbox.cluster("apart", own_identity=True)
+    eventually(lambda: due.why_due(record_of(sandbox, cluster.target)))
+
+    def admit(opened):
+        extension.hold_sweep_to_it(opened, opened.stored, due.candidates(opened.management))
+        assert teardown("extend", twin.target, "1h").exit_code == 0
+
+    with Teardown(cluster.target, options, context_for(options), admit) as run:
+        assert (perform_all(run).cause, is_alive(cluster)) == ("not-due", True)
+
+    holder = lookup.open_cluster(cluster.target, options)
+    holder.lock.acquire(print)
+    assert teardown("extend", twin.target, "1h", "-o", "json").report["cause"] == "lease-held"
+    holder.lock.release()
+    deleted_by_hand(cluster)
+    late = teardown("extend", twin.target, "1h")
+    assert (late.exit_code, "teardown release managed/a`" in late.stderr) == (4, True)
+    assert teardown("extend", apart.target, "1h", "-o", "json").report["not_checked"] == []
+
+    add_record(sandbox, "lost", secret="absent")
+    unsure = teardown("extend", "managed/lost", "1h")
+    assert (unsure.exit_code, "not checked: " in unsure.stderr) == (0, True)
 
 
 def test_an_extension_that_is_malformed_or_on_another_record_keeps_the_cluster(sandbox):
