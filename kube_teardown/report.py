@@ -51,6 +51,11 @@ def title(kind: str, namespace: str, name: str) -> str:
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}".strip()
 
 
+def ids_in(external_id: str) -> list[str]:
+    """In a form that both sides share: a volume may write its disk as `CLOUD://ZONE/ID`."""
+    return [id.rpartition("/")[2].lower() for id in external_id.split(", ") if id]
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}"
 

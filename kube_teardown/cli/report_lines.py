@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kube_teardown import durations, text
 from kube_teardown.errors import NoSuchTargetError
-from kube_teardown.report import Blocker, Item, Report, Resource, StepReport
+from kube_teardown.report import Blocker, Item, Report, Resource, StepReport, ids_in
 from kube_teardown.tables import order
 
 STYLES = {
@@ -23,7 +23,8 @@ MOST_BLOCKERS = 10
 
 
 def word_in(word: str, width: int = 0) -> tuple[str, str]:
-    return f"{word:<{width}}", STYLES.get(word, "")
+    """With a width it is a column, which a space ends however long the word is."""
+    return f"{word:<{width - 1}} " if width else word, STYLES.get(word, "")
 
 
 def lines(report: Report, finished: bool) -> Iterator[Text]:
@@ -111,16 +112,11 @@ def blocker_lines(blockers: Iterable[Blocker]) -> Iterator[Text]:
         yield from (Text(f"      {row}") for row in text.plain(blocker.remedy).splitlines())
 
 
-def _ids(resource: Resource) -> list[str]:
-    """In a form that both sides share: a volume may write its disk as `CLOUD://ZONE/ID`."""
-    return [id.rpartition("/")[2].lower() for id in resource.external_id.split(", ") if id]
-
-
 def _users(resources: list[Resource]) -> dict[str, list[Resource]]:
     """The Kubernetes objects that stand for each address or disk. A claim speaks for its volume."""
     users = defaultdict(list)
     for resource in resources:
-        for id in _ids(resource) if resource.uid else ():
+        for id in ids_in(resource.external_id) if resource.uid else ():
             users[id].append(resource)
     return {id: [each for each in found if each.namespace] or found for id, found in users.items()}
 
@@ -130,7 +126,7 @@ def _resource_line(resource: Resource, users: dict[str, list[Resource]]) -> Text
     if id and id != resource.name:
         title += f" ({id})"
     if not (resource.uid and resource.namespace):
-        found = (user for id in _ids(resource) for user in users.get(id, ()))
+        found = (user for id in ids_in(resource.external_id) for user in users.get(id, ()))
         others = dict.fromkeys(str(user) for user in found if user.namespace or not resource.uid)
         title += f" of {', '.join(others)}" if others else ""
     cost = resource.cost and f", {resource.cost} a month"

@@ -15,7 +15,7 @@ from kube_teardown.gate.rows import Rows
 from kube_teardown.kube.core import SECRET_NAMES
 from kube_teardown.kube.errors import ApiError
 from kube_teardown.machines.secrets import doomed_owners
-from kube_teardown.report import Account, Item, Report, Resource, Via
+from kube_teardown.report import Account, Item, Report, Resource, Via, ids_in
 from kube_teardown.tables import order
 from kube_teardown.targets import formats
 from kube_teardown.targets.cluster import Cluster
@@ -172,11 +172,14 @@ class Accountant:
         for step, noted in self._steps.items():
             counts[step].update(noted.gone)
             names += _items(step, noted.went)
-            if step in looked:  # What was going, and is not found again, went between the runs.
-                found = list(self._report.step(step).resources)
-                titles = set(map(str, found))
-                vanished = [each for each in _items(step, noted.awaited) if str(each) not in titles]
-                unnamed = Counter(noted.going) - Counter(each.kind for each in found)
+            if step in looked:  # What was going, and is not seen again, went between the runs.
+                awaited = {str(each): each for each in _items(step, noted.awaited)}
+                standing = ((str(obj), obj.type.name) for obj in self._rows()[step].standing)
+                # Pods are the last to be named, so any that stands may be one of those that were only counted.
+                there = {title: kind for title, kind in standing if title in awaited or kind == "Pod"}
+                there |= {str(each): each.kind for each in list(self._report.step(step).resources)}
+                vanished = [each for title, each in awaited.items() if title not in there]
+                unnamed = Counter(noted.going) - Counter(there.values())
                 counts[step].update(unnamed | Counter(each.kind for each in vanished))
                 names += vanished
         now = self._gone_now()
@@ -199,7 +202,7 @@ class Accountant:
         seen = [(step.name, each) for step in self._report.steps for each in list(step.resources)]
         now = [Item.of(step, each) for step, each in seen if each.action == "keep"]
         names = {str(each) for _, each in seen}
-        deleted = {id for _, each in self._gone_now() for id in _ids(each.external_id)}
+        deleted = {id for _, each in self._gone_now() for id in ids_in(each.external_id)}
         unlooked = {name: step for name, step in self._steps.items() if name in rows and not rows[name].has_looked}
         earlier = [
             Item(
@@ -209,8 +212,8 @@ class Accountant:
             for why, things in noted.kept.items()
             for k, space, name, id, left in things
         ]
-        standing = [each for each in earlier if str(each) not in names and deleted.isdisjoint(_ids(each.external_id))]
-        return _once([*standing, *now]), Counter({name: step.more_kept for name, step in unlooked.items()})
+        stays = [each for each in earlier if str(each) not in names and deleted.isdisjoint(ids_in(each.external_id))]
+        return _once([*stays, *now]), Counter({name: step.more_kept for name, step in unlooked.items()})
 
     def _note(self) -> _Note:
         """The counts, and then as many names as fit. What stays comes first, since it may bill."""
@@ -246,11 +249,6 @@ class Accountant:
 
 def _items(step: str, names: Iterable[_Name]) -> list[Item]:
     return [Item(kind=kind, namespace=space, name=name, step=step, earlier=True) for kind, space, name in names]
-
-
-def _ids(external_id: str) -> set[str]:
-    """A volume may write its disk as a path."""
-    return {id.rpartition("/")[2].lower() for id in external_id.split(", ") if id}
 
 
 def _once(items: Iterable[Item]) -> list[Item]:

@@ -1,7 +1,7 @@
 """A step's resources in the report. Its findings fill them in, and a last look says which are really there."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,8 @@ class Rows:
         """The identities of the kept things that the log has told of."""
         self.carried: set[str] = set()
         """What earlier runs noted as left over, which has no row here and may still be there."""
+        self.standing: Sequence[Object] = ()
+        """Objects that the last look saw, whether or not it found them to be the step's. They have not gone."""
 
     def add(self, found: Iterable[Finding]) -> None:
         """Takes all that one look found. What earlier looks found stays listed."""
@@ -55,7 +57,7 @@ class Rows:
                 row.resource.external_id = finding.external_id or row.resource.external_id
         self._awaited = {finding.identity for finding in found if finding.outstanding}
         self._report.remaining = len(self._awaited)
-        there = {finding.identity for finding in found}
+        there = {finding.identity for finding in found} | {obj.uid for obj in self.standing}
         for identity, row in self._rows.items():
             row.is_gone = identity not in there
 

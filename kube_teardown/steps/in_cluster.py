@@ -23,6 +23,8 @@ class InClusterStep(Step):
 
     def find(self, view: View) -> list[Finding]:
         kept = self.keeper.look(view, self.kinds)
+        # A pod's claim may be kept after all, and a Service may change its type. A pod's replacement gets no node.
+        self.rows.standing = [*kept.contents.services, *(pod for pod in kept.contents.pods if pod.spec.node_name)]
         found = [kept.applied(finding) for finding in self.candidates(kept, view)]
         # The keeper cannot spare a kind that it does not read, so a sign on such an object is a refusal.
         super()._obeying_signs(each for each in found if each.obj and each.obj.uid not in kept.contents.objects)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from kube_teardown.cli.printer import Printer
+from kube_teardown.cli.report_lines import step_line
 from kube_teardown.report import Report, Resource, StepReport
 from tests.support.seen import disk_of
 from tests.support.setups import on_aws
@@ -53,3 +54,7 @@ def test_a_long_plan_is_not_cut_and_its_json_is_ascii(capsys):
     assert [each for each in (*map(str, rows), *unchecked) if f" {each}\n" not in shown] == []
     assert shown.endswith("Total to delete: 300 (300 Service)\nmanaged/big planned\n")
     assert (line.isascii(), json.loads(line)["not_checked"]) == (True, unchecked)
+
+
+def test_the_longest_state_does_not_run_into_the_steps_name():
+    assert step_line(StepReport(name="volumes"), "cancelled", 0, finished=False).plain == "cancelled volumes"

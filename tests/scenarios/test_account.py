@@ -7,6 +7,7 @@ from kube_teardown.targets import notes
 from tests.support.direct import blocked_at, new_run, options_for, perform_all, run_directly, running
 from tests.support.records import deleted_by_hand
 from tests.support.seen import annotate, disk_of, left
+from tests.support.setups import deny
 
 pytestmark = pytest.mark.without_prefect
 
@@ -49,6 +50,29 @@ def test_the_last_run_gives_the_whole_account(sandbox, teardown):
     assert "kubeconfig" in kept["Secret clusters/ci-1-kubeconfig"].reason
     page = markdown.of_run(last)
     assert all(words in page for words in ("TICKET-7", "shop/precious", "| volumes | done earlier |", "shop/api"))
+
+
+@pytest.mark.parametrize("meanwhile", [False, True], ids=["between runs", "during a run"])
+def test_what_a_step_stops_waiting_for_has_not_gone(cluster, meanwhile):
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data")
+    deny(cluster.workload, "Service", "shop/web", "no service")
+    deny(cluster.workload, "PersistentVolumeClaim", "shop/data", "no claim")
+
+    with running(cluster, defer_vetoes=True) as run:
+        run.blocker("no service")
+        run.blocker("no claim")
+        if not meanwhile:
+            run.time_out_if_stuck()
+        annotate(cluster.workload, "PersistentVolumeClaim", "shop/data", keep="true")
+        cluster.workload.patch("Service", "shop/web", {"spec": {"type": "ClusterIP"}})
+        if meanwhile:
+            run.until_done("volumes")
+    account = run_directly(cluster).teardown
+
+    assert "Pod" not in account.gone
+    assert cluster.workload.get("Service", "shop/web")
+    assert not {"Pod shop/data", "Service shop/web"} & set(map(str, account.went))
 
 
 def test_a_choice_to_keep_that_comes_after_a_cancelled_run_is_too_late(cluster, teardown):
