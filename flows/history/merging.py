@@ -83,7 +83,9 @@ def _merged(runs: list[Entry]) -> PastTeardown:
     # A record's latest account includes its earlier ones. A run without a record knows only its own part.
     parts = list({account.uid or number: account for number, account in enumerate(accounts)}.values())
     first = accounts[0] if accounts else Account(actor=runs[0].actor, via=runs[0].via)
-    went = {str(item): item for account in accounts for item in account.went}
+    went: dict[str, Item] = {}
+    for item in (item for account in accounts for item in account.went):
+        went.setdefault(str(item), item)  # The run that saw it go knew its disk or address.
     kept, more_kept = _kept(accounts, parts, set(went))
     counted = next((each for each in reversed(told) if each.left_over is not None and each.outcome != "refused"), last)
     return PastTeardown(
@@ -93,7 +95,7 @@ def _merged(runs: list[Entry]) -> PastTeardown:
         ended_at=last.ended_at,
         actor=first.actor,
         via=first.via,
-        reason=first.reason or next((each.reason for each in runs if each.reason), ""),
+        reason=first.reason or next((each.reason for each in told or runs if each.reason), ""),
         outcome=last.outcome,
         cause=last.cause,
         message=last.message,

@@ -1,9 +1,17 @@
 """`history`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
 import click
 
 from kube_teardown import durations
 from kube_teardown.cli import flags
+
+if TYPE_CHECKING:
+    from kube_teardown.flows.history.merging import PastTeardown
 
 MOST_COMPARED = 100
 """How many of the latest teardowns are searched for what a mistyped target may have meant."""
@@ -21,13 +29,33 @@ def history(target: str | None, limit: int, timeout: str, output: str) -> None:
     """
     from kube_teardown.cli import history_printer
     from kube_teardown.cli.printer import Printer
+    from kube_teardown.cli.signals import say_aside
+    from kube_teardown.errors import BadInputError, TeardownError
+    from kube_teardown.targets import spelling
+    from kube_teardown.targets.target import Target
+
+    try:
+        target = None if target is None else str(Target.parse(target))
+    except BadInputError as error:
+        with suppress(TeardownError), _reading(timeout) as read:
+            if guess := history_printer.guess(target or "", read(None, MOST_COMPARED)[0]):
+                error.args = (str(error).partition(spelling.ASKING)[0] + guess,)
+        raise
+    with _reading(timeout) as read:
+        found, has_more = read(target, limit)
+        others = read(None, MOST_COMPARED)[0] if target and not found else []
+    history_printer.show(Printer(output), found, target, output == "json", others)
+    if has_more:
+        say_aside("", f"these are the latest {limit}; --limit shows more")
+
+
+@contextmanager
+def _reading(timeout: str) -> "Iterator[Callable[[str | None, int], tuple[list[PastTeardown], bool]]]":
     from kube_teardown.cli.signals import say_aside, stopping_on_signals
     from kube_teardown.errors import NoAnswerError, TransientError
     from kube_teardown.flows.hosting.backend import Backend
     from kube_teardown.run_context import RunContext
-    from kube_teardown.targets.target import Target
 
-    target = None if target is None else str(Target.parse(target))
     with Backend() as backend:
         backend.load(lambda _: say_aside("", "reading Prefect's local database; PREFECT_API_URL is not set"), False)
         from kube_teardown.flows.history import reading
@@ -37,10 +65,6 @@ def history(target: str | None, limit: int, timeout: str, output: str) -> None:
             ctx.restart()
             try:
                 with stopping_on_signals(lambda _: ctx.stop("interrupted")):
-                    found, has_more = reading.read(target, limit, ctx)
-                    others = reading.read(None, MOST_COMPARED, ctx)[0] if target and not found else []
+                    yield partial(reading.read, ctx=ctx)
             except NoAnswerError as error:
                 raise TransientError(f"{error}; if it is only slow, give a longer --timeout") from None
-    history_printer.show(Printer(output), found, target, output == "json", others)
-    if has_more:
-        say_aside("", f"these are the latest {limit}; --limit shows more")

@@ -24,7 +24,7 @@ def show(
 ) -> None:
     """`others` are those to suggest from, if the target has none."""
     if not found:
-        printer.line(f"Prefect knows of no teardown{f' of {target}{_guess(target, others)}' if target else ''}")
+        printer.line(f"Prefect knows of no teardown{f' of {target}{guess(target, others)}' if target else ''}")
     elif as_json:
         for each in found:
             json_line(each.as_json())
@@ -34,7 +34,7 @@ def show(
         table(printer, HEAD, [_row(each) for each in found])
 
 
-def _guess(typed: str, others: Iterable[PastTeardown]) -> str:
+def guess(typed: str, others: Iterable[PastTeardown]) -> str:
     targets = set()
     for each in others:
         with suppress(BadInputError):  # A run may have been started with any text.
@@ -44,7 +44,9 @@ def _guess(typed: str, others: Iterable[PastTeardown]) -> str:
 
 def _row(past: PastTeardown) -> list[str]:
     kept = sum(not each.left_over for each in past.kept) + past.more_kept
-    counts = [sum(past.gone.values()), kept, past.left_over] if past.has_account else [None] * 3
+    # A run stores the account as it begins and as it ends. Until then the counts are not known.
+    is_counted = past.has_account and past.left_over is not None
+    counts = [sum(past.gone.values()), kept, past.left_over] if is_counted else [None] * 3
     who = asked_by(past.actor, past.via).removeprefix("by ") + (past.reason and f": {past.reason}")
     numbers = ("-" if count is None else str(count) for count in (len(past.runs), *counts))
     return [past.target, past.word, moment(past.started_at)[:16], *numbers, who]

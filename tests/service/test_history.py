@@ -53,6 +53,18 @@ def test_earlier_runs_name_what_the_record_could_only_count():
     assert (past.gone, past.kept, past.more_kept) == ({"Service": 2}, disks, 0)
 
 
+def test_a_later_run_takes_no_id_away_and_a_refused_one_lends_no_reason():
+    seen = Item(kind="Service", name="web", external_id="a.example")
+
+    (past,) = story(
+        {"outcome": "refused", "cause": "protected", "actor": "Ann", "reason": "Ann's"},
+        {"outcome": "blocked", "teardown": Account(uid="1", actor="Bob", went=[seen])},
+        {"outcome": "deleted", "teardown": Account(uid="1", went=[Item(kind="Service", name="web", earlier=True)])},
+    )
+
+    assert (past.went, past.actor, past.reason) == ([seen], "Bob", "")
+
+
 def test_runs_that_stored_nothing_are_read_over_several_pages(prefect, monkeypatch):
     flow, target = prefect.post("/flows/", {"name": "delete-cluster"}), f"managed/old-{uuid.uuid4().hex[:8]}"
     endings = [("FAILED", "1"), ("CRASHED", "1"), ("COMPLETED", "1"), ("FAILED", "2"), ("CANCELLED", "3")]

@@ -82,6 +82,8 @@ def test_the_server_shows_a_blocked_run_a_cancelled_one_and_the_one_that_finishe
     assert (past["gone"]["Service"], past["left_over"]) == (2, 1)
     assert all(words in teardown("history", cluster.target).stdout for words in ("[b]TICKET-7", "Service shop/api"))
     assert f"Did you mean {cluster.target}" in teardown("history", f"{cluster.target}x").stdout
+    untyped = teardown("history", cluster.name)
+    assert (untyped.exit_code, f"Did you mean {cluster.target}" in untyped.stderr) == (2, True)
     finished = prefect.runs(cluster.target)[0]
     assert finished["state_type"] == "COMPLETED"
     expected = {
