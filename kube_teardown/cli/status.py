@@ -32,7 +32,9 @@ def _of_all(selector: str, look_for: str, options: "Options", output: str) -> in
     from kube_teardown.cli import table
     from kube_teardown.cli.printer import Printer
     from kube_teardown.cli.signals import command_context
+    from kube_teardown.errors import NoSuchTargetError
     from kube_teardown.gate import overview
+    from kube_teardown.gate.standing import Status
     from kube_teardown.targets import lookup
 
     printer = Printer(output)
@@ -40,7 +42,10 @@ def _of_all(selector: str, look_for: str, options: "Options", output: str) -> in
         api = lookup.connect(options, ctx)
         found = overview.overview(api, lookup.all_records(api, selector), options, durations.parse(look_for))
     if not found:
-        printer.line(f"no record matches {selector}" if selector else "there are no records")
+        printer.line(message := f"no record matches {selector}" if selector else "there are no records")
+        if selector and output == "json":
+            nothing = Status(target=selector, outcome="planned", message=message, cause=NoSuchTargetError.cause)
+            table.json_lines([nothing])
     elif output == "json":
         table.json_lines(found)
     else:

@@ -60,6 +60,8 @@ def test_the_table_and_the_dry_run_tell_each_records_true_state_and_write_nothin
     narrow = teardown("status", json=False, env={"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "unknown"}).stdout
     assert max(map(len, narrow.splitlines())) <= 80
     assert set(by_name(teardown("status", "-l", "team=ci"), "state")) == {"old", "lost"}
+    nobody = teardown("status", "-l", "team=none")
+    assert (nobody.exit_code, nobody.report["cause"], nobody.report["state"]) == (0, "not-found", "unknown")
     assert teardown("status", "-l", "a b c").exit_code == 2
 
     preview = teardown("sweep", "--dry-run")
