@@ -73,6 +73,15 @@ def flag(path: str | None) -> list[str]:
     return [shlex.quote(f"--kubeconfig={path}")] if path else []
 
 
+def kubectl_with(command: str) -> str:
+    """The start of a printed kubectl command whose kubeconfig another command prints.
+
+    If that one fails, kubectl gets what it cannot read. An empty file would send it to a pod's own cluster, or to
+    localhost:8080.
+    """
+    return f"kubectl --kubeconfig <( ({command}) || echo failed)"
+
+
 def is_piped(path: str | None) -> bool:
     return any(map(pipes.is_pipe, _files(path)))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from kube_teardown.findings import Finding
+from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.access import Need
 from kube_teardown.kube.view import View
 from kube_teardown.spec import ClusterSpec
@@ -27,7 +28,7 @@ class WayIn:
 
     @property
     def kubectl(self) -> str:
-        return f"kubectl --kubeconfig <({self.command})"
+        return kubeconfig.kubectl_with(self.command)
 
 
 class ControlPlane(ABC):

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from kube_teardown.flows.runtime import settings
+from kube_teardown.kube.kubeconfig import flag, kubectl_with
 from tests.support.command import SCRIPT
 from tests.support.prefect_api import PrefectApi, soon
 from tests.support.proxies import proxy
@@ -104,3 +105,10 @@ def test_what_prefect_needs_of_no_proxy_does_not_change_what_it_means_to_us(monk
             "no_proxy": ".corp.invalid,127.0.0.1,localhost,::1",
             "NO_PROXY": "fd00::/8,.corp.invalid",
         }
+
+
+@pytest.mark.parametrize("fetch", ["false", f"echo {flag('/dev/stdin')[0]}"])
+def test_a_remedy_that_gets_no_kubeconfig_goes_to_no_other_cluster(sandbox, fetch):
+    command = ["bash", "-c", f"{kubectl_with(fetch)} config view"]
+    result = subprocess.run(command, env=os.environ | sandbox.env(), capture_output=True, text=True)
+    assert (result.returncode, "error loading config file" in result.stderr) == (1, True)

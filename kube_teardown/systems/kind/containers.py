@@ -58,7 +58,7 @@ def connect(ctx: RunContext, name: str) -> Api:
             with suppress(ProgramError):
                 _raise_if_stopped(ctx, name, runtime[1])
         raise
-    return Api(transport, ctx, f"kubectl --kubeconfig <(kind {shlex.join(fetch)})")
+    return Api(transport, ctx, kubeconfig.kubectl_with(f"kind {shlex.join(fetch)}"))
 
 
 def _raise_if_stopped(ctx: RunContext, name: str, runtime: str) -> None:
