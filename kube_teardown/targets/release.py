@@ -15,9 +15,9 @@ from kube_teardown.targets.cluster import Cluster, identity
 from kube_teardown.targets.managed import ManagedCluster
 from kube_teardown.targets.stored_record import StoredRecord
 
-_SECRET_NAME = re.compile(r"secret|token|passw|credential|key|auth", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"^\s*\{|\n|://[^/]*@")
-"""A copy of a whole object, as kubectl and others keep one; a file; or an address with a password."""
+_SECRET_NAME = re.compile(r"secret|token|passw|credential|key|auth|hook", re.IGNORECASE)
+_SECRET_VALUE = re.compile(rf"^\s*[{{[]|\n|://([^/]*@|\S*\?)|{_SECRET_NAME.pattern}", re.IGNORECASE)
+"""A copy of a whole object, as kubectl and others keep one; a file; an address with a user or a query; such a word."""
 
 
 class Release(BaseModel):

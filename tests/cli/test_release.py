@@ -11,6 +11,7 @@ pytestmark = pytest.mark.without_prefect
 
 def test_a_record_deleted_by_mistake_is_registered_again_from_what_release_prints(cluster, teardown, tmp_path):
     secrets = {"example.com/api-token": "hunter2", "kapp.k14s.io/original": '{"password": "hunter2"}'}
+    secrets |= {"x.example/db": "user=a password=hunter2", "x.example/feed": "https://a.example/?sig=hunter2"}
     kept = {"example.com/owner": "Ann", "kube-teardown.dev/protect": "true"}
     cluster.patch_record({"metadata": {"labels": {"team": "ci"}, "annotations": secrets | kept}})
     before = cluster.record()
