@@ -32,11 +32,13 @@ class Forcing:
         for finding in current if self._names else ():
             if self._is_stuck(finding):
                 self._force(finding)
-        if self._names - self._accounted:
-            self._remark_on_unmatched({name for each in current if each.obj for name in each.obj.finalizers})
+        self.remark_on_unmatched(current)
 
-    def _remark_on_unmatched(self, present: set[str]) -> None:
+    def remark_on_unmatched(self, current: list[Finding]) -> None:
         """Not a refusal: the name may be right for a later step, or for the next cluster."""
+        if not self._names - self._accounted:
+            return
+        present = {name for each in current if each.obj for name in each.obj.finalizers}
         self._accounted |= present
         if not self._step.report.blockers:
             return

@@ -156,6 +156,7 @@ class WaitLoop:
             self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
             attempts = self._attempts
             self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))
+            self._forcing.remark_on_unmatched(current)
             self._step.steps.account.write()
             fails = any(attempts.error(finding) or attempts.is_recreated(finding) for finding in current)
             if self._ctx.is_late or not any(finding.is_timed for finding in current):  # Or no run would see its end.
