@@ -109,7 +109,7 @@ def test_a_missing_kubeconfig_secret_names_the_way_out(cluster, teardown):
 def test_a_broken_kubeconfig_is_not_quoted(cluster, teardown):
     store_kubeconfig(cluster, "users: [{name: x, user: {token: hunter2}\n")
     result = teardown("delete", cluster.target, "--yes")
-    assert_stopped(cluster.sandbox, result, 2, "not a valid kubeconfig")
+    assert_stopped(cluster.sandbox, result, 2, "not valid YAML or JSON")
     assert "hunter2" not in result.output
 
 

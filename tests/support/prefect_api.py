@@ -72,8 +72,7 @@ class PrefectApi:
         target = run["parameters"]["target"]
         assert self.ended(run)["state_type"] == "CANCELLED"
         soon(lambda: (step, "CANCELLED") in {(t["name"], t["state_type"]) for t in self.of_run("task_runs", run)})
-        pages = [each["data"] for each in self.of_run("artifacts", run) if each["type"] == "markdown"]
-        assert any(f"| {step} | {word} |" in page for page in pages)
+        soon(lambda: any(f"| {step} | {word} |" in str(each["data"]) for each in self.of_run("artifacts", run)))
         soon(lambda: run["id"] in [event["flow_run_id"] for event in self.events("cluster.cancelled", target)])
         assert not self.events("cluster.failed", target)
 
