@@ -21,8 +21,8 @@ MOST_BLOCKERS = 200
 _DIGEST_LENGTH = 5
 _MARK = "1:"
 REMEDY = (
-    "To let it go, save a new plan with `teardown plan TARGET --out FILE`, review that, and apply it with "
-    "`teardown delete --plan FILE`."
+    "To let it go, save a new plan with `teardown plan --out` and the same choices. Review that, and apply it with "
+    "`teardown delete --plan`."
 )
 
 

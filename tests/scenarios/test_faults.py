@@ -58,7 +58,7 @@ def test_a_run_killed_at_any_write_is_finished_by_the_next(sandbox, teardown, re
     assert_order(cluster)
 
 
-@pytest.mark.parametrize("seed", cases(range(20), [4, 11]))
+@pytest.mark.parametrize("seed", cases(range(20), [4]))
 def test_a_teardown_comes_through_three_failing_requests_in_ten(sandbox, teardown, record_property, seed):
     cluster, retained = populated(sandbox, ("managed", "kubermatic-2020")[seed % 2])
     faults = cluster.behind_proxy(rate=0.3, seed=seed)

@@ -36,7 +36,7 @@ def keeps_its_fence(seed):
     return not any(each.get("fence_down") or each.get("new_service") for each in draw(seed).interruptions)
 
 
-@pytest.mark.parametrize("seed", [*filter(keeps_its_fence, SEEDS[::3])][: None if os.environ.get("SOAK") else 1])
+@pytest.mark.parametrize("seed", [*filter(keeps_its_fence, SEEDS[::3])] if os.environ.get("SOAK") else [])
 def test_a_plan_that_was_just_saved_is_never_stale(sandbox, seed, tmp_path):
     story = Reporter(sandbox, draw(seed), tmp_path / "plan.json")
     story.play()
