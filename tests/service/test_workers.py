@@ -1,4 +1,4 @@
-"""The only test that makes deployments on the shared server."""
+"""The only test that deploys our flows on the shared server."""
 
 import shlex
 import sys
@@ -16,7 +16,8 @@ PREFECT = SCRIPT.with_name("prefect")
 
 def assert_equal_to_those_of_serve(prefect):
     served = deployments(interval=300, max_clusters=10, timeout="30m")
-    assert {each["name"] for each in prefect.post("/deployments/filter", {})} == {each.name for each in served}
+    in_pool = prefect.post("/deployments/filter", {"work_pools": {"name": {"any_": ["kube-teardown"]}}})
+    assert {each["name"] for each in in_pool} == {each.name for each in served}
     for ours in served:
         theirs = prefect.deployment(ours.name)
         assert (theirs["entrypoint"], theirs["parameters"]) == (ours.entrypoint, ours.parameters)
