@@ -2,14 +2,12 @@
 
 import shlex
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kube_teardown.cli import flags
-from kube_teardown.cli.inspect import look_at
 
 
 @click.command()
@@ -21,12 +19,15 @@ from kube_teardown.cli.inspect import look_at
 def plan(target: str, out: Path | None, output: str, **given: Any) -> None:
     """Show what would be deleted, kept and waited for. Changes no cluster."""
     from kube_teardown.cli.printer import Printer
-    from kube_teardown.gate import plan as looks
-    from kube_teardown.gate import saved_plan
+    from kube_teardown.cli.signals import command_context
+    from kube_teardown.gate.looking import plan_within
+    from kube_teardown.kube import kubeconfig
 
     printer, options = Printer(output), flags.options_from(given, [target])
-    report = look_at(target, options, partial(saved_plan.save, file=out) if out else looks.plan)
+    with command_context(options) as ctx:
+        report = plan_within(ctx, target, options, out)
     printer.report(report)
     if out and not report.exit_code:
-        printer.line(f"The plan is saved. To apply it: teardown delete --plan {shlex.quote(str(out))}")
+        command = ["teardown delete --plan", shlex.quote(str(out)), *kubeconfig.flag(options.kubeconfig)]
+        printer.line(f"The plan is saved. To apply it: {' '.join(command)}")
     sys.exit(report.exit_code)

@@ -1,7 +1,5 @@
 """`plan` and `status` for Python programs. As with the commands, a failure is in the report and is not raised."""
 
-from collections.abc import Callable
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -16,12 +14,12 @@ from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
-from kube_teardown.targets.cluster import Cluster
 
 
 def plan(target: str, options: Options | None = None, *, out: str | PathLike[str] | None = None) -> Report:
     """What a teardown would delete, keep and wait for. With `out`, the plan is saved in that file."""
-    return _look(target, options, partial(saved_plan.save, file=Path(out)) if out else looks.plan)
+    options = options or Options()
+    return plan_within(RunContext(durations.parse(options.timeout)), target, options, Path(out) if out else None)
 
 
 def status(target: str, options: Options | None = None) -> Status:
@@ -39,9 +37,10 @@ def read_plan(file: str | PathLike[str]) -> SavedPlan:
         raise BadInputError(f"cannot read {file}: {error.strerror}") from None
 
 
-def _look(target: str, options: Options | None, look: Callable[[Cluster], Report]) -> Report:
-    options = options or Options()
+def plan_within(ctx: RunContext, target: str, options: Options, out: Path | None) -> Report:
+    """`plan`, for a caller that has a context of its own."""
     try:
-        return look(lookup.open_cluster(target, options, RunContext(durations.parse(options.timeout))))
+        cluster = lookup.open_cluster(target, options, ctx)
+        return saved_plan.save(cluster, out) if out else looks.plan(cluster)
     except TeardownError as error:
         return Report(target=target).end_with(error)

@@ -72,8 +72,9 @@ def test_what_came_or_was_made_again_or_was_to_stay_is_named_and_nothing_changes
 def test_it_pins_the_options_and_lets_pods_machines_and_what_is_kept_come(sandbox, real_teardown):
     cluster = on_aws(sandbox)
     cluster.add_load_balancer("shop/web")
-    saved = real_teardown("plan", cluster.target, "--keep-volumes", "--out", "a plan.json", json=False)
-    assert "teardown delete --plan 'a plan.json'" in saved.stdout
+    chosen = f"--kubeconfig={sandbox.kubeconfig}"
+    saved = real_teardown("plan", cluster.target, chosen, "--keep-volumes", "--out", "a plan.json", json=False)
+    assert f"teardown delete --plan 'a plan.json' {chosen}" in saved.stdout
     cluster.add_machines(1)
     cluster.add_claim("shop/late")
     disk = disk_of(cluster, "shop/late")
