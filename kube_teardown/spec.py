@@ -100,18 +100,62 @@ class AwsSpec(Strict):
         return (self.region, self.cluster_name) == (other.region, other.cluster_name) and not is_apart
 
 
-class CloudSpec(Strict):
-    """One field for each entry in the table of clouds."""
+# An older project's ID begins with its organisation's domain.
+Project = Annotated[str, Field(pattern=r"^([a-z0-9][-.a-z0-9]*:)?[a-z][-a-z0-9]{4,28}[a-z0-9]$", max_length=128)]
+ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]*[-\w()]$", max_length=90)]
 
-    aws: AwsSpec
+
+class GcpSpec(Strict):
+    """Where the cluster lives in Google Cloud."""
+
+    project: Project | None = Field(None, description="The project's ID. Default: that of the credentials.")
+    network_project: Project | None = Field(
+        None, description="The host project of a Shared VPC. Default: that of its instances' network."
+    )
+
+
+class AzureSpec(Strict):
+    """Where the cluster lives in Azure."""
+
+    resource_group: ResourceGroup = Field(description="The group that holds its machines and load balancers.")
+    subscription_id: str | None = Field(
+        None,
+        pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
+        description="Default: that of the credentials' Secret.",
+    )
+    other_resource_groups: tuple[ResourceGroup, ...] = Field(
+        (), max_length=20, description="More groups to look in, such as that of its security group."
+    )
+
+
+def _is_unset(settings: object) -> bool:
+    """Such a field is never written: a release that does not know it would refuse the record."""
+    return settings is None
+
+
+class CloudSpec(Strict):
+    """One field for each entry in the table of clouds. Exactly one is set."""
+
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1, "maxProperties": 1})
+
+    aws: AwsSpec | None = Field(None, exclude_if=_is_unset)
+    gcp: GcpSpec | None = Field(None, exclude_if=_is_unset)
+    azure: AzureSpec | None = Field(None, exclude_if=_is_unset)
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if sum(settings is not None for _, settings in self) != 1:
+            raise ValueError(f"give exactly one of {text.either(type(self).model_fields)}")
+        return self
 
     @property
     def cluster_names(self) -> set[str]:
-        return {settings.cluster_name for _, settings in self if settings}
+        """Empty in a cloud where no name selects a cluster."""
+        return {self.aws.cluster_name} if self.aws else set()
 
     def may_be(self, other: Self) -> bool:
-        """Whether both may select the same cluster."""
-        return any(ours and theirs and ours.may_be(theirs) for (_, ours), (_, theirs) in zip(self, other, strict=True))
+        """Whether both may select the same cluster by its name."""
+        return bool(self.aws and other.aws and self.aws.may_be(other.aws))
 
 
 class ControlPlaneSpec(Strict):

@@ -1,8 +1,8 @@
 """What all clouds share, and one package for each cloud.
 
 A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
-the rest may go. A cloud's package offers `connect`, `identify`, `PROVIDERS` and `NOT_SEARCHED`, perhaps `dns_of` and
-`scanner`, and has a line in `tables/clouds.py`.
+the rest may go. A cloud's package offers `connect`, `identify`, `PROVIDERS` and `NOT_SEARCHED`, perhaps `dns_of`,
+`scanner` and the functions that `marks` describes, and has a line in `tables/clouds.py`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +16,8 @@ from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.clouds.scan import Scanner
 from kube_teardown.clouds.sighting import Sighting, UnplacedError, provider
 from kube_teardown.errors import BadInputError
-from kube_teardown.kube.core import Node
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import Exposed, Node
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import CloudSpec
 from kube_teardown.tables.clouds import CLOUDS
@@ -64,6 +65,18 @@ def dns_of(spec: CloudSpec, cloud: Cloud) -> Dns | None:
     """The DNS service of what `connect` returned, with its credentials. Makes no call."""
     offered = getattr(_chosen(spec)[0], "dns_of", None)
     return offered(cloud) if offered else None
+
+
+def marks_of_balancer(spec: CloudSpec | None, exposed: Exposed) -> list[str]:
+    """Makes no call. Empty in a cloud that needs no marks."""
+    offered = spec and getattr(_chosen(spec)[0], "marks_of_balancer", None)
+    return list(offered(exposed)) if offered else []
+
+
+def marks_of_cluster(spec: CloudSpec, workload: Api, unchecked: list[str]) -> list[str] | None:
+    """Reads the workload, and adds to `unchecked` what it may not read. None in a cloud that needs no marks."""
+    offered = getattr(_chosen(spec)[0], "marks_of_cluster", None)
+    return list(offered(workload, unchecked)) if offered else None
 
 
 def scanner(cloud: str, regions: Sequence[str], ctx: RunContext) -> Scanner:

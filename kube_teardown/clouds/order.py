@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from kube_teardown.clouds import keep_tag
 from kube_teardown.clouds.actions import Actions
-from kube_teardown.clouds.keep_tag import KEEP_TAG
 from kube_teardown.clouds.policy import Verdict, why_spared
 from kube_teardown.clouds.resources import CloudResource, Role
 from kube_teardown.clouds.scope import Scope
@@ -88,7 +87,8 @@ class Order:
         return resource.going or is_a_machines or resource.role not in (Role.LOAD_BALANCER, Role.ADDRESS, Role.DISK)
 
     def _delete_or_keep(self, id: str) -> str:
-        delete, keep = self.actions.delete_command(id), self.actions.tag_command(id, KEEP_TAG, keep_tag.CHOSEN)
+        delete = self.actions.delete_command(id)
+        keep = self.actions.tag_command(id, self.scope.keep_key, keep_tag.CHOSEN)
         return f"If it is the cluster's:  {delete}\nIf it should stay:  {keep}"
 
     def _is_left_over(self, resource: CloudResource) -> bool:
@@ -112,15 +112,15 @@ class Order:
             return
         if value and keep_tag.lacks(resource, value) and self.actions.can_tag(id, value):
             finding.act, finding.verb = partial(self.actions.tag, id, value), "tag as kept"
-            finding.reason += f"; it gets the tag {KEEP_TAG}={value}"
+            finding.reason += f"; it gets the tag {self.scope.keep_key}={value}"
 
     def _guard_from_driver(self, finding: Finding, disk: CloudResource) -> None:
         """Vetoes a disk whose tag says `retain` while its volume does not. The driver goes by the volume."""
         scope = self.scope
         is_safe = disk.id in scope.kept_disks or disk.id in scope.released_disks or scope.is_unseen or why_spared(disk)
         if keep_tag.says_retain(disk) and scope.dooms(disk.id) and not (is_safe or scope.delete_retained or disk.going):
-            cause = f"{disk} has the tag {KEEP_TAG}={keep_tag.RETAIN}, but its volume's reclaim policy is Delete"
-            keep = self.actions.tag_command(disk.id, KEEP_TAG, keep_tag.CHOSEN)
+            cause = f"{disk} has the tag {scope.keep_key}={keep_tag.RETAIN}, but its volume's reclaim policy is Delete"
+            keep = self.actions.tag_command(disk.id, scope.keep_key, keep_tag.CHOSEN)
             self.veto(finding, cause, f"{UNTAG}\nIf it should stay:  {keep}")
 
     def _guard_end(self, finding: Finding, instance: CloudResource) -> None:

@@ -63,6 +63,12 @@ class Evidence:
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
     ending_with_control_plane: frozenset[str] = frozenset()
     """The provider IDs of the machines that end when `control-plane` deletes the control plane."""
+    marks: frozenset[str] = frozenset()
+    """What the cloud's own `marks_of_cluster` and `marks_of_balancer` gave, the latter for kept objects too."""
+    more_marks: bool = False
+    """Not all of them fitted into the record, so the lack of one shows nothing."""
+    cluster_uid: str = ""
+    """The UID of the cluster's `kube-system`, if a run has seen it."""
     is_dead: bool = False
     """Only a name selects the cluster. Any sign of life is a refusal, and no instance is ended."""
     was_emptied: bool = False

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from kube_teardown.clouds.keep_tag import KEEP_TAG
 from kube_teardown.clouds.resources import CloudResource, Role
 
 
@@ -14,6 +15,8 @@ class Scope:
     _: KW_ONLY
     cloud: str
     """The cloud's name, for reasons."""
+    keep_key: str = KEEP_TAG
+    """The key under which this cloud writes the keep tag."""
     nodes: frozenset[str] = frozenset()
     machines: frozenset[str] = frozenset()
     control_plane: frozenset[str] = frozenset()

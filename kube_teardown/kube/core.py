@@ -34,6 +34,7 @@ class _Host(Model):
 class _ExposedSpec(Model):
     type: str = ""
     cluster_ip: str = Field("", alias="clusterIP")
+    load_balancer_ip: str = Field("", alias="loadBalancerIP")
     selector: dict[str, str] | None = None
     ingress_class_name: str = ""
     gateway_class_name: str = ""
@@ -317,6 +318,7 @@ class Attachment(Object):
 
 class _NodeSpec(Model):
     provider_id: str = Field("", alias="providerID")
+    pod_cidrs: tuple[str, ...] = Field((), alias="podCIDRs")
     unschedulable: bool = False
 
 

@@ -21,7 +21,7 @@ from kube_teardown.machines.lookup import systems_of
 from kube_teardown.steps import dns_names
 from kube_teardown.steps.dns_records import DnsRecords
 from kube_teardown.steps.retained_disks import RetainedDisks
-from kube_teardown.targets import control_plane, notes
+from kube_teardown.targets import control_plane, formats, notes
 from kube_teardown.targets.notes import OVERFLOW, Notes
 
 UNASKED = "protections and keep tags in the cloud, which could not be asked before the in-cluster steps"
@@ -44,7 +44,7 @@ class Cloud(Step):
         """Notes what will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
             return {}
-        found = [self._locate()]
+        found = [self._mark(), self._locate()]
         if self._is_whole:
             found.append(dns_names.settings(self.cluster))
         if self._was_asked:
@@ -53,6 +53,20 @@ class Cloud(Step):
             except (BlockedError, TransientError) as error:
                 self.remark(_unasked(error))
         return notes.merged(found)
+
+    def _mark(self) -> Notes:
+        """Reads what proves a resource to be this cluster's, in a cloud that has no tag for that."""
+        assert self.cluster.spec.cloud
+        unchecked: list[str] = []
+        marks = (
+            clouds.marks_of_cluster(self.cluster.spec.cloud, self.cluster.workload, unchecked)
+            if self._is_whole
+            else None
+        )
+        if marks is None:
+            return {}
+        self.record.remember({notes.CLUSTER_MARKS: marks})
+        return {notes.CLUSTER_MARKS: marks, notes.NOT_CHECKED: unchecked, **formats.needing(notes.CLUSTER_MARKS)}
 
     def _locate(self) -> Notes:
         """Finds the cluster's network by its instances."""
@@ -225,6 +239,7 @@ class Cloud(Step):
         cluster, noted = self.cluster, self.record.noted
         kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
         doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
+        marks = noted(notes.CLUSTER_MARKS) | noted(notes.BALANCER_MARKS)
         return protocol.Evidence(
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
@@ -250,6 +265,9 @@ class Cloud(Step):
             delete_orphan_disks=cluster.options.delete_orphan_disks,
             proven_name=min(noted(notes.CLOUD_NAME), default=None),
             doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},
+            marks=marks - {OVERFLOW},
+            more_marks=OVERFLOW in marks,
+            cluster_uid=min(cluster.uids, default=""),
             controllers_at_work=cluster.uses_workload and self.record.is_pending("load-balancers"),
         )
 

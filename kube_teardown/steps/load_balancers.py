@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kube_teardown import controllers, durations, findings
+from kube_teardown import clouds, controllers, durations, findings
 from kube_teardown.controllers import LoadBalancerController
 from kube_teardown.findings import Finding
 from kube_teardown.gate.step import Steps
@@ -84,10 +84,12 @@ class LoadBalancers(InClusterStep):
 
     def to_note(self, found: list[Finding]) -> Notes:
         silent, kept, doomed, unchecked = [], [], [], [f"{f}: {f.reason}" for f in found if f.given_up]
+        marks: list[str] = []
         for finding in found:
             if not isinstance(exposed := finding.obj, Exposed) or not finding.listed:
                 continue
             names = [f"{exposed.namespace}/{exposed.name}", *exposed.addresses]
+            marks += clouds.marks_of_balancer(self.cluster.spec.cloud, exposed)
             # Should its controller fail, `cloud` can still obey a sign that came too late here.
             kept += names if finding.action == "keep" or finding.reason.startswith(TOO_LATE) else []
             if finding.action == "keep":
@@ -101,6 +103,7 @@ class LoadBalancers(InClusterStep):
             self._note: silent,
             notes.KEPT_LOAD_BALANCERS: kept,
             notes.DOOMED_LOAD_BALANCERS: doomed,
+            notes.BALANCER_MARKS: marks,
             notes.NOT_CHECKED: unchecked,
         }
         return notes.merged([ours, self.begun(found), dns_names.to_note(self.cluster, found)])

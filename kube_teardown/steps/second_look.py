@@ -16,6 +16,7 @@ KEEPING_NOTES = (
     notes.KEPT_DISKS,
     notes.RETAINED_DISKS,
     notes.KEPT_LOAD_BALANCERS,
+    notes.BALANCER_MARKS,
     notes.BOUND_GROUPS,
     notes.KEPT_OUTSIDE,
 )

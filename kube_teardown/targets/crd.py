@@ -15,6 +15,7 @@ _COLUMNS = (
     ("Age", "date", ".metadata.creationTimestamp"),
     ("Deleted", "date", ".metadata.deletionTimestamp"),
 )
+_KEPT_KEYS = ("type", "description", "enum", "required", "minProperties", "maxProperties")
 _SERVICES = [entry.name for entry in systems.SYSTEMS if entry.is_a_clouds]
 _HAS_A_WAY_IN = {
     "rule": "has(self.kubeconfigSecretRef) || (has(self.controlPlane) && "
@@ -58,7 +59,9 @@ def _structural(schema: Schema, models: Schema) -> Schema:
     """
     schema = next((each for each in schema.get("anyOf", ()) if each.get("type") != "null"), {}) | schema
     schema = models.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
-    plain = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    plain = {key: schema[key] for key in _KEPT_KEYS if key in schema}
+    if items := schema.get("items"):
+        plain["items"] = _structural(items, models)
     if fields := schema.get("properties"):
         plain["properties"] = {name: _structural(field, models) for name, field in fields.items()}
     return plain

@@ -11,6 +11,7 @@ from kube_teardown.kube.objects import Object
 from kube_teardown.tables import order
 from kube_teardown.targets.notes import (
     ADDED_STEPS,
+    CLUSTER_MARKS,
     EXTENSIONS,
     FORMAT,
     KEPT_CONTROL_PLANE,
@@ -32,8 +33,8 @@ FORMAT_1_STEPS = frozenset(
 )
 EXTENDED_UNTIL = Note(PREFIX + "extended-until")
 """The start of the keys under which `extend` stores a time."""
-KNOWN_EXTENSIONS = (KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID, EXTENDED_UNTIL)
-"""Notes that came after format 1, and without which a run might delete what is kept or is another's."""
+KNOWN_EXTENSIONS = (CLUSTER_MARKS, KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID, EXTENDED_UNTIL)
+"""Notes that came after format 1, and without which a run might delete what is kept or is another's, or skip a cloud."""
 
 Annotations = Mapping[str, str]
 

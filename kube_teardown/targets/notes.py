@@ -98,9 +98,13 @@ DNS = Note(PREFIX + "dns", 3 * KIB)
 BOUND_GROUPS = Note(PREFIX + "bound-groups", 900)
 """The ends of the ids of the target groups that the user's own bindings name. They are the user's too."""
 PENDING_CLAIMS = Note(PREFIX + "pending-claims", 4 * KIB)
-MACHINES = Note(PREFIX + "machines", 32 * KIB)
+BALANCER_MARKS = Note(PREFIX + "balancer-marks", 24 * KIB)
+"""What proves, in a cloud with no tag for a cluster, that a resource was made for a Service, Ingress or Gateway."""
+CLUSTER_MARKS = Note(PREFIX + "cluster-marks", 8 * KIB)
+"""The same for what was made for the whole cluster, or for one of its Nodes."""
+MACHINES = Note(PREFIX + "machines", 32 * KIB, lends_to=CLUSTER_MARKS.key)
 PROVEN_MACHINES = Note(PREFIX + "proven-machines", 400, marks_overflow=False)
-NODES = Note(PREFIX + "nodes", 40 * KIB)
+NODES = Note(PREFIX + "nodes", 40 * KIB, lends_to=BALANCER_MARKS.key)
 BLOCKED = Note(PREFIX + "blocked", 200, marks_overflow=False)
 """For each step that a run gave up on: its name, a `digest` of what it waited for, and since when."""
 ACCOUNT = Note(PREFIX + "account", 4 * KIB, is_single=True)

@@ -64,7 +64,7 @@ def eks_of(cluster: Cluster, opened: Eks | None = None) -> Eks:
 
 
 def _as_recorded(cluster: Cluster) -> Eks:
-    if not cluster.spec.cloud:
+    if not (cluster.spec.cloud and cluster.spec.cloud.aws):
         raise BadInputError(f"{cluster.record}: {NEEDS_CLOUD}")
     settings, record = cluster.spec.cloud.aws, cluster.record
     client = aws.client_of(settings, record.cloud_credentials(), cluster.ctx)

@@ -34,7 +34,7 @@ class ControlPlanes(ControlPlane):
 
     @classmethod
     def check_spec(cls, spec: ClusterSpec, name: str, origin: str) -> None:
-        if not spec.cloud:
+        if not (spec.cloud and spec.cloud.aws):
             raise BadInputError(f"{origin}: {NEEDS_CLOUD}")
 
     def way_in(self) -> WayIn:
@@ -107,6 +107,7 @@ class ControlPlanes(ControlPlane):
     def wrap_up(self) -> None:
         cluster, eks = self.cluster, self._eks
         assert cluster.spec.cloud
+        assert cluster.spec.cloud.aws
         if cluster.stored and not cluster.record.in_workload:
             return
         for vpc in {each.vpc for each in trail.read(eks)} & {cluster.spec.cloud.aws.vpc_id}:

@@ -143,6 +143,7 @@ def _trails(eks: Eks) -> list[trail.Trail]:
 
 def _with_trail(cluster: Cluster, trails: list[trail.Trail]) -> Cluster:
     assert cluster.spec.cloud
+    assert cluster.spec.cloud.aws
     for each in (each for each in trails if each.vpc == cluster.spec.cloud.aws.vpc_id):
         cluster.record.remember({**each.notes, notes.NETWORK: [each.vpc]})
         cluster.was_emptied = True

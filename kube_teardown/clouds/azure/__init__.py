@@ -1,0 +1,4 @@
+"""Azure."""
+
+PROVIDERS = ("azure",)
+"""How the provider IDs of its Nodes begin."""

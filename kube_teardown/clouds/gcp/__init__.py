@@ -1,0 +1,4 @@
+"""Google Cloud."""
+
+PROVIDERS = ("gce",)
+"""How the provider IDs of its Nodes begin."""
