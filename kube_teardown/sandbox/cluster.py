@@ -89,7 +89,9 @@ class Cluster:
     def add_machines(self, count: int = 1, *, wait: bool = True) -> None:
         self._pools += 1
         pool = f"pool-{self._pools}"
-        self._create(manifests.machine_deployment(pool, count))
+        provider = self.cloud.dialect.provider
+        machine = manifests.machine_spec("gce" if provider == "gcp" else provider)
+        self._create(manifests.machine_deployment(pool, count, machine))
         machines = self.workload.informer("Machine").objects
 
         def have_joined() -> bool:
@@ -111,11 +113,11 @@ class Cluster:
         self._add_balancer(manifests.service(key), stuck, finalizer, wait)
 
     def add_ingress(self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True) -> None:
-        self.workload.apply(manifests.ingress_class())
-        self._add_balancer(manifests.ingress(key), stuck, finalizer, wait)
+        self.workload.apply(manifests.ingress_class(self.cloud.dialect))
+        self._add_balancer(manifests.ingress(key, self.cloud.dialect), stuck, finalizer, wait)
 
     def add_gateway(self, key: str, *, stuck: bool = False, finalizer: bool = True, wait: bool = True) -> None:
-        self._add_balancer(manifests.gateway(key), stuck, finalizer, wait)
+        self._add_balancer(manifests.gateway(key, self.cloud.dialect), stuck, finalizer, wait)
 
     def add_claim(
         self, key: str, *, retain: bool = False, pod: bool = True, stuck: bool = False, wait: bool = True

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from kube_teardown.errors import TeardownError
+from kube_teardown.sandbox.clouds import offline
 from kube_teardown.sandbox.clouds.aws import ClusterCloud
 from kube_teardown.sandbox.cluster import Cluster
 from kube_teardown.sandbox.host.prefect_server import PrefectServer
@@ -20,7 +21,7 @@ from kube_teardown.sandbox.sandbox import Sandbox
 
 LATENCY_SECONDS = 1.0
 # The user's own settings would lead a command out of the sandbox.
-_FOREIGN_SETTINGS = ("AWS_", "PREFECT_", "KUBE")
+_FOREIGN_SETTINGS = (*offline.USERS_SETTINGS, "PREFECT_", "KUBE")
 
 
 def run() -> None:

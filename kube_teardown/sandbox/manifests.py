@@ -1,9 +1,10 @@
 """The objects that a cluster's users would apply."""
 
+from kube_teardown.sandbox.clouds.cloud import AWS, Dialect
 from kube_teardown.sandbox.objects import Object, new
 from kube_teardown.sandbox.standins import kubermatic_machines
 
-INGRESS_CLASS = "alb"
+INGRESS_CLASS = AWS.ingress_class
 
 
 def service(key: str) -> Object:
@@ -12,18 +13,19 @@ def service(key: str) -> Object:
     return new("v1", "Service", key, spec=spec)
 
 
-def ingress_class() -> Object:
-    return new("networking.k8s.io/v1", "IngressClass", INGRESS_CLASS, spec={"controller": "ingress.k8s.aws/alb"})
+def ingress_class(dialect: Dialect = AWS) -> Object:
+    spec = {"controller": dialect.ingress_controller}
+    return new("networking.k8s.io/v1", "IngressClass", dialect.ingress_class, spec=spec)
 
 
-def ingress(key: str) -> Object:
+def ingress(key: str, dialect: Dialect = AWS) -> Object:
     backend = {"service": {"name": "web", "port": {"number": 80}}}
-    spec = {"ingressClassName": INGRESS_CLASS, "defaultBackend": backend}
+    spec = {"ingressClassName": dialect.ingress_class, "defaultBackend": backend}
     return new("networking.k8s.io/v1", "Ingress", key, spec=spec)
 
 
-def gateway(key: str) -> Object:
-    spec = {"gatewayClassName": "alb", "listeners": [{"name": "http", "port": 80, "protocol": "HTTP"}]}
+def gateway(key: str, dialect: Dialect = AWS) -> Object:
+    spec = {"gatewayClassName": dialect.gateway_class, "listeners": [{"name": "http", "port": 80, "protocol": "HTTP"}]}
     return new("gateway.networking.k8s.io/v1", "Gateway", key, spec=spec)
 
 

@@ -1,22 +1,10 @@
 """Each kind of record as its owner would have made it, with the Secrets that it points at."""
 
-from typing import Protocol
-
+from kube_teardown.sandbox.clouds.cloud import AWS, Account
 from kube_teardown.sandbox.objects import Object, new
 from kube_teardown.sandbox.planes.plane import Plane
 
-
-class AwsAccount(Protocol):
-    @property
-    def region(self) -> str: ...
-    @property
-    def vpc_id(self) -> str: ...
-    @property
-    def account_id(self) -> str: ...
-    @property
-    def access_key_id(self) -> str: ...
-    @property
-    def secret_access_key(self) -> str: ...
+_MADE_UP_KEYS = {"accessKeyId": "SANDBOXACCESSKEY", "secretAccessKey": "sandbox-secret-access-key"}
 
 
 class Record:
@@ -30,16 +18,14 @@ class Record:
     own_url: str | None = None
     """What its kubeconfig names in place of the workload plane's URL."""
 
-    def __init__(self, plane: Plane, workload: Plane, aws: AwsAccount | None):
-        self.plane, self._workload, self._aws = plane, workload, aws
+    def __init__(self, plane: Plane, workload: Plane, account: Account | None):
+        self.plane, self._workload, self.account = plane, workload, account
+        self.dialect = account.dialect if account else AWS
 
     def create(self) -> None:
         self.write_kubeconfig()
         if self.credentials_key:
-            keys = {
-                "accessKeyId": self._aws.access_key_id if self._aws else "SANDBOXACCESSKEY",
-                "secretAccessKey": self._aws.secret_access_key if self._aws else "sandbox-secret-access-key",
-            }
+            keys = self.account.secret_data() if self.account else _MADE_UP_KEYS
             self.plane.apply(new("v1", "Secret", self.credentials_key, stringData=keys))
 
     def write_kubeconfig(self) -> None:
@@ -63,11 +49,11 @@ class ManagedRecord(Record):
     kubeconfig_key: str
     credentials_key: str
 
-    def __init__(self, name: str, management: Plane, workload: Plane, aws: AwsAccount | None):
-        super().__init__(management, workload, aws)
+    def __init__(self, name: str, management: Plane, workload: Plane, account: Account | None):
+        super().__init__(management, workload, account)
         self.target, self.key = f"managed/{name}", name
         self.kubeconfig_key = f"clusters/{name}-kubeconfig"
-        self.credentials_key = f"clusters/{name}-aws"
+        self.credentials_key = f"clusters/{name}-{self.dialect.provider}"
 
     def create(self) -> None:
         super().create()
@@ -77,9 +63,8 @@ class ManagedRecord(Record):
             "credentialsSecretRef": _reference(self.credentials_key),
             "deleteCredentials": True,
         }
-        if aws := self._aws:
-            where = {"region": aws.region, "accountId": aws.account_id, "vpcId": aws.vpc_id}
-            spec["cloud"] = {"aws": where | {"clusterName": self.key}}
+        if self.account:
+            spec["cloud"] = {self.dialect.provider: self.account.settings()}
         self.plane.create(new("kube-teardown.dev/v1alpha1", self.kind, self.key, spec=spec))
 
 
@@ -92,20 +77,21 @@ class KubermaticRecord(Record):
         name: str,
         management: Plane,
         workload: Plane,
-        aws: AwsAccount | None,
+        account: Account | None,
         *,
         of_2020: bool,
         alive: bool,
     ):
         """`alive` adds the finalizers that only a live Kubermatic would clear."""
-        super().__init__(management, workload, aws)
+        super().__init__(management, workload, account)
         self.target, self.key = f"kubermatic/{name}", name
         self._of_2020, self._alive = of_2020, alive
         self._group = "kubermatic.k8s.io" if of_2020 else "kubermatic.k8c.io"
         self.prefix = "kubermatic.io/" if of_2020 else "kubermatic.k8c.io/"
         self.kind = f"Cluster.{self._group}"
         self.kubeconfig_key = f"cluster-{name}/admin-kubeconfig"
-        self.credentials_key = f"kubermatic/credential-{'aws' if aws else 'hetzner'}-{name}"
+        self._provider = self.dialect.provider if account else "hetzner"
+        self.credentials_key = f"kubermatic/credential-{self._provider}-{name}"
 
     def create(self) -> None:
         super().create()
@@ -113,25 +99,23 @@ class KubermaticRecord(Record):
         if self._of_2020:
             finalizers += ["cleanup-image-registry-configs", "cleanup-credentials-requests"]
         if self._alive:
-            finalizers += ["cleanup-aws", "cleanup-namespace"]
+            finalizers += [*self.dialect.kubermatic_finalizers, "cleanup-namespace"]
         metadata: Object = {"finalizers": [self.prefix + name for name in finalizers]}
-        if self._aws:
-            metadata["annotations"] = {"kubermatic.io/aws-region": self._aws.region}
+        if self.account and self.dialect is AWS:
+            metadata["annotations"] = {"kubermatic.io/aws-region": self.account.region}
         status = {"namespaceName": f"cluster-{self.key}"}
         self.plane.create(new(f"{self._group}/v1", "Cluster", self.key, metadata, spec=self._spec(), status=status))
         if not self._of_2020:
             self.plane.patch(self.kind, self.key, {"status": status}, "status")
 
     def _spec(self) -> Object:
-        provider, settings = "hetzner", {"credentialsReference": _reference(self.credentials_key)}
-        cloud: Object = {"dc": "sandbox", provider: settings}
-        if self._aws:
-            provider = "aws"
-            fields = ("vpcId", "routeTableId") if self._of_2020 else ("vpcID", "routeTableID")
-            blank = dict.fromkeys((fields[1], "instanceProfileName", "roleARN", "securityGroupID"), "")
-            cloud = {"dc": "sandbox", provider: settings | blank | {fields[0]: self._aws.vpc_id}}
+        settings = self.account.kubermatic_settings(self._of_2020) if self.account else {}
+        cloud: Object = {
+            "dc": "sandbox",
+            self._provider: settings | {"credentialsReference": _reference(self.credentials_key)},
+        }
         if not self._of_2020:
-            cloud["providerName"] = provider
+            cloud["providerName"] = self._provider
         return {
             "cloud": cloud,
             "clusterNetwork": {

@@ -1,5 +1,6 @@
 """The sandbox as a whole: its planes, its clusters, and what the API servers saw of them."""
 
+import importlib
 import os
 import re
 import threading
@@ -9,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from kube_teardown.errors import BadInputError
 from kube_teardown.sandbox import records
-from kube_teardown.sandbox.clouds.cloud import MemoryCloud
+from kube_teardown.sandbox.clouds import offline
+from kube_teardown.sandbox.clouds.cloud import AWS, Account, CloudSandbox, MemoryCloud
+from kube_teardown.sandbox.clouds.rest import RestServer
 from kube_teardown.sandbox.cluster import Cluster
 from kube_teardown.sandbox.faults import Faults, Proxy
 from kube_teardown.sandbox.host.folder import Folder
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
 
 MANAGEMENT = "management"
 RecordType = Literal["managed", "kubermatic", "kubermatic-2020", "context"]
+CLOUDS = {"aws": "AwsSandbox", "gcp": "GcpSandbox", "azure": "AzureSandbox"}
+"""The class that each package under `clouds` offers."""
 
 
 @dataclass
@@ -58,7 +63,8 @@ class Sandbox:
         self._lock = threading.Lock()
         self._running: dict[str, _Running] = {}
         self._proxies: list[Proxy] = []
-        self._aws: AwsSandbox | None = None
+        self._clouds: dict[str, CloudSandbox] = {}
+        self._blanks = offline.blanks()
         self.clusters: list[Cluster] = []
         self.until_reset = ExitStack()
         """Closed at the next reset, or when the sandbox ends."""
@@ -88,18 +94,33 @@ class Sandbox:
                 self.write_kubeconfig()
             return self._running[name].plane
 
+    def cloud(self, name: str) -> Any:
+        """The stand-in for that cloud, started at the first call."""
+        if name not in CLOUDS:
+            raise BadInputError(f"the sandbox has no cloud {name!r}; it has: {', '.join(CLOUDS)}")
+        if name not in self._clouds:
+            package = importlib.import_module(f"kube_teardown.sandbox.clouds.{name}")
+            self._clouds[name] = self._exits.enter_context(getattr(package, CLOUDS[name])())
+        return self._clouds[name]
+
     @property
     def aws(self) -> "AwsSandbox":
-        """The stand-in for AWS, started at the first call."""
-        if self._aws is None:
-            from kube_teardown.sandbox.clouds.aws import AwsSandbox
+        return cast("AwsSandbox", self.cloud("aws"))
 
-            self._aws = self._exits.enter_context(AwsSandbox())
-        return self._aws
+    @property
+    def gcp(self) -> Any:
+        return self.cloud("gcp")
+
+    @property
+    def azure(self) -> Any:
+        return self.cloud("azure")
 
     @property
     def crashes(self) -> list[Exception]:
         """Bugs in the stand-ins since the last reset."""
+        for cloud in self._clouds.values():
+            while isinstance(cloud, RestServer) and cloud.crashes:
+                self._queue.crashes.append(cloud.crashes.pop(0))
         return self._queue.crashes
 
     def env(self) -> dict[str, str]:
@@ -113,10 +134,9 @@ class Sandbox:
             "DO_NOT_TRACK": "1",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_HOME": str(self.folder / "prefect"),
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            **(self._aws.env() if self._aws else {}),
+            **self._blanks,
+            **offline.env(),
+            **{name: value for cloud in self._clouds.values() for name, value in cloud.env().items()},
         }
 
     def cluster(
@@ -124,7 +144,9 @@ class Sandbox:
         name: str = "a1b2",
         record: RecordType = "managed",
         *,
+        cloud: str | None = None,
         aws: bool = False,
+        beside: Cluster | None = None,
         plane: Plane | str | None = None,
         latency: float | Mapping[str, float] = DEFAULT_LATENCY,
         kubermatic_controller: bool = False,
@@ -132,10 +154,18 @@ class Sandbox:
     ) -> Cluster:
         """The first cluster on a plane gets its stand-ins. Later ones are only records that point at it.
 
+        `cloud` names the stand-in cloud that it lives in; `aws=True` is short for `cloud="aws"`. With `beside`, it
+        shares that cluster's network or resource group.
         With `own_identity`, the record's kubeconfig shows a `kube-system` UID that no other record's does.
         """
         workload = self.plane(plane) if isinstance(plane, str) else plane or self.workload
-        account = self.aws.cloud(name) if aws else None
+        cloud = cloud or ("aws" if aws else None)
+        account: Account | None = self.cloud(cloud).cloud(name, beside and beside.cloud) if cloud else None
+        is_first = all(other.workload is not workload for other in self.clusters)
+        if account:
+            account.install(workload)
+            if is_first and account.dialect is not AWS:
+                _replace_storage_classes(workload, account.dialect.csi_driver)
         home = self._record(name, record, workload, account, kubermatic_controller)
         own_uid = self._give_identity(home, workload) if own_identity else None
         home.create()
@@ -149,7 +179,7 @@ class Sandbox:
             home.credentials_key,
         )
         cluster = Cluster(self, site, home, own_uid)
-        if all(other.workload is not workload for other in self.clusters):
+        if is_first:
             for stand_in in IN_EVERY_WORKLOAD:
                 cluster.run(stand_in(site))
         if kubermatic_controller and isinstance(home, records.KubermaticRecord):
@@ -191,8 +221,8 @@ class Sandbox:
         self._queue.crashes.clear()
         with ThreadPoolExecutor() as pool:
             list(pool.map(self._reset_plane, self._running.values()))
-        if self._aws:
-            self._aws.reset()
+        for cloud in self._clouds.values():
+            cloud.reset()
         self.write_kubeconfig()
 
     def _start(self) -> None:
@@ -246,23 +276,21 @@ class Sandbox:
             self._servers.start_controllers(plane.name)
             _await_garbage_collector(plane)
         if any(resource == "storageclasses" for resource, _ in written):
-            for storage_class in csi.storage_classes():
-                plane.delete("StorageClass", storage_class["metadata"]["name"])
-                plane.apply(storage_class)
+            _replace_storage_classes(plane, csi.DRIVER)
         if written or restart:
             _forget(running, {resource for resource, _ in written})
 
     def _record(
-        self, name: str, type: RecordType, workload: Plane, aws: records.AwsAccount | None, alive: bool
+        self, name: str, type: RecordType, workload: Plane, account: Account | None, alive: bool
     ) -> records.Record:
         if type in ("kubermatic", "kubermatic-2020"):
             of_2020 = type == "kubermatic-2020"
-            return records.KubermaticRecord(name, self.management, workload, aws, of_2020=of_2020, alive=alive)
+            return records.KubermaticRecord(name, self.management, workload, account, of_2020=of_2020, alive=alive)
         if alive or type not in ("managed", "context"):
             raise BadInputError(f"there is no record of type {type!r}" + " under Kubermatic's controller" * alive)
         if type == "context":
             return records.ContextRecord(workload)
-        return records.ManagedRecord(name, self.management, workload, aws)
+        return records.ManagedRecord(name, self.management, workload, account)
 
     def _give_identity(self, record: records.Record, workload: Plane) -> str:
         if not record.kubeconfig_key:
@@ -285,6 +313,12 @@ class Sandbox:
 
     def write_kubeconfig(self) -> None:
         self.kubeconfig.write_text(kubeconfig_text({name: r.plane.context() for name, r in self._running.items()}))
+
+
+def _replace_storage_classes(plane: Plane, driver: str) -> None:
+    for storage_class in csi.storage_classes(driver):
+        plane.delete("StorageClass", storage_class["metadata"]["name"])
+        plane.apply(storage_class)
 
 
 def _written(plane: Plane) -> set[str]:

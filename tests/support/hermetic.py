@@ -5,12 +5,13 @@ import runpy
 from pathlib import Path
 
 from kube_teardown.sandbox import identities
+from kube_teardown.sandbox.clouds import offline
 from kube_teardown.sandbox.planes import binaries
 
-_FOREIGN = ("AWS_", "PREFECT_", "KUBERNETES_", "XDG_", "BOTO_")
+_FOREIGN = (*offline.USERS_SETTINGS, "PREFECT_", "KUBERNETES_", "XDG_")
 _TERMINAL = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES")
 _STARTUP = Path(__file__).with_name("startup")
-NOWHERE = "http://127.0.0.1:9"
+NOWHERE = f"http://{offline.NOWHERE}"
 """Where a test ends up that forgot to point boto3 at the sandbox."""
 
 
@@ -29,11 +30,9 @@ def seal(home):
     identities.write_certificates(home)
     runpy.run_path(_STARTUP / "sitecustomize.py")
     os.environ.update(
+        offline.env(),
         HOME=str(home),
         KUBECONFIG=str(home / "no-kubeconfig"),
-        AWS_CONFIG_FILE=os.devnull,
-        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
-        AWS_EC2_METADATA_DISABLED="true",
         AWS_ENDPOINT_URL=NOWHERE,
         PREFECT_HOME=str(home / "prefect"),
         PREFECT_SERVER_ANALYTICS_ENABLED="false",

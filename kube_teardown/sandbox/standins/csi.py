@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from kube_teardown.kube.errors import ConflictError
+from kube_teardown.sandbox.clouds.cloud import AWS
 from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, new, reference_to, uid_of
 from kube_teardown.sandbox.standins.base import Item, StandIn
 from kube_teardown.sandbox.standins.site import Site
 
-DRIVER = "ebs.csi.aws.com"
+DRIVER = AWS.csi_driver
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 PROVISIONING = "provisioning"
@@ -16,10 +17,10 @@ _FAILED = "VolumeFailedDelete"
 _STRATEGIC = "application/strategic-merge-patch+json"
 
 
-def storage_classes() -> list[Object]:
+def storage_classes(driver: str = DRIVER) -> list[Object]:
     default = {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
     return [
-        new("storage.k8s.io/v1", "StorageClass", name, metadata, provisioner=DRIVER, reclaimPolicy=policy)
+        new("storage.k8s.io/v1", "StorageClass", name, metadata, provisioner=driver, reclaimPolicy=policy)
         for name, policy, metadata in (("delete", "Delete", default), ("retain", "Retain", None))
     ]
 
@@ -31,6 +32,7 @@ class Csi(StandIn):
 
     def __init__(self, site: Site):
         super().__init__(site)
+        self._driver = site.cloud.dialect.csi_driver
         self._orders: dict[Item, tuple[Object, str]] = {}
         """Claims being provisioned, with their policy. The disk arrives even if the claim goes meanwhile."""
         self._disks: dict[str, str] = {}
@@ -41,7 +43,7 @@ class Csi(StandIn):
     def reconcile(self, item: Item, found: Object | None) -> None:
         if item.kind == "PersistentVolumeClaim":
             self._provision(item, found)
-        elif found and _provisioner(found) == DRIVER:
+        elif found and _provisioner(found) == self._driver:
             self._reclaim(item, found)
 
     def _provision(self, item: Item, claim: Object | None) -> None:
@@ -55,16 +57,16 @@ class Csi(StandIn):
         uid = uid_of(ordered)
         if self.has_taken_its_time(item, uid, self.site.latency.get(PROVISIONING, 0)):
             if uid not in self._disks:
-                self._disks[uid] = self.site.cloud.create("disk", f"pvc-{uid}")
+                self._disks[uid] = self.site.cloud.create("disk", f"pvc-{uid}", ordered)
             with suppress(ConflictError):
-                self.plane.create(_volume(ordered, policy, self._disks[uid]))
+                self.plane.create(_volume(ordered, policy, self._driver, self._disks[uid]))
             del self._orders[item]
             if claim and uid_of(claim) != uid:
                 self.site.queue.add(item)
 
     def _policy(self, claim: Object) -> str:
         storage_class = self.cached("StorageClass", claim["spec"].get("storageClassName", "")) or {}
-        return str(storage_class["reclaimPolicy"]) if storage_class.get("provisioner") == DRIVER else ""
+        return str(storage_class["reclaimPolicy"]) if storage_class.get("provisioner") == self._driver else ""
 
     def _reclaim(self, item: Item, volume: Object) -> None:
         if volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete":
@@ -84,7 +86,7 @@ class Csi(StandIn):
             return
         # A stale copy must never cost a disk that has since been set to Retain.
         if (fresh := self.plane.get(item.kind, item.key)) and _is_due(fresh):
-            self.site.cloud.delete("disk", _disk_of(fresh))
+            self.site.cloud.delete("disk", self.site.cloud.disk_of(fresh))
             self.plane.delete(item.kind, item.key, uid=uid_of(fresh))
             # Unlike a merge patch, this cannot conflict with the removal of the volume's protection.
             patch = {"metadata": {"uid": uid_of(fresh), "$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
@@ -107,23 +109,17 @@ def _is_due(volume: Object) -> bool:
     return is_released and not is_done and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
 
 
-def _disk_of(volume: Object) -> str:
-    """The driver also serves migrated in-tree volumes, which may spell a disk `aws://ZONE/ID`."""
-    in_tree = dig(volume, "spec", "awsElasticBlockStore", "volumeID")
-    return str(in_tree.rpartition("/")[2] if in_tree else dig(volume, "spec", "csi", "volumeHandle"))
-
-
-def _volume(claim: Object, policy: str, disk: str) -> Object:
+def _volume(claim: Object, policy: str, driver: str, disk: str) -> Object:
     return new(
         "v1",
         "PersistentVolume",
         f"pvc-{uid_of(claim)}",
-        {"annotations": {PROVISIONED_BY: DRIVER}, "finalizers": [FINALIZER] if policy == "Delete" else []},
+        {"annotations": {PROVISIONED_BY: driver}, "finalizers": [FINALIZER] if policy == "Delete" else []},
         spec={
             "accessModes": claim["spec"]["accessModes"],
             "capacity": claim["spec"]["resources"]["requests"],
             "claimRef": reference_to(claim),
-            "csi": {"driver": DRIVER, "volumeHandle": disk},
+            "csi": {"driver": driver, "volumeHandle": disk},
             "persistentVolumeReclaimPolicy": policy,
             "storageClassName": claim["spec"]["storageClassName"],
             "volumeMode": claim["spec"]["volumeMode"],

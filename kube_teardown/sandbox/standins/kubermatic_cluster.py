@@ -30,8 +30,11 @@ class KubermaticCluster(StandIn):
         if not self.has_taken_its_time(item, (uid_of(found), *finalizers)):
             return
         namespace, credentials = f"{record.prefix}cleanup-namespace", f"{record.prefix}cleanup-credentials-secrets"
-        if provider := [name for name in finalizers if name.startswith(f"{record.prefix}cleanup-aws")]:
+        of_the_cloud = f"{record.prefix}cleanup-{record.dialect.provider}"
+        if provider := [name for name in finalizers if name.startswith(of_the_cloud)]:
             if self.site.holds(self.site.has_credentials, item):
+                if record.account:
+                    record.account.clean_up_as_kubermatic()
                 self.remove_finalizers(found, *provider)
         elif namespace in finalizers and set(finalizers) <= {namespace, credentials}:
             self.plane.delete("Secret", record.kubeconfig_key)

@@ -8,6 +8,7 @@ import secrets
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
+from kube_teardown.sandbox.clouds.cloud import AWS, Dialect
 from kube_teardown.sandbox.objects import (
     Object,
     dig,
@@ -114,9 +115,11 @@ class KubermaticMachines(StandIn):
             return
         uid, cloud = uid_of(machine), self.site.cloud
         if uid not in self._instances:
-            self._instances[uid] = cloud.create("instance", machine["metadata"]["name"])
-        name, provider_id = _node_name(machine), f"aws:///{cloud.region}a/{self._instances[uid]}"
-        node = self.plane.get("Node", name) or self.plane.create(new_node(name, provider_id, {OWNED_BY: uid}))
+            self._instances[uid] = cloud.create("instance", _instance_name(machine, cloud.dialect))
+        name, provider_id = _node_name(machine), cloud.provider_id(self._instances[uid])
+        if not (node := self.plane.get("Node", name)):
+            node = self.plane.create(new_node(name, provider_id, {OWNED_BY: uid}))
+            cloud.node_joined(self._instances[uid], node)
         spec = {} if self.expects_cloud_controller else {"providerID": f"kubermatic://{_provider(machine)}/{uid}"}
         self.plane.patch("Machine", key_of(machine), {"spec": spec, "status": {"nodeRef": reference_to(node)}})
 
@@ -167,6 +170,11 @@ class KubermaticMachines(StandIn):
 
 def _provider(machine: Object) -> str:
     return str(dig(machine, "spec", "providerSpec", "value", "cloudProvider"))
+
+
+def _instance_name(machine: Object, dialect: Dialect) -> str:
+    """Other clouds than AWS find a Node's instance by its name."""
+    return str(machine["metadata"]["name"]) if dialect is AWS else _node_name(machine)
 
 
 def _node_name(machine: Object) -> str:

@@ -8,11 +8,6 @@ from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deletin
 from kube_teardown.sandbox.standins.base import RETRY_SECONDS, Item, StandIn
 from kube_teardown.sandbox.standins.site import Site
 
-FINALIZERS = {
-    "Service": "service.kubernetes.io/load-balancer-cleanup",
-    "Ingress": "ingress.k8s.aws/resources",
-    "Gateway": "gateway.k8s.aws/alb",
-}
 GROUP = "alb.ingress.kubernetes.io/group.name"
 AWS_FINALIZER = "service.k8s.aws/resources"
 AWS_REQUEST = {
@@ -34,8 +29,8 @@ def _can_have_address(found: Object) -> bool:
     return bool(found["kind"] != "Service" or found["spec"]["type"] == "LoadBalancer")
 
 
-def _finalizer_for(found: Object) -> str:
-    return AWS_FINALIZER if _asks_aws(found) else FINALIZERS[found["kind"]]
+def _is_ip(address: str) -> bool:
+    return address.replace(".", "").isdigit()
 
 
 @dataclass
@@ -47,7 +42,7 @@ class _Balancer:
 
 class LoadBalancer(StandIn):
     name = "load-balancer"
-    watches = tuple(FINALIZERS)
+    watches = ("Service", "Ingress", "Gateway")
     needs_requests = True
 
     def __init__(self, site: Site):
@@ -76,7 +71,10 @@ class LoadBalancer(StandIn):
             self.warn(found, "FailedDeleteRoutesAttached", "Gateway deletion invoked with routes attached")
             self.site.queue.add(item, RETRY_SECONDS)
         elif self._is_ours(item, found) and self._remove(item, found):
-            self.remove_finalizers(found, _finalizer_for(balancer.owner if balancer else found))
+            self.remove_finalizers(found, self._finalizer_for(balancer.owner if balancer else found))
+
+    def _finalizer_for(self, found: Object) -> str:
+        return AWS_FINALIZER if _asks_aws(found) else self.site.cloud.dialect.finalizers[found["kind"]]
 
     def _has_routes(self, gateway: Object) -> bool:
         return any(
@@ -87,7 +85,7 @@ class LoadBalancer(StandIn):
         )
 
     def _is_ours(self, item: Item, found: Object) -> bool:
-        return item in self._balancers or _finalizer_for(found) in finalizers_of(found)
+        return item in self._balancers or self._finalizer_for(found) in finalizers_of(found)
 
     def _has_class(self, found: Object) -> bool:
         name = dig(found, "spec", "ingressClassName")
@@ -95,15 +93,21 @@ class LoadBalancer(StandIn):
 
     def _ensure(self, item: Item, found: Object) -> None:
         if item.key not in self.site.without_finalizer:
-            found = self.add_finalizers(found, _finalizer_for(found))
+            found = self.add_finalizers(found, self._finalizer_for(found))
         if item not in self._balancers:
             self._join(item, found)
         if _can_have_address(found) and not address_of(found):
-            host = self.site.cloud.address(self._balancers[item].id)
-            if item.kind == "Gateway":
-                self.set_status(found, {"addresses": [{"type": "Hostname", "value": host}]})
-            else:
-                self.set_status(found, {"loadBalancer": {"ingress": [{"hostname": host}]}})
+            self._publish(item, found, self._balancers[item].id)
+
+    def _publish(self, item: Item, found: Object, id: str) -> None:
+        address = self.site.cloud.address(id)
+        if annotations := self.site.cloud.annotations(id):
+            found = self.plane.patch(item.kind, item.key, {"metadata": {"annotations": annotations}})
+        if item.kind == "Gateway":
+            type = "IPAddress" if _is_ip(address) else "Hostname"
+            self.set_status(found, {"addresses": [{"type": type, "value": address}]})
+        else:
+            self.set_status(found, {"loadBalancer": {"ingress": [{"ip" if _is_ip(address) else "hostname": address}]}})
 
     def _remove(self, item: Item, owner: Object) -> bool:
         if not self.cloud_allows(item, owner, "SyncLoadBalancerFailed"):
@@ -120,7 +124,7 @@ class LoadBalancer(StandIn):
         group = dig(found, "metadata", "annotations", GROUP) or self.sharing.get(item.key)
         with self._groups_lock if group else nullcontext():
             members = self._members(group)
-            id = members[0].id if members else self.site.cloud.create("load-balancer", item.key)
+            id = members[0].id if members else self.site.cloud.create("load-balancer", item.key, found)
             self._balancers[item] = _Balancer(id, found, group)
 
     def _leave(self, item: Item, balancer: _Balancer) -> None:

@@ -60,8 +60,9 @@ class MachineController(StandIn):
         """Returns the providerID."""
         site = self.site
         instance = site.cloud.create("instance", node_name)
-        provider_id = f"aws:///{site.cloud.region}a/{instance}"
+        provider_id = site.cloud.provider_id(instance)
         node = site.workload.create(new_node(node_name, provider_id))
+        site.cloud.node_joined(instance, node)
         self._hosts.setdefault(uid_of(holder), []).append((instance, node))
         until(lambda: node_name in site.ready_nodes, f"Node {node_name}")
         return provider_id

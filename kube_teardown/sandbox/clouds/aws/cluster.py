@@ -7,6 +7,9 @@ from botocore.exceptions import ClientError
 from kube_teardown.sandbox.clouds.aws import leftovers
 from kube_teardown.sandbox.clouds.aws.network import Network, tag_list
 from kube_teardown.sandbox.clouds.aws.server import AwsServer
+from kube_teardown.sandbox.clouds.cloud import Planted, SpeaksAws
+from kube_teardown.sandbox.objects import Object
+from kube_teardown.sandbox.planes.plane import Plane
 
 DELETES = {
     "load-balancer": ("elbv2", "delete_load_balancer", "LoadBalancerArn"),
@@ -17,17 +20,17 @@ DELETES = {
 }
 
 
-class ClusterCloud:
-    def __init__(self, sandbox: AwsServer, cluster_name: str):
+class ClusterCloud(SpeaksAws):
+    def __init__(self, sandbox: AwsServer, cluster_name: str, network: Network | None = None):
         self.sandbox, self.cluster_name = sandbox, cluster_name
         self.region, self.account_id = sandbox.region, sandbox.account_id
         self.access_key_id, self.secret_access_key = sandbox.keys.issue()
-        self.network = Network(sandbox.client, self.region)
+        self.network = network or Network(sandbox.client, self.region)
         self.vpc_id = self.network.vpc_id
         self.owned = {f"kubernetes.io/cluster/{cluster_name}": "owned"}
         self._made: list[tuple[str, str]] = []
 
-    def create(self, kind: str, name: str) -> str:
+    def create(self, kind: str, name: str, owner: Object | None = None) -> str:
         """`name` is that of the Kubernetes object: for a load balancer, its `namespace/name`."""
         match kind:
             case "load-balancer":
@@ -73,9 +76,32 @@ class ClusterCloud:
     def provider_id(self, instance: str) -> str:
         return f"aws:///{self.network.zone}/{instance}"
 
-    def leave_leftovers(self) -> leftovers.Planted:
-        return leftovers.Planted(self.sandbox, leftovers.leftovers(self.network, self.cluster_name, self.owned))
+    def install(self, plane: Plane) -> None:
+        """AWS's controllers keep nothing in the cluster: their tags have its name."""
 
-    def plant_decoys(self) -> leftovers.Planted:
+    def settings(self) -> Object:
+        where = {"region": self.region, "accountId": self.account_id, "vpcId": self.vpc_id}
+        return where | {"clusterName": self.cluster_name}
+
+    def secret_data(self) -> dict[str, str]:
+        return {"accessKeyId": self.access_key_id, "secretAccessKey": self.secret_access_key}
+
+    def credentials_env(self) -> dict[str, str]:
+        return {"AWS_ACCESS_KEY_ID": self.access_key_id, "AWS_SECRET_ACCESS_KEY": self.secret_access_key}
+
+    def kubermatic_settings(self, of_2020: bool) -> Object:
+        vpc, routes = ("vpcId", "routeTableId") if of_2020 else ("vpcID", "routeTableID")
+        return dict.fromkeys((routes, "instanceProfileName", "roleARN", "securityGroupID"), "") | {vpc: self.vpc_id}
+
+    def clean_up_as_kubermatic(self) -> None:
+        """The stand-in for Kubermatic has made no role and no group."""
+
+    def parts(self, id: str) -> set[str]:
+        return {id}
+
+    def leave_leftovers(self) -> Planted:
+        return Planted(self.sandbox, leftovers.leftovers(self.network, self.cluster_name, self.owned))
+
+    def plant_decoys(self) -> Planted:
         other_vpc = ClusterCloud(self.sandbox, self.cluster_name).network
-        return leftovers.Planted(self.sandbox, leftovers.decoys(self.network, other_vpc, self.cluster_name, self.owned))
+        return Planted(self.sandbox, leftovers.decoys(self.network, other_vpc, self.cluster_name, self.owned))

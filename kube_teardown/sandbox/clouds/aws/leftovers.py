@@ -1,19 +1,6 @@
 """What a broken cluster leaves behind, and what looks like it and must be spared."""
 
 from kube_teardown.sandbox.clouds.aws.network import Network
-from kube_teardown.sandbox.clouds.aws.server import AwsServer
-
-
-class Planted(dict[str, str]):
-    """Ids, each under a name that says what it is."""
-
-    def __init__(self, server: AwsServer, ids: dict[str, str]):
-        super().__init__(ids)
-        self._server = server
-
-    def alive(self) -> dict[str, str]:
-        existing = self._server.ids()
-        return {name: id for name, id in self.items() if id in existing}
 
 
 def leftovers(make: Network, name: str, owned: dict[str, str]) -> dict[str, str]:
