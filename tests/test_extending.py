@@ -168,7 +168,7 @@ def test_a_new_system_is_known_to_the_crd_and_to_the_messages(sheds):
             ),
         ),
         (r"cluster.api|x-k8s", ("systems/cluster_api/", "systems/eks/", "operators/", "clouds/aws/")),
-        (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/aws/")),
+        (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/")),
     ],
 )
 def test_a_system_or_cloud_is_named_only_in_its_own_folder_and_its_table(pattern, homes):

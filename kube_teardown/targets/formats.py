@@ -34,7 +34,7 @@ FORMAT_1_STEPS = frozenset(
 EXTENDED_UNTIL = Note(PREFIX + "extended-until")
 """The start of the keys under which `extend` stores a time."""
 KNOWN_EXTENSIONS = (CLUSTER_MARKS, KEPT_CONTROL_PLANE, KEPT_OBJECTS, LEAKED_DISKS, PLAN, SHOOT_UID, EXTENDED_UNTIL)
-"""Notes that came after format 1, and without which a run might delete what is kept or is another's, or skip a cloud."""
+"""Notes that came after format 1. Without them a run might delete what is kept or is another's, or skip a cloud."""
 
 Annotations = Mapping[str, str]
 

@@ -15,10 +15,11 @@ def test_every_field_keeps_its_type_its_pattern_its_values_and_whether_it_is_req
     ttl = today["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["ttl"]
     ttl["pattern"] = ttl["pattern"].replace("([0-9]{1,5}d)?", "")  # An optional part, so it only takes more.
 
-    (loosened,) = describing.breaks(describing.of_crd(fixtures.interface("crd")), describing.of_crd(today))
+    released = describing.of_crd(fixtures.interface("crd"))
+    cloud, kubeconfig = sorted(describing.breaks(released, describing.of_crd(today)))
 
-    # A rule now asks for it, of every record but a Shoot's.
-    assert "kubeconfigSecretRef: required was True" in loosened
+    assert "aws: required was True" in cloud  # Any one cloud will do.
+    assert "kubeconfigSecretRef: required was True" in kubeconfig  # A rule asks for it, of every record but a Shoot's.
 
 
 @pytest.mark.without_prefect
