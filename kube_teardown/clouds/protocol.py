@@ -63,6 +63,16 @@ class Evidence:
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
     ending_with_control_plane: frozenset[str] = frozenset()
     """The provider IDs of the machines that end when `control-plane` deletes the control plane."""
+    nodes_are_pending: bool = False
+    """`nodes` is still to come, so this look is for a plan: `machines` and what is attached to them are yet to go."""
+    doomed_claims: frozenset[str] = frozenset()
+    """The UIDs of the claims that were deleted while their disks were being made. No volume may ever name those."""
+    ending_system: str = ""
+    """The system that `control-plane` will ask to delete the cluster, with what that system owns in the cloud."""
+    ending_name: str = ""
+    """Its name for the cluster, if it tags what it owns with one."""
+    doomed_groups: frozenset[str] = frozenset()
+    """The resource groups that the record's own controller deletes once the teardown lets go of the record."""
     marks: frozenset[str] = frozenset()
     """What the cloud's own `marks_of_cluster` and `marks_of_balancer` gave, the latter for kept objects too."""
     more_marks: bool = False

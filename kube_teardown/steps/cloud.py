@@ -140,6 +140,8 @@ class Cloud(Step):
             self._evidence(),
             control_plane=spared,
             ending_with_control_plane=ending,
+            ending_system=named.type if doomed and (named := self.cluster.spec.control_plane) else "",
+            ending_name=doomed.name_in_tags() if doomed else "",
             host_is_gone=bool(host and host.is_gone(view)),
         )
         try:
@@ -265,6 +267,9 @@ class Cloud(Step):
             delete_orphan_disks=cluster.options.delete_orphan_disks,
             proven_name=min(noted(notes.CLOUD_NAME), default=None),
             doomed_load_balancers=noted(notes.DOOMED_LOAD_BALANCERS) - {OVERFLOW},
+            nodes_are_pending=self.record.is_pending("nodes"),
+            doomed_claims=noted(notes.PENDING_CLAIMS) - {OVERFLOW},
+            doomed_groups=self.record.doomed_groups,
             marks=marks - {OVERFLOW},
             more_marks=OVERFLOW in marks,
             cluster_uid=min(cluster.uids, default=""),

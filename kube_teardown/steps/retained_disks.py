@@ -52,7 +52,7 @@ class RetainedDisks:
 
     def to_forget(self, found: list[Finding]) -> Notes:
         """A disk that is kept by choice, or deleted, is no longer left over by `volumes`."""
-        settled = {disk.rpartition("/")[2].lower() for disk in self._chosen}
-        settled |= {finding.external_id.lower() for finding in found if finding.action == "delete"}
+        deleted = (finding.external_id for finding in found if finding.action == "delete")
+        settled = {disk.rpartition("/")[2].lower() for disk in (*self._chosen, *deleted)}
         lines = [line for line in self._step.record.noted(notes.LEFT_OVER) if Entry.read(line).key in settled]
         return {notes.RETAINED_DISKS: [*map(notes.digest, self._chosen)], notes.LEFT_OVER: lines}

@@ -74,6 +74,10 @@ class ControlPlane(ABC):
     def guard_cloud(self, view: View) -> None:  # noqa: B027
         """Refuses if what `cloud` would find under the record's cluster name may be another cluster's."""
 
+    def name_in_tags(self) -> str:
+        """The name with which its system tags what it owns in the cloud. Empty if it uses none."""
+        return ""
+
     def own_resources(self) -> Iterable[str]:
         """With `leaves_remains`: the ids of what else it made in the cloud, and should remove by itself."""
         return ()

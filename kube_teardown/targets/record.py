@@ -43,6 +43,11 @@ class Record:
         return {}
 
     @property
+    def doomed_groups(self) -> frozenset[str]:
+        """The cloud's resource groups that its own controller deletes, with all that is in them, after `cloud`."""
+        return frozenset()
+
+    @property
     def finalizers(self) -> tuple[str, ...]:
         return ()
 

@@ -67,6 +67,9 @@ class ControlPlanes(ControlPlane):
             self.remark("a kept load balancer stops Cluster API's AWS provider from deleting a VPC that it made")
         return finding
 
+    def name_in_tags(self) -> str:
+        return where[1] if (where := clusters.address(self.cluster)) else ""
+
     def instances(self, view: View) -> Iterator[str]:
         yield from (each.spec.provider_id or each.name for each in members(self.cluster, view) if not each.is_worker)
         yield from (each for pool in self._bound_pools(view) for each in pool.spec.provider_ids)
