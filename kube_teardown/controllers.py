@@ -18,7 +18,6 @@ from kube_teardown.tables.operators import OPERATORS
 from kube_teardown.tables.systems import SYSTEMS
 
 _NAMING_LABELS = ("app", "k8s-app", "app.kubernetes.io/name", "name", "component")
-_GKE_SERVICES = r"gke\.networking\.io/l4-(ilb|netlb)-v\d+"
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,8 @@ class DiskDriver:
     """A pattern."""
     disk_ids: str = ""
     """A pattern for the end of a handle that names one disk, however the rest is spelt."""
+    disk_paths: str = ""
+    """A pattern for a whole handle, in lower case, whose end is all that an in-tree volume says of the same disk."""
     sharing_parameter: str = ""
     """A StorageClass parameter that, if true, lets other clusters use the same storage."""
     leaves: str = ""
@@ -103,12 +104,6 @@ _CONTROLLERS = (
         r"cloud-controller-manager",
         service_finalizer=r"service\.kubernetes\.io/load-balancer-cleanup",
     ),
-    LoadBalancerController(
-        rf"{_GKE_SERVICES}|networking\.gke\.io/ingress-finalizer(-V2)?|gateway\.finalizer\.networking\.gke\.io",
-        "GKE, whose controller runs outside the cluster",
-        "its forwarding rules, backends, health checks and firewall rules",
-        service_finalizer=_GKE_SERVICES,
-    ),
     Controller(r"kubernetes\.io/pvc?-protection|foregroundDeletion|orphan", "Kubernetes itself", "what still uses it"),
     Controller(r"snapshot\.storage\.kubernetes\.io/.*", "the snapshot controller", "a snapshot", "snapshot-controller"),
     Controller(
@@ -124,7 +119,7 @@ _CONTROLLERS = (
         r"cloud-credential-operator",
     ),
 )
-_DRIVERS = (DiskDriver(r".*\.(gke\.io|azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"),)
+_DRIVERS = (DiskDriver(r".*\.(azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"),)
 
 
 def known() -> tuple[Controller, ...]:

@@ -27,8 +27,9 @@ def disk_key(volume: Volume) -> str:
         return ""
     disk = volume.disk.lower()
     last = disk.rpartition("/")[2]
-    is_an_id = any(each.disk_ids and re.fullmatch(each.disk_ids, last) for each in controllers.disk_drivers())
-    if is_an_id or (disk.startswith("projects/") and "/disks/" in disk):
+    drivers = controllers.disk_drivers()
+    is_an_id = any(each.disk_ids and re.fullmatch(each.disk_ids, last) for each in drivers)
+    if is_an_id or any(re.fullmatch(each.disk_paths, disk) for each in drivers):
         return last
     csi = volume.spec.csi
     return f"{csi.driver} {disk}" if csi and not _is_a_clouds(csi.driver) else disk

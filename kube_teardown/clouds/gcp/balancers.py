@@ -127,9 +127,9 @@ class Balancers:
         if self._sign_of_a_copy(part):
             return ""
         parts, ids = self._with_parts(part), self._noted.ids
-        if part.kind is kinds.FORWARDING_RULE and part.ip in self._known:
-            if _object_of(part) in self._known or not _object_of(part):
-                return "its load balancer has the address of one of the cluster's Services, Ingresses or Gateways"
+        may_be_for_ours = _object_of(part) in self._known or not _object_of(part)
+        if part.kind is kinds.FORWARDING_RULE and part.ip in self._known and may_be_for_ours:
+            return "its load balancer has the address of one of the cluster's Services, Ingresses or Gateways"
         if any(self._noted.has_instance(id) for each in parts for id in each.instances):
             return "its load balancer serves only the cluster's machines"
         if any(id in each.name or each.name.startswith(f"k8s1-{id[:8]}-") for each in parts for id in ids):

@@ -115,9 +115,8 @@ class Gcp:
     def _choose_project(self, evidence: Evidence, instances: Collection[str]) -> str:
         """An inventory of the wrong project is empty, and reads as success."""
         shown = set(map(paths.project, instances))
-        if strangers := sorted(each for each in evidence.running if not paths.of_instances([each])):
-            if not shown:
-                raise RefusedError(f"The cluster's Ready Nodes, such as {strangers[0]}, are not on Google Cloud.")
+        if evidence.running and not shown:
+            raise RefusedError(f"The cluster's Ready Nodes, such as {min(evidence.running)}, are not on Google Cloud.")
         given = self._settings.project
         project = given or self._client.login.project() or (min(shown) if len(shown) == 1 else None)
         if not project:

@@ -76,7 +76,7 @@ class Disks:
 
     def _without_volume(self, disk: Resource) -> Proof | None:
         claim = names.OF_A_CLAIM.fullmatch(disk.name)
-        if claim and (self._noted.has_pending_claim(claim[1]) or f"pvc-{claim[1]}" in self._evidence.kept_disks):
+        if claim and (claim[1] in self._evidence.doomed_claims or f"pvc-{claim[1]}" in self._evidence.kept_disks):
             return Proof()
         if VOLUME_KEY not in disk.said or self.why_shared(disk):
             return None

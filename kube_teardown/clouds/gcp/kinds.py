@@ -61,9 +61,7 @@ HTTPS_PROXY = Kind(
     links=("urlMap", "sslCertificates"),
 )
 CERTIFICATE = Kind("SslCertificate", "sslCertificates", "ssl-certificates", prefixed=REGIONS)
-URL_MAP = Kind(
-    "UrlMap", "urlMaps", "url-maps", prefixed=REGIONS, links=("defaultService", "service", "backendService")
-)
+URL_MAP = Kind("UrlMap", "urlMaps", "url-maps", prefixed=REGIONS, links=("defaultService", "service", "backendService"))
 BACKEND_SERVICE = Kind(
     "BackendService", "backendServices", "backend-services", prefixed=REGIONS, links=("group", "healthChecks")
 )

@@ -34,11 +34,11 @@ def below(id: str, links: Links) -> set[str]:
 def needs(found: Inventory, proofs: Mapping[str, Proof], cluster_ids: set[str]) -> dict[str, set[str]]:
     """By id, all that must outlast each resource. So a shared part stays for a user at any distance."""
     links = stated(found)
-    ours: dict[str, list[Resource]] = defaultdict(list)
-    """The firewalls and endpoint groups that concern the cluster, by name and by what they were made for."""
+    ours: dict[str, list[Resource]] = defaultdict(list)  # By their names, and by what they serve.
     for id, proof in proofs.items():
         if (each := found[id]).kind in (kinds.FIREWALL, kinds.ENDPOINT_GROUP):
-            for key in (each.name, *(proof.made_for if each.kind is kinds.FIREWALL else ())):
+            served = (*proof.made_for, *names.OF_GATEWAYS.findall(each.name)) if each.kind is kinds.FIREWALL else ()
+            for key in (each.name, *served):
                 ours[key].append(each)
         elif each.kind is kinds.ROUTE:
             for instance in links.keys() & each.instances:
@@ -51,12 +51,13 @@ def needs(found: Inventory, proofs: Mapping[str, Proof], cluster_ids: set[str]) 
 
 def _needed_by_name(resource: Resource, proof: Proof | None, cluster_ids: set[str]) -> Iterator[str]:
     kind, name = resource.kind, resource.name
-    if kind is kinds.FORWARDING_RULE and proof:
-        yield from proof.made_for
+    if kind is kinds.FORWARDING_RULE:
+        yield from proof.made_for if proof else ()
+        yield from names.OF_GATEWAYS.findall(name)
     elif kind in (kinds.HEALTH_CHECK, kinds.HTTP_HEALTH_CHECK):
         yield from names.firewalls_of(name, kind is kinds.HTTP_HEALTH_CHECK)
         if name.startswith("k8s1-"):  # Its endpoint group is its only proof, and so goes after it.
             yield name
     elif kind is kinds.BACKEND_SERVICE and name.startswith(("k8s-be-", "k8s1-")):
-        if proof or any(name.endswith(f"--{id}") or name.startswith(f"k8s1-{id[:8]}-") for id in cluster_ids):
-            yield from (f"k8s-fw-l7--{id}" for id in cluster_ids)
+        has_our_id = any(name.endswith(f"--{id}") or name.startswith(f"k8s1-{id[:8]}-") for id in cluster_ids)
+        yield from (f"k8s-fw-l7--{id}" for id in cluster_ids if proof or has_our_id)

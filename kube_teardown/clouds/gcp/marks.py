@@ -18,7 +18,7 @@ from kube_teardown.clouds.gcp.controllers import GATEWAY_FINALIZER
 from kube_teardown.clouds.marks import balancer_name, labelled, mark
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.core import CLAIMS, CONFIG_MAPS, GATEWAYS, NODES, SERVICES, VOLUMES, Exposed, Volume
+from kube_teardown.kube.core import CONFIG_MAPS, GATEWAYS, NODES, SERVICES, VOLUMES, Exposed, Volume
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.objects import Object
 
@@ -33,8 +33,6 @@ STANDALONE = "endpoints"
 """A digest of a Service that asks for endpoint groups of its own."""
 NODE = "node"
 """Digests of a Node's UID and of its instance."""
-PENDING = "pending"
-"""A digest of the UID of a claim that has no volume yet."""
 ZONES = "zones"
 """A digest of the name of a disk whose handle has no zone, and the zones that its volume asks for."""
 
@@ -86,7 +84,7 @@ def of_cluster(workload: Api, unchecked: list[str]) -> Iterator[str]:
         (_ids, "what the load balancers share, such as the nodes' health check"),
         (_standalone, "which endpoint groups a Service asks for"),
         (_nodes, "the Nodes' routes"),
-        (_disks, "disks whose volumes give no zone, or that have no volume yet"),
+        (_disks, "disks whose volumes give no zone"),
     ):
         try:
             yield from read(workload, unchecked)
@@ -128,8 +126,6 @@ def _nodes(workload: Api, _: list[str]) -> Iterator[str]:
 
 
 def _disks(workload: Api, _: list[str]) -> Iterator[str]:
-    for claim in workload.snapshot(CLAIMS, where=lambda each: not each.spec.volume_name)[0]:
-        yield mark(PENDING, digest(claim.uid))
     for volume in workload.snapshot(VOLUMES, where=_is_a_disks)[0]:
         if (handle := paths.read_handle(volume.disk)) and not handle.place:
             zones = (zone for each in volume.places for zone in each.split("__"))
@@ -153,7 +149,6 @@ class Noted:
         for name, title, *addresses in labelled(marks, SERVICE):
             self.services[name].append((title, addresses))
         self._standalone = {each for each, *_ in labelled(marks, STANDALONE)}
-        self._pending = {each for each, *_ in labelled(marks, PENDING)}
         self._zones = {name: set(zones) for name, *zones in labelled(marks, ZONES)}
         self._nodes = {uid for uid, *_ in labelled(marks, NODE)}
         self._instances = {instance for _, instance, *_ in labelled(marks, NODE)}
@@ -166,9 +161,6 @@ class Noted:
 
     def has_instance(self, id: str) -> bool:
         return id in self._named or digest(id) in self._instances
-
-    def has_pending_claim(self, uid: str) -> bool:
-        return digest(uid) in self._pending
 
     def has_own_endpoint_groups(self, service: str) -> bool:
         return digest(service) in self._standalone

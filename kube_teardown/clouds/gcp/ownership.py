@@ -54,7 +54,7 @@ class Judgement:
         return is_near and bool(names.BY_A_CONTROLLER.fullmatch(resource.name))
 
     def _decide(self, id: str) -> Verdict | None:
-        if self._found[id].kind is kinds.INSTANCE and id in self.scope.machines and self._evidence.machines_at_work:
+        if self._found[id].kind is kinds.INSTANCE and id in self.scope.machines and self._evidence.nodes_are_pending:
             return Verdict("wait", "its machine's controller ends it")
         return policy.decide(self.resources[id], self.proofs[id].ownership, self.scope)
 

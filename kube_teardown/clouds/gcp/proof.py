@@ -1,6 +1,6 @@
 """What is known of whose one resource is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kube_teardown.clouds.resources import Ownership
 
@@ -11,7 +11,7 @@ class Proof:
 
     made_for: frozenset[str] = frozenset()
     """The Services, Ingresses and Gateways, as `namespace/name`. Empty for what they all share."""
-    ownership: Ownership = Ownership()
+    ownership: Ownership = field(default_factory=Ownership)
 
     @property
     def holds(self) -> bool:
