@@ -20,7 +20,7 @@ _NAMES = {
     "machines.options": "MachineOptions",
     "options": "Options",
     "report": "Blocker Report Resource StepReport",
-    "spec": "AwsSpec ClusterSpec",
+    "spec": "AwsSpec AzureSpec ClusterSpec GcpSpec",
 }
 _HOMES = {name: f"{__name__}.{module}" for module, names in _NAMES.items() for name in names.split()}
 
@@ -51,7 +51,9 @@ if TYPE_CHECKING:
     from kube_teardown.report import Resource as Resource
     from kube_teardown.report import StepReport as StepReport
     from kube_teardown.spec import AwsSpec as AwsSpec
+    from kube_teardown.spec import AzureSpec as AzureSpec
     from kube_teardown.spec import ClusterSpec as ClusterSpec
+    from kube_teardown.spec import GcpSpec as GcpSpec
 else:
     __all__ = sorted(_HOMES)
 

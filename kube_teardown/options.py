@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kube_teardown.form import with_plain_fields
-from kube_teardown.spec import AwsSpec, CloudSpec, Duration, OneOf
+from kube_teardown.spec import AwsSpec, AzureSpec, CloudSpec, Duration, GcpSpec, OneOf, is_unset
 from kube_teardown.tables import order
 from kube_teardown.tables.clouds import CLOUDS
 from kube_teardown.text import LONGEST_REASON
@@ -16,7 +16,7 @@ AUTO = "auto"
 CloudName = Annotated[str, OneOf(lambda: [AUTO, *CLOUDS])]
 CLOUD_FLAGS = "--aws-*"
 """How messages name the options that say where in a cloud the cluster is."""
-NO_CLOUD = f"neither --cloud nor an {CLOUD_FLAGS} option was given"
+NO_CLOUD = "no option such as --cloud auto was given"
 PLAN_LENGTH = 25 * 1024
 
 
@@ -65,6 +65,10 @@ class Options(BaseModel):
         title="AWS",
         description="Also delete what the cluster leaves in AWS. A registered cluster has this in its record instead.",
     )
+    gcp: GcpSpec | None = Field(
+        None, title="Google Cloud", description="The same for a cluster in Google Cloud.", exclude_if=is_unset
+    )
+    azure: AzureSpec | None = Field(None, description="The same for a cluster in Azure.", exclude_if=is_unset)
     cloud: CloudName | None = Field(
         None, description="Find the cluster's cloud from its Nodes, and turn on the cloud step. A name refuses others."
     )
@@ -86,12 +90,19 @@ class Options(BaseModel):
     def _expects_only_with_cloud(self) -> Self:
         if self.cloud_expected and not self.cloud:
             raise ValueError("cloud_expected needs cloud")
+        if len(named := [name for name in CLOUDS if getattr(self, name)]) > 1:
+            raise ValueError(f"a cluster is in one cloud, and {' and '.join(named)} are given")
         return self
 
     @property
     def named_cloud(self) -> CloudSpec | None:
         """The cloud that these options name, for a target whose record the run makes. With `cloud`, it is found."""
         return None if self.cloud else self._given_cloud
+
+    @property
+    def cloud_flags(self) -> str:
+        """How messages name the options that say where the cluster is. Only AWS's are on the command line."""
+        return next((name for name in CLOUDS if name != "aws" and getattr(self, name)), CLOUD_FLAGS)
 
     @property
     def given_settings(self) -> dict[str, str]:
@@ -101,7 +112,7 @@ class Options(BaseModel):
 
     @property
     def _given_cloud(self) -> CloudSpec | None:
-        given = {name: settings for name in CLOUDS if (settings := getattr(self, name, None))}
+        given = {name: settings for name in CLOUDS if (settings := getattr(self, name))}
         return CloudSpec(**given) if given else None
 
     def keeps(self, step: str) -> bool:

@@ -75,14 +75,18 @@ class MachinesSpec(Strict):
         return self
 
 
-class AwsSpec(Strict):
-    """Where the cluster lives in AWS."""
-
-    model_config = ConfigDict(
-        title="A cluster in AWS",
+def _in_a_form(title: str) -> ConfigDict:
+    return ConfigDict(
+        title=title,
         json_schema_extra=form.with_plain_fields,
         field_title_generator=lambda name, _: name.replace("_", " ").title(),
     )
+
+
+class AwsSpec(Strict):
+    """Where the cluster lives in AWS."""
+
+    model_config = _in_a_form("A cluster in AWS")
 
     region: str = Field(pattern=r"^[a-z]{2,4}(-[a-z]+)+-[0-9]+$", description="Such as eu-central-1.")
     # No `*` or `?`: EC2's filters would read them as wildcards.
@@ -108,6 +112,8 @@ ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]*[-\w()]$", max_length=9
 class GcpSpec(Strict):
     """Where the cluster lives in Google Cloud."""
 
+    model_config = _in_a_form("A cluster in Google Cloud")
+
     project: Project | None = Field(None, description="The project's ID. Default: that of the credentials.")
     network_project: Project | None = Field(
         None, description="The host project of a Shared VPC. Default: that of its instances' network."
@@ -116,6 +122,8 @@ class GcpSpec(Strict):
 
 class AzureSpec(Strict):
     """Where the cluster lives in Azure."""
+
+    model_config = _in_a_form("A cluster in Azure")
 
     resource_group: ResourceGroup = Field(description="The group that holds its machines and load balancers.")
     subscription_id: str | None = Field(
@@ -128,7 +136,7 @@ class AzureSpec(Strict):
     )
 
 
-def _is_unset(settings: object) -> bool:
+def is_unset(settings: object) -> bool:
     """Such a field is never written: a release that does not know it would refuse the record."""
     return settings is None
 
@@ -138,9 +146,9 @@ class CloudSpec(Strict):
 
     model_config = ConfigDict(json_schema_extra={"minProperties": 1, "maxProperties": 1})
 
-    aws: AwsSpec | None = Field(None, exclude_if=_is_unset)
-    gcp: GcpSpec | None = Field(None, exclude_if=_is_unset)
-    azure: AzureSpec | None = Field(None, exclude_if=_is_unset)
+    aws: AwsSpec | None = Field(None, exclude_if=is_unset)
+    gcp: GcpSpec | None = Field(None, exclude_if=is_unset)
+    azure: AzureSpec | None = Field(None, exclude_if=is_unset)
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:

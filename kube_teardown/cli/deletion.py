@@ -15,7 +15,7 @@ from kube_teardown.flows.hosting.backend import Backend
 from kube_teardown.gate import asker
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.teardown import nothing_to_do
-from kube_teardown.options import CLOUD_FLAGS, Options
+from kube_teardown.options import Options
 from kube_teardown.report import Report, now, worst
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
@@ -39,7 +39,7 @@ class Deletion:
         """Returns the exit code."""
         targets = list(dict.fromkeys(targets))
         if self._options.named_cloud and len(targets) > 1:
-            raise BadInputError(f"the {CLOUD_FLAGS} options describe one cluster; give one target")
+            raise BadInputError(f"the {self._options.cloud_flags} options describe one cluster; give one target")
         with command_context(self._options) as ctx, ThreadPoolExecutor(self._concurrency) as pool:
             opened = list(pool.map(partial(self._open, ctx), targets))
         for report in (entry for entry in opened if isinstance(entry, Report)):

@@ -60,6 +60,11 @@ def _reach(cluster: Cluster) -> Iterator[str]:
         yield f"the {spec.control_plane.type} control plane"
     if spec.cloud:
         yield from (f"what the cloud has under the name {name}" for name in spec.cloud.cluster_names)
+    if spec.cloud and not spec.cloud.cluster_names:  # No name selects there, so the reach is where it looks.
+        for cloud, settings in spec.cloud.model_dump(by_alias=True, exclude_defaults=True).items():
+            for key, value in settings.items():
+                places = [value] if isinstance(value, str) else value
+                yield from (f"what {cloud} has under {key} {place}" for place in places)
 
 
 class Binding:

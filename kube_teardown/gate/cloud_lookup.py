@@ -11,10 +11,12 @@ from kube_teardown.diagnosis import blockers
 from kube_teardown.errors import BadInputError, RefusedError, TeardownError
 from kube_teardown.kube.core import NODES
 from kube_teardown.kube.kubeconfig import Hints
-from kube_teardown.options import AUTO, CLOUD_FLAGS
+from kube_teardown.options import AUTO, CLOUD_FLAGS, NO_CLOUD, Options
 from kube_teardown.spec import CloudSpec
+from kube_teardown.tables.clouds import FIRST_CLOUD
 from kube_teardown.targets import lookup, notes
 from kube_teardown.targets.cluster import Cluster
+from kube_teardown.targets.record import Record
 
 VIRTUAL = "vcluster.loft.sh/"
 """How the labels and annotations begin that vCluster puts on its copies of its host's Nodes."""
@@ -29,8 +31,10 @@ def with_cloud(cluster: Cluster) -> Cluster:
     with closing(cluster):
         if cluster.spec.cloud or not _takes_cloud(cluster):
             said = "disagrees with the cloud options" if cluster.spec.cloud else "names no cloud"
+            is_plain = cluster.spec.cloud or cluster.record.no_cloud in (Record.no_cloud, NO_CLOUD)
+            why = "" if is_plain else f" ({cluster.record.no_cloud})"
             raise BadInputError(
-                f"{cluster.record} {said}, and the record decides; "
+                f"{cluster.record} {said}, and the record decides{why}; "
                 "leave them out, or `teardown release` a record of ours and begin again"
             )
         found, unchecked = _found(cluster)
@@ -60,16 +64,24 @@ def _agrees(cluster: Cluster, cloud: CloudSpec) -> bool:
 def _found(cluster: Cluster) -> tuple[CloudSpec, list[str]]:
     options = cluster.options
     cluster.record.guard()
+    seen = None
     try:
         seen = _sighting(cluster)
         return clouds.identify(seen, None if options.cloud == AUTO else options.cloud, cluster.ctx), seen.unchecked
     except UnplacedError as error:
         raise RefusedError(
-            f"--cloud {options.cloud} cannot place {cluster.target}: {error}. "
-            f"Leave --cloud out: the {CLOUD_FLAGS} options then name the cloud, and without them none is asked."
+            f"--cloud {options.cloud} cannot place {cluster.target}: {error}. {_another_way(options, seen)}"
         ) from None
     except TeardownError as error:
         raise blockers.as_blocked(cluster, error) from None
+
+
+def _another_way(options: Options, seen: Sighting | None) -> str:
+    running = clouds.running(seen.nodes) if seen else None
+    name = running or (FIRST_CLOUD if options.cloud == AUTO else options.cloud)
+    if name == FIRST_CLOUD:
+        return f"Leave --cloud out: the {CLOUD_FLAGS} options then name the cloud, and without them none is asked."
+    return f"Register the cluster with spec.cloud.{name}, or leave --cloud out, and no cloud is asked."
 
 
 def _sighting(cluster: Cluster) -> Sighting:

@@ -13,7 +13,7 @@ from kube_teardown.gate import binding
 from kube_teardown.gate.binding import MOST_THINGS, Draft
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.step import Steps
-from kube_teardown.options import CLOUD_FLAGS, Options
+from kube_teardown.options import Options
 from kube_teardown.report import Report
 from kube_teardown.tables.clouds import CLOUDS
 from kube_teardown.targets.cluster import Cluster
@@ -48,7 +48,7 @@ class SavedPlan(BaseModel):
         changed = given.model_dump(exclude_defaults=True).keys()
         if others := sorted(name for name in changed & PINNED if getattr(given, name) != getattr(self.options, name)):
             is_of_a_cloud = others[0] in (*CLOUDS, "cloud_expected")
-            flag = f"{CLOUD_FLAGS} option" if is_of_a_cloud else "--" + others[0].replace("_", "-")
+            flag = f"{given.cloud_flags} option" if is_of_a_cloud else "--" + others[0].replace("_", "-")
             raise BadInputError(f"the plan was not made with this {flag}; leave it out, or save a new plan with it")
         stored = {name: getattr(self.options, name) for name in STORED - changed}
         return given.model_copy(update=stored | {"uid": self.uid, "plan": binding.packed(self.approves)})

@@ -10,6 +10,7 @@ from kube_teardown.kube.objects import Object
 
 NODE_ID = "provisioner.cast.ai/node-id"
 _UNKNOWN = "-"
+_SHORT_ID_PARTS = 3
 _UID_LENGTH = 8
 """Enough to tell apart the Nodes of one name, and the record's annotations are small."""
 
@@ -53,9 +54,13 @@ def node_key(node: Node) -> str:
     return str(Identity.of(node))
 
 
-def _instance(provider_id: str) -> str:
-    """The last part of a provider ID. A controller and the kubelet may spell the rest differently."""
-    return provider_id.rpartition("/")[2].lower()
+def _are_one(provider_id: str, other: str) -> bool:
+    """A controller and the kubelet may spell all but an instance's id differently.
+
+    An ID of more parts than a zone and an id ends in a name, which other projects and groups may have too.
+    """
+    ours, theirs = ([part for part in each.lower().split("/") if part] or [""] for each in (provider_id, other))
+    return ours == theirs if len(ours) == len(theirs) > _SHORT_ID_PARTS else ours[-1] == theirs[-1]
 
 
 class NodeIndex:
@@ -63,7 +68,8 @@ class NodeIndex:
 
     def __init__(self, nodes: Iterable[Node], noted: Iterable[str]):
         self.by_name = {node.name: node for node in nodes}
-        self._by_provider_id = {node.spec.provider_id: node for node in self.by_name.values()}
+        self._by_provider_id = {node.spec.provider_id.lower(): node for node in self.by_name.values()}
+        self._by_provider_id.pop("", None)
         self.noted: dict[str, list[Identity]] = defaultdict(list)
         for parts in map(str.split, noted):
             if len(parts) == len(Identity._fields):
@@ -77,10 +83,10 @@ class NodeIndex:
 
     def of_machine(self, name: str, provider_id: str = "", uid: str = "") -> Node | None:
         """The Node that a machine names, unless the machine or our notes show that it is another."""
-        node = self.by_name.get(name) if name else self._by_provider_id.get(provider_id) if provider_id else None
+        node = self.by_name.get(name) if name else self._by_provider_id.get(provider_id.lower())
         if not node:
             return None
-        if provider_id and node.spec.provider_id and _instance(provider_id) != _instance(node.spec.provider_id):
+        if provider_id and node.spec.provider_id and not _are_one(provider_id, node.spec.provider_id):
             return None
         if node.name in self.noted:
             return node if self.is_noted(node) else None

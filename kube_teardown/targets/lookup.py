@@ -7,7 +7,7 @@ from typing import Any
 from kube_teardown.errors import BadInputError, NoSuchTargetError, RefusedError, StalePlanError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ApiError
-from kube_teardown.options import CLOUD_FLAGS, Options
+from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.tables import systems
 from kube_teardown.targets import known, notes
@@ -30,7 +30,7 @@ def open_cluster(text: str, options: Options, ctx: RunContext | None = None) -> 
         _refuse_unless_pinned(cluster, options.uid)
     if options.named_cloud and not cluster.answers_to(options.named_cloud):
         raise BadInputError(
-            f"the {CLOUD_FLAGS} options are not what {cluster.record} says, and the record decides; "
+            f"the {options.cloud_flags} options are not what {cluster.record} says, and the record decides; "
             "leave them out, or `teardown release` a record of ours and begin again"
         )
     return cluster

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from kube_teardown.errors import BadInputError, NoSuchTargetError
 from kube_teardown.kube.api import Api
+from kube_teardown.kube.errors import ApiError
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
@@ -27,6 +28,16 @@ MANAGED_CLUSTERS = Kind("ManagedCluster", "kube-teardown.dev", "managedclusters"
 NOT_INSTALLED = "the cluster has no ManagedCluster CRD; check --context, or run `teardown install`"
 
 
+def refuse_if_crd_lacks_cloud(error: ApiError, name: str, spec: ClusterSpec) -> None:
+    """For the error of a write. The spec's own check has passed it, so a complaint of its cloud is the CRD's fault."""
+    if spec.cloud and "spec.cloud" in str(error):
+        cloud = next(name for name, settings in spec.cloud if settings)
+        raise BadInputError(
+            f"ManagedCluster {name}: the installed CRD is an older release's, and takes no spec.cloud.{cloud}; "
+            "run `teardown install`"
+        ) from None
+
+
 class ManagedRecord(OwnRecord[ManagedCluster]):
     @property
     def spec(self) -> ClusterSpec:
@@ -34,6 +45,13 @@ class ManagedRecord(OwnRecord[ManagedCluster]):
             return ClusterSpec.model_validate(self.obj.spec)
         except ValidationError as error:
             raise BadInputError(f"{self.obj}: {explain(error, ClusterSpec, 'spec')}") from None
+
+    def _create(self) -> None:
+        try:
+            super()._create()
+        except ApiError as error:
+            refuse_if_crd_lacks_cloud(error, self.obj.name, self.spec)
+            raise
 
 
 class Targets(TargetType):

@@ -83,6 +83,7 @@ def _check(api: Api, manifest: Manifest) -> tuple[ManagedCluster | None, Body]:
     try:
         api.apply(MANAGED_CLUSTERS, body, dry_run=True)
     except ApiError as error:
+        managed.refuse_if_crd_lacks_cloud(error, manifest.metadata.name, manifest.spec)
         if error.status == 422 and "spec.ttl" in str(error):  # The manifest's own check has passed it.
             raise BadInputError(
                 f"ManagedCluster {manifest.metadata.name}: the installed CRD is an older release's, and takes no ttl "

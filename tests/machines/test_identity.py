@@ -36,3 +36,25 @@ def test_a_machine_does_not_claim_a_node_that_it_knows_to_be_another():
     assert not nodes.of_machine("worker", "q")
     assert not nodes.of_machine("worker", uid="0")
     assert not nodes.of_machine("")
+
+
+VM = "azure:///subscriptions/s/resourceGroups/{}/providers/p/virtualMachineScaleSets/{}/virtualMachines/0"
+
+
+@pytest.mark.parametrize(
+    ("of_machine", "of_node", "is_one"),
+    [
+        ("aws:///eu-central-1/i-1", "aws:///eu-central-1a/i-1", True),
+        ("gce:///shop/europe-west3-a/worker", "gce://shop/europe-west3-a/worker", True),
+        ("gce://blog/europe-west3-a/worker", "gce://shop/europe-west3-a/worker", False),
+        (VM.format("Shop", "pool"), VM.format("shop", "pool"), True),
+        (VM.format("blog", "pool"), VM.format("shop", "pool"), False),
+        (VM.format("shop", "other"), VM.format("shop", "pool"), False),
+    ],
+)
+def test_an_instances_name_counts_only_in_its_own_project_or_group(of_machine, of_node, is_one):
+    assert bool(NodeIndex([node("1", "", of_node)], []).of_machine("worker", of_machine)) == is_one
+
+
+def test_a_pool_finds_its_node_whatever_the_case_of_its_group():
+    assert NodeIndex([node("1", "", VM.format("shop", "pool"))], []).of_machine("", VM.format("Shop", "pool"))

@@ -62,3 +62,11 @@ def test_each_field_is_explained_and_no_text_hides_behind_tabs(flow):
         for name, field in model["properties"].items():
             assert field.get("description"), name
             assert "string" not in [each.get("type") for each in field.get("anyOf", ())], name
+
+
+def test_the_other_clouds_are_checked_at_their_fields():
+    good = {"gcp": {"project": "shop-ci"}}, {"azure": {"resourceGroup": "ci-1", "otherResourceGroups": ["net"]}}
+    assert not any(rejected(delete_cluster, **CLUSTER, options=options) for options in good)
+    for options in ({"gcp": {"project": "Shop CI"}}, {"azure": {"resourceGroup": "a/b"}}, {"azure": {}}):
+        (path,) = rejected(delete_cluster, **CLUSTER, options=options)
+        assert path.startswith(f"options.{min(options)}")

@@ -115,6 +115,8 @@ def refuse_anothers_cloud(cluster: Cluster, view: View) -> None:
             f"{found} is another than the one that this teardown began on, and the cloud cannot tell their resources "
             f"apart, so all are left alone; `teardown release {cluster.target}` lets the old record go"
         )
+    if not tagged:  # In such a cloud no name selects anything.
+        return
     if found:
         if not (its_name := found.status.technical_id):
             raise RefusedError(

@@ -4,12 +4,14 @@ Its controller may be alive, and takes no notice of foreign finalizers. So we ad
 `spec.pause` until `cloud` is done, and note the steps that we have finished in an annotation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
+from kube_teardown.clouds import kubermatic
 from kube_teardown.errors import BadInputError, RefusedError
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SECRET_NAMES
@@ -17,7 +19,8 @@ from kube_teardown.kube.errors import redacting
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
 from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec, KubeconfigRef, MachinesSpec, SecretRef
 from kube_teardown.tables import order
-from kube_teardown.targets import notes
+from kube_teardown.tables.clouds import CLOUDS
+from kube_teardown.targets import formats, notes
 from kube_teardown.targets.notes import Notes
 from kube_teardown.targets.stored_record import StoredRecord
 from kube_teardown.targets.target import Target
@@ -36,17 +39,30 @@ FINALIZERS = {
     "credentials": "cleanup-credentials-secrets",
 }
 OPT_IN = ("load-balancers", "volumes")
+_NEEDS_MARKS = formats.needing(notes.CLUSTER_MARKS)
+"""Says that the teardown began with its cloud, so that no later run goes on without."""
 
 
 class _Provider(Model):
+    """Its other fields are for a cloud's own translation, and may hold keys."""
+
+    model_config = ConfigDict(extra="allow")
+
     credentials_reference: Reference | None = None
     vpc_id: str = Field("", alias="vpcID")
     vpc_id_2020: str = Field("", alias="vpcId")
     assume_role_arn: str = Field("", alias="assumeRoleARN")
-    external_id: str = Field("", alias="assumeRoleExternalID", repr=False)
-    access_key_id: str = Field("", alias="accessKeyID", repr=False)
-    access_key_id_2020: str = Field("", alias="accessKeyId", repr=False)
-    secret_access_key: str = Field("", repr=False)
+    external_id: str = Field("", alias="assumeRoleExternalID")
+    access_key_id: str = Field("", alias="accessKeyID")
+    access_key_id_2020: str = Field("", alias="accessKeyId")
+    secret_access_key: str = ""
+
+    def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
+        return ()
+
+    @property
+    def entry(self) -> kubermatic.Entry:
+        return self.model_extra or {}
 
 
 class _Spec(Model):
@@ -71,13 +87,49 @@ KINDS = (CLUSTERS, CLUSTERS_2020)
 class KubermaticRecord(StoredRecord[KubermaticCluster]):
     takes_control_plane = True
     needs_opt_in = True
-    no_cloud = f"the Cluster is not on AWS, or has no annotation {REGION}"
 
     def __init__(self, target: Target, api: Api, obj: KubermaticCluster):
         super().__init__(target, api, obj)
         self.prefix = "kubermatic.k8c.io/" if obj.type is CLUSTERS else "kubermatic.io/"
-        settings = self.provider[1]
-        self.holds_keys = bool(settings.secret_access_key or settings.external_id or not settings.credentials_reference)
+        provider, settings = self.provider
+        self._translation = kubermatic.translation(provider)
+        has_keys = settings.secret_access_key or settings.external_id or self._inline_keys
+        self.holds_keys = bool(has_keys or not settings.credentials_reference)
+        self._translated, self.no_cloud = self._translate()
+
+    def _translate(self) -> tuple[CloudSpec | None, str]:
+        """The cloud if it is another than AWS, or why none is asked. Nothing here may stop what used to work."""
+        provider, settings = self.provider
+        if not self._translation:
+            lack = f"has no annotation {REGION}" if provider == "aws" else f"is on none of {', '.join(CLOUDS)}"
+            return None, f"the Cluster {lack}"
+        was_asked = notes.EXTENSIONS.read(self.annotations).issuperset(_NEEDS_MARKS[notes.EXTENSIONS])
+        groups = "".join(f", and Kubermatic deletes all in the resource group {each}" for each in self.doomed_groups)
+        install = f"pip install 'kube-teardown[{provider}]'"
+        if self._is_under_way and not was_asked:  # What would prove a resource ours may have gone unnoted.
+            return None, f"this teardown was begun by an earlier release, or before {install}{groups}"
+        if not (was_asked or self._translation.is_installed):
+            return None, f"the extra for {provider} is not installed ({install}){groups}"
+        try:
+            return CloudSpec.model_validate({provider: self._translation.settings(settings.entry)}), ""
+        except ValidationError as error:
+            return None, f"the Cluster does not say where it is ({explain(error, CloudSpec)})"
+
+    @property
+    def _is_under_way(self) -> bool:
+        is_noted = PAUSED in self.annotations or FINISHED.key in self.annotations or notes.STEPS.key in self.annotations
+        return self.obj.terminating and is_noted
+
+    @property
+    def _inline_keys(self) -> dict[str, str]:
+        entry = self.provider[1].entry
+        return {key: str(entry[key]) for key in self._translation.keys if entry.get(key)} if self._translation else {}
+
+    @property
+    def doomed_groups(self) -> frozenset[str]:
+        if not self._translation:
+            return frozenset()
+        return self._translation.doomed_groups(self.provider[1].entry, self.obj.finalizers)
 
     @property
     def provider(self) -> tuple[str, _Provider]:
@@ -100,7 +152,7 @@ class KubermaticRecord(StoredRecord[KubermaticCluster]):
                     namespace=self.obj.status.namespace_name or f"cluster-{name}", name="admin-kubeconfig"
                 ),
                 machines=MachinesSpec(type="kubermatic"),
-                cloud=CloudSpec(aws=aws) if aws else None,
+                cloud=CloudSpec(aws=aws) if aws else self._translated,
                 credentials_secret_ref=self._own_secret,
                 delete_credentials=True,
             )
@@ -126,6 +178,10 @@ class KubermaticRecord(StoredRecord[KubermaticCluster]):
 
     def cloud_credentials(self) -> dict[str, str] | None:
         settings, ref = self.provider[1], self._used_secret
+        if self._translation:
+            inline = self._inline_keys
+            is_whole = len(inline) == len(self._translation.keys)
+            return inline if is_whole or not ref else self._read_credentials(ref) | inline
         if settings.secret_access_key:
             key_id = settings.access_key_id or settings.access_key_id_2020
             keys = {"accessKeyId": key_id, "secretAccessKey": settings.secret_access_key}
@@ -195,7 +251,7 @@ class KubermaticRecord(StoredRecord[KubermaticCluster]):
         kept = {*new.get(notes.KEPT_STEPS, ()), *filter(self.keeps, OPT_IN)}
         skipped = [step for step in OPT_IN if not self.is_pending(step)]
         new = {**new, notes.KEPT_STEPS: kept, FINISHED: skipped}
-        annotations = self._first_annotations(new)
+        annotations = self._first_annotations(notes.merged([new, _NEEDS_MARKS]) if self._translated else new)
         # No finalizer for what is kept: were the pause lifted by hand, Kubermatic would act on it.
         finalizers = self._with_finalizers(step for step in OPT_IN if step not in {*kept, *skipped})
         if not self.is_pending("cloud"):
