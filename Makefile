@@ -53,7 +53,8 @@ service: $(INSTALLED) browser ## Test serve, sweeps, workers, history and both o
 clouds: $(INSTALLED) ## Test each cloud's own rules on its stand-in
 	$(BIN)/pytest -n 4 --dist worksteal tests/clouds $(PYTEST_ARGS)
 
-conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, and on the real controllers in CONTROLLERS=FOLDER
+conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, the clouds' providers and CONTROLLERS=FOLDER
+	$(BIN)/python -m pip install --quiet --editable '.[conformance]'
 	$(BIN)/pytest -n 2 --dist worksteal -rs -m conformance --controllers='$(CONTROLLERS)' tests/conformance $(PYTEST_ARGS)
 
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters

@@ -138,6 +138,11 @@ def aws_controllers_program(pytestconfig, network_namespaces):
 
 
 @pytest.fixture(scope="session")
+def gcp_controllers_program(pytestconfig, network_namespaces):
+    binaries.fetch(binaries.WITH_GCP, pytestconfig.stash[_DOWNLOADS])
+
+
+@pytest.fixture(scope="session")
 def kind_program(pytestconfig, network_namespaces):
     binaries.fetch(binaries.KIND, pytestconfig.stash[_DOWNLOADS])
 

@@ -33,6 +33,8 @@ CURRENT = Release(
 )
 WITH_AWS = Release("1.22.4", ("kubernetes-server ==1.22.4",), ("kube-controller-manager",), stands_alone=True)
 """Its controller manager still makes AWS's load balancers and disks itself."""
+WITH_GCP = Release("1.30.3", ("kubernetes-server ==1.30.3",), ("kube-controller-manager",), stands_alone=True)
+"""The last whose controller manager makes Google's load balancers and routes itself."""
 KIND = Release("0.31.0", ("kubernetes-kind ==0.31.0",), ("kind",), stands_alone=True, name="kind")
 AWS_PROVIDER = "6.46.0"
 OPENTOFU = Release(
@@ -119,7 +121,8 @@ async def _install(scratch: Path, release: Release) -> None:
 
 
 def _download() -> None:
-    release = next(release for release in (CURRENT, WITH_AWS, KIND, OPENTOFU) if release.version == sys.argv[2])
+    releases = CURRENT, WITH_AWS, WITH_GCP, KIND, OPENTOFU
+    release = next(release for release in releases if release.version == sys.argv[2])
     try:
         asyncio.run(_install(Path(sys.argv[1]), release))
     except ImportError:
