@@ -143,6 +143,11 @@ def gcp_controllers_program(pytestconfig, network_namespaces):
 
 
 @pytest.fixture(scope="session")
+def azure_controllers_program(pytestconfig, network_namespaces):
+    binaries.fetch(binaries.WITH_AZURE, pytestconfig.stash[_DOWNLOADS])
+
+
+@pytest.fixture(scope="session")
 def kind_program(pytestconfig, network_namespaces):
     binaries.fetch(binaries.KIND, pytestconfig.stash[_DOWNLOADS])
 

@@ -35,6 +35,8 @@ WITH_AWS = Release("1.22.4", ("kubernetes-server ==1.22.4",), ("kube-controller-
 """Its controller manager still makes AWS's load balancers and disks itself."""
 WITH_GCP = Release("1.30.3", ("kubernetes-server ==1.30.3",), ("kube-controller-manager",), stands_alone=True)
 """The last whose controller manager makes Google's load balancers and routes itself."""
+WITH_AZURE = Release("1.29.4", ("kubernetes-server ==1.29.4",), ("kube-controller-manager",), stands_alone=True)
+"""The same for Azure."""
 KIND = Release("0.31.0", ("kubernetes-kind ==0.31.0",), ("kind",), stands_alone=True, name="kind")
 AWS_PROVIDER = "6.46.0"
 OPENTOFU = Release(
@@ -121,7 +123,7 @@ async def _install(scratch: Path, release: Release) -> None:
 
 
 def _download() -> None:
-    releases = CURRENT, WITH_AWS, WITH_GCP, KIND, OPENTOFU
+    releases = CURRENT, WITH_AWS, WITH_GCP, WITH_AZURE, KIND, OPENTOFU
     release = next(release for release in releases if release.version == sys.argv[2])
     try:
         asyncio.run(_install(Path(sys.argv[1]), release))
