@@ -119,7 +119,7 @@ _CONTROLLERS = (
         r"cloud-credential-operator",
     ),
 )
-_DRIVERS = (DiskDriver(r".*\.(azure\.com|openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"),)
+_DRIVERS = (DiskDriver(r".*\.(openstack\.org|vmware\.com|hetzner\.cloud|digitalocean\.com)"),)
 
 
 def known() -> tuple[Controller, ...]:

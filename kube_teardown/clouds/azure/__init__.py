@@ -1,4 +1,55 @@
-"""Azure."""
+"""Azure. No tag there names a cluster reliably, so `marks` notes what proves a resource to be the cluster's.
+
+Importing this package does not load Azure's libraries.
+"""
+
+from collections.abc import Mapping
+
+from kube_teardown.clouds.azure.marks import marks_of_balancer as marks_of_balancer
+from kube_teardown.clouds.azure.marks import marks_of_cluster as marks_of_cluster
+from kube_teardown.clouds.protocol import Cloud
+from kube_teardown.clouds.sighting import Sighting, provider
+from kube_teardown.controllers import DiskDriver
+from kube_teardown.errors import BadInputError
+from kube_teardown.run_context import RunContext
+from kube_teardown.spec import AzureSpec
 
 PROVIDERS = ("azure",)
 """How the provider IDs of its Nodes begin."""
+DISK_DRIVERS = (DiskDriver(r".*\.azure\.com"),)
+NOT_SEARCHED = (
+    "in Azure: file shares and storage accounts, Application Gateways, DNS records, identities, networks and their "
+    "interfaces, any other kind that `cloud` does not list, and all other resource groups and subscriptions"
+)
+
+
+def connect(settings: AzureSpec, secret: Mapping[str, str] | None, ctx: RunContext | None = None) -> Cloud:
+    """Makes no call. With `secret` None, the credentials come from azure-identity's usual chain."""
+    _require_libraries()
+    from kube_teardown.clouds.azure import credentials
+    from kube_teardown.clouds.azure.client import Client
+    from kube_teardown.clouds.azure.cloud import Azure
+
+    client = Client(credentials.credential(secret), ctx or RunContext())
+    return Azure(settings, credentials.subscription(settings, secret), client)
+
+
+def identify(seen: Sighting, ctx: RunContext) -> AzureSpec | None:
+    """Returns None, and makes no call, if no Node runs on Azure. Only reads."""
+    if not any(provider(node) in PROVIDERS for node in seen.nodes):
+        return None
+    from kube_teardown.clouds.azure import whereabouts
+
+    settings = whereabouts.settings_in(seen)
+    whereabouts.confirm(connect(settings, None, ctx), seen)
+    return settings
+
+
+def _require_libraries() -> None:
+    try:
+        import azure.identity
+        import azure.mgmt.core  # noqa: F401
+    except ImportError:
+        raise BadInputError(
+            "This cluster is on Azure, and Azure's libraries are not installed. Run: pip install 'kube-teardown[azure]'"
+        ) from None

@@ -1,0 +1,124 @@
+"""Resource groups that go with the cluster. Azure deletes a group with all that is in it, whatever was to be kept."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from kube_teardown.clouds.azure import commands, kinds, reading
+from kube_teardown.clouds.azure.kinds import Resource
+from kube_teardown.clouds.azure.ledger import Ledger
+from kube_teardown.clouds.azure.sparing import why_spared
+from kube_teardown.clouds.azure.survey import Survey
+from kube_teardown.clouds.resources import Role
+from kube_teardown.findings import Finding
+
+CLUSTER_API_TAG = "sigs.k8s.io_cluster-api-provider-azure_cluster_"
+MOVABLE = (kinds.DISK, kinds.SNAPSHOT, kinds.ADDRESS)
+
+
+class Fate(NamedTuple):
+    system: str
+    """What deletes the group with the cluster."""
+    is_ours: bool
+    """Whether this teardown sets that off."""
+
+    def of(self, group: str) -> str:
+        when = "after this step" if self.is_ours else "if the cluster is deleted later"
+        return f"{self.system} deletes the resource group {group} with all that is in it {when}"
+
+
+def fates(survey: Survey) -> dict[str, Fate]:
+    found = ((name, _fate(group, survey)) for name, group in survey.found.groups.items())
+    return {name: fate for name, fate in found if fate}
+
+
+def _fate(group: Resource, survey: Survey) -> Fate | None:
+    evidence, system = survey.evidence, survey.evidence.ending_system
+    if group.name in map(str.lower, evidence.doomed_groups):
+        return Fate("Kubermatic", True)
+    owners = {key for key, value in group.tags.items() if key.startswith(CLUSTER_API_TAG) and value == "owned"}
+    if system == "cluster-api" and CLUSTER_API_TAG + evidence.ending_name.lower() in owners:
+        return Fate("Cluster API", True)
+    if group.name not in (survey.node_groups or {survey.own_group}):
+        return None
+    if "/managedclusters/" in (group.body.get("managedBy") or "").lower():
+        return Fate("AKS", system == "cluster-api")
+    if group.name.startswith("shoot-"):
+        return Fate("Gardener", system == "gardener")
+    if group.name == f"kubernetes-{group.tags.get('cluster', '').lower()}":
+        return Fate("Kubermatic", False)
+    return Fate("Cluster API", False) if owners else None
+
+
+def the_clusters_alone(survey: Survey, doomed: Mapping[str, Fate]) -> set[str]:
+    shared = {each.group for each in survey.found.of(kinds.MACHINE) if not survey.is_ours(each.id)}
+    return (doomed.keys() & survey.node_groups) - shared
+
+
+def enter(ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
+    """Adds what must stay in those groups, though nothing ties it to the cluster."""
+    for each in ledger.survey.found.of(*kinds.LISTED):
+        if each.group not in doomed or each.id in ledger.verdicts or each.is_going:
+            continue
+        is_data = each.kind is kinds.SNAPSHOT or (reading.VOLUME_TAG in each.tags and not reading.holders(each))
+        if reason := why_spared(each) or (is_data and doomed[each.group].is_ours and "it holds data"):
+            if each.id not in ledger.resources:
+                ledger.add(each, Role.OTHER, None)
+            ledger.keep(each.id, "snapshots are always kept" if each.kind is kinds.SNAPSHOT else reason)
+
+
+def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
+    """Says what will take each kept thing. If that is ours to start, it is a veto, and holds the step open."""
+    for finding in (each for each in findings if each.action == "keep" and not each.veto):
+        source = ledger.sources[finding.name]
+        if not (fate := doomed.get(source.group)) or source.kind in (kinds.MACHINE, kinds.INSTANCE, kinds.ROUTE):
+            continue
+        cause = f"it is to stay ({finding.reason.partition('; it gets the tag')[0]}), but {fate.of(source.group)}"
+        if not fate.is_ours:
+            finding.reason += f"; {fate.of(source.group)}"
+        elif _is_promised(source, ledger):
+            finding.action, finding.act, finding.left_over = "wait", None, False
+            finding.veto = finding.problem = cause
+            finding.remedy = _remedy(source)
+        else:
+            finding.reason, finding.left_over = f"{finding.reason}; {fate.of(source.group)}", False
+
+
+def _is_promised(resource: Resource, ledger: Ledger) -> bool:
+    """Whether it was meant to stay, and is not merely something that we could not prove or could not delete."""
+    scope, id = ledger.scope, resource.id
+    if why_spared(resource) or resource.kind is kinds.SNAPSHOT:
+        return True
+    if resource.kind is kinds.DISK:
+        is_kept = id in scope.kept_disks | scope.released_disks or scope.keep_volumes or scope.more_kept_disks
+        return is_kept or scope.awaits(ledger.resources[id]) or not (scope.dooms(id) or scope.delete_orphan_disks)
+    if resource.kind is kinds.ADDRESS and not reading.served_by(resource):
+        return True
+    made_for = ledger.resources[id].made_for if id in ledger.resources else frozenset()
+    is_chosen = scope.keep_load_balancers or scope.more_kept_load_balancers or made_for & scope.kept_load_balancers
+    return bool(made_for and is_chosen)
+
+
+def _remedy(resource: Resource) -> str:
+    if resource.kind not in MOVABLE:
+        return "Move what it serves to another cluster, and then stop keeping it."
+    return (
+        f"To keep it, end its use and move it:  {commands.move_out(resource)}\n"
+        f"If it should go, stop keeping it, or:  {commands.delete(resource)}"
+    )
+
+
+def file_shares(survey: Survey, doomed: Mapping[str, Fate]) -> Iterator[tuple[str, str]]:
+    """The handle and group of each kept share in these groups. A handle begins with its group, if with any."""
+    for handle in sorted(survey.evidence.kept_disks):
+        group = handle.partition("#")[0].lower() or survey.own_group
+        if handle.count("#") >= 2 and group in doomed:
+            yield handle, group
+
+
+def vetoes_for_file_shares(survey: Survey, doomed: Mapping[str, Fate]) -> Iterator[Finding]:
+    """Only before the nodes go. We cannot see a share move, so later this would hold the step for ever."""
+    for handle, group in file_shares(survey, doomed):
+        if doomed[group].is_ours and survey.evidence.nodes_are_pending:
+            cause = f"its volume is kept, but {doomed[group].of(group)}"
+            remedy = "Copy the data to another resource group if it is needed. Then delete its volume and claim."
+            yield Finding("FileShare", handle, "keep", reason=cause, veto=cause, remedy=remedy)
