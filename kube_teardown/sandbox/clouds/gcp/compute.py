@@ -50,7 +50,8 @@ class Compute:
             case "aggregatedList":
                 return self.listing.aggregated(route.kind, route.project, query)
             case "listInstances":
-                return self.listing.members(self.store.members(route.ref), query)
+                page = self.listing.members(self.store.members(route.ref), query)
+                return {"kind": "compute#instanceGroupsListInstances", **page}
             case "listNetworkEndpoints":
                 return self.listing.members([{"networkEndpoint": e} for e in self.store.members(route.ref)], query)
             case "wait":
