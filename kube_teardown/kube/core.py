@@ -40,6 +40,7 @@ class _ExposedSpec(Model):
     gateway_class_name: str = ""
     rules: tuple[_Host, ...] = ()
     listeners: tuple[_Host, ...] = ()
+    addresses: tuple[_Address, ...] = ()
 
 
 class Exposed(Object):

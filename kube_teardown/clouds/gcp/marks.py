@@ -69,7 +69,8 @@ def digest(text: str) -> str:
 
 def of_balancer(exposed: Exposed) -> Iterator[str]:
     title, addresses = f"{exposed.namespace}/{exposed.name}", list(filter(_WORD.fullmatch, exposed.addresses))
-    chosen = ",".join([exposed.spec.load_balancer_ip, *(exposed.annotations.get(key, "") for key in _CHOOSING)])
+    in_spec = [exposed.spec.load_balancer_ip, *(each.value for each in exposed.spec.addresses)]
+    chosen = ",".join([*in_spec, *(exposed.annotations.get(key, "") for key in _CHOOSING)])
     yield from (mark(CHOSEN, name) for name in _names_in(chosen))
     if exposed.type is SERVICES:
         yield mark(SERVICE, balancer_name(exposed), title, *addresses)
