@@ -1,16 +1,16 @@
 """Azure. No tag there names a cluster reliably, so `marks` notes what proves a resource to be the cluster's.
 
-Importing this package does not load Azure's libraries.
+Every run imports this package, so each function imports what it needs.
 """
 
 from collections.abc import Mapping
 
-from kube_teardown.clouds.azure.marks import marks_of_balancer as marks_of_balancer
-from kube_teardown.clouds.azure.marks import marks_of_cluster as marks_of_cluster
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.clouds.sighting import Sighting, provider
 from kube_teardown.controllers import DiskDriver
 from kube_teardown.errors import BadInputError
+from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import Exposed
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import AzureSpec
 
@@ -43,6 +43,18 @@ def identify(seen: Sighting, ctx: RunContext) -> AzureSpec | None:
     settings = whereabouts.settings_in(seen)
     whereabouts.confirm(connect(settings, None, ctx), seen)
     return settings
+
+
+def marks_of_balancer(exposed: Exposed) -> list[str]:
+    from kube_teardown.clouds.azure import marks
+
+    return marks.of_balancer(exposed)
+
+
+def marks_of_cluster(workload: Api, unchecked: list[str]) -> set[str]:
+    from kube_teardown.clouds.azure import marks
+
+    return marks.of_cluster(workload, unchecked)
 
 
 def _require_libraries() -> None:

@@ -14,8 +14,8 @@ from azure.core.rest import HttpRequest
 from azure.mgmt.core.polling.arm_polling import ARMPolling
 
 from kube_teardown.clouds.azure import failures, pipeline
-from kube_teardown.clouds.azure.failures import SlowDownError
-from kube_teardown.clouds.azure.kinds import Json, Kind, Resource
+from kube_teardown.clouds.azure.failures import GroupGoneError, SlowDownError
+from kube_teardown.clouds.azure.kinds import INSTANCE, Json, Kind, Resource
 from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError, ThrottledError
 from kube_teardown.errors import NoAnswerError, TransientError
 from kube_teardown.retries import Retry
@@ -38,6 +38,8 @@ PATIENCE_SECONDS = 15
 
 class _Operation(ARMPolling):
     """The library knows what to ask, and when. We do the waiting, so that it ends with the run."""
+
+    next_poll: float | None = None
 
     @property
     def pause(self) -> float:
@@ -69,7 +71,7 @@ class Client:
             return None
 
     def all(self, kind: Kind, path: str) -> list[Resource]:
-        """All of them, or an error. Empty if what would hold them does not exist."""
+        """All of them, or an error. Empty if their resource group or scale set does not exist."""
         followed: set[str] = set()
 
         def page(link: str | None) -> Any:
@@ -78,8 +80,8 @@ class Client:
             followed.update(filter(None, [link]))
             try:
                 return self._read(kind, link or self._address(kind, path))
-            except GoneError:
-                if link:
+            except GoneError as gone:
+                if link or not (isinstance(gone, GroupGoneError) or kind is INSTANCE):
                     raise OutageError(f"Azure's list of {kind.type} broke off.") from None
                 return {"value": []}
 
@@ -109,12 +111,13 @@ class Client:
     def _finish(self, path: str) -> None:
         (operation, action), began = self._unfinished.pop(path), self._ctx.now()
         while not operation.finished():
-            waited = self._ctx.now() - began
-            pause = operation.pause or 0.05 + waited / 4
-            if waited > PATIENCE_SECONDS or pause > self._ctx.seconds_left:
+            now = self._ctx.now()
+            operation.next_poll = due = operation.next_poll or now + (operation.pause or 0.05 + (now - began) / 4)
+            if due > began + PATIENCE_SECONDS or due - now > self._ctx.seconds_left:
                 self._unfinished[path] = operation, action
                 raise TransientError(f"Azure is still at work on {action}")
-            self._ctx.sleep(pause)
+            self._ctx.sleep(max(0, due - now))
+            operation.next_poll = None
             try:
                 self._exchange(action, operation.update_status)
             except (DeniedError, GoneError):  # The next look shows how it ended.

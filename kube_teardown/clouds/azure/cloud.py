@@ -44,6 +44,7 @@ class Azure:
         groups.apply(findings, ledger, doomed_groups)
         actions.gather(each.name for each in findings if each.action == "delete" and each.act)
         findings = [self._shown(each, ledger) for each in findings if _is_worth_a_row(each, ledger)]
+        findings += obstacles.to_groups(survey, doomed_groups, findings)
         # The record keeps every line, so none is given while it may still change.
         is_settled = evidence.nodes_are_pending or not any(each.outstanding for each in findings)
         lines = [*map(self._shortened, [*stray_lines, *_unseen(survey)]), *self._tags.unwritten(survey.found)]
@@ -85,6 +86,8 @@ class Azure:
         sentences = [f"Looked in {self._where()}: {SEARCHED}", *(fate.of(name) for name, fate in doomed.items())]
         if shares := [handle for handle, _ in groups.file_shares(survey, doomed)]:
             sentences.append(f"That includes kept file shares: {len(shares)}, such as {shares[0]}")
+        if others := [each for each in groups.others_machines(survey) if each.group in doomed]:
+            sentences.append(f"That includes machines that no Node names: {len(others)}, such as {others[0].name}")
         if survey.evidence.nodes_stay and survey.machines:
             sentences.append("The machines that stay keep their routes")
         return ". ".join(sentences) + "."
@@ -141,6 +144,8 @@ def _unseen(survey: Survey) -> Iterator[str]:
         yield f"file shares and other volumes that are no disk of this subscription: {len(others)}, such as {others[0]}"
     if found := survey.marks.application_gateways:
         yield f"what is in an Application Gateway for Ingresses or Gateways: {len(found)}, such as {found[0]}"
+    if found := survey.marks.open_to_nodes:
+        yield f"the Nodes' addresses in security rules, for Services with no floating address such as {found[0]}"
     if evidence.more_marks:
         yield "what was made for the Services and Nodes whose marks did not fit into the record"
     if survey.network and not survey.is_here(survey.network):

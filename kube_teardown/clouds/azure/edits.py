@@ -63,11 +63,17 @@ def take_addresses_out(client: Client, rule: Resource, addresses: Collection[str
         if not rest and not current.values("destinationApplicationSecurityGroups"):
             client.write("DELETE", rule.kind, rule.path, etag=_etag(current))
             return
-        properties = {key: value for key, value in current.properties.items() if key != "destinationAddressPrefix"}
-        body = current.body | {"properties": properties | {"destinationAddressPrefixes": rest}}
-        client.write("PUT", rule.kind, rule.path, body, _etag(current))
+        client.write("PUT", rule.kind, rule.path, _leading_to(current, rest), _etag(current))
 
     _edit(client, rule, put)
+
+
+def _leading_to(rule: Resource, addresses: list[str]) -> Json:
+    """Spelt as its controller spells it. Only today's has a field of its own for a single address."""
+    properties = {key: value for key, value in rule.properties.items() if key != "destinationAddressPrefix"}
+    if len(addresses) == 1 and not rule.name.startswith("shared-"):
+        properties["destinationAddressPrefix"], addresses = addresses[0], []
+    return rule.body | {"properties": properties | {"destinationAddressPrefixes": addresses}}
 
 
 def _edit(client: Client, seen: Resource, write: Callable[[Resource], None]) -> None:

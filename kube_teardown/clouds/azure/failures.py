@@ -10,7 +10,7 @@ from kube_teardown.clouds.errors import DeniedError, GoneError, InUseError, Outa
 from kube_teardown.errors import BlockedError, RefusedError, TeardownError, TransientError
 
 ELSEWHERE = re.compile("SubscriptionNotFound|InvalidSubscriptionId|InvalidAuthenticationTokenTenant")
-GONE = re.compile("(Resource|ResourceGroup|ParentResource)?NotFound")
+GONE = re.compile("(Resource|ParentResource)?NotFound")
 IN_USE = re.compile(".*InUse.*|.*CannotBeDeleted|CannotDelete.*|OperationNotAllowed")
 BUSY = re.compile("AnotherOperationInProgress|RetryableError.*|.*Superseded.*|Conflict|Canceled|.*NotProvisioned")
 LONGEST_MESSAGE = 600
@@ -18,6 +18,10 @@ LONGEST_MESSAGE = 600
 
 class ChangedError(TransientError):
     """The resource is no longer as it was read."""
+
+
+class GroupGoneError(GoneError):
+    """The resource group does not exist."""
 
 
 class LockedError(BlockedError):
@@ -45,6 +49,8 @@ def answered(action: str, status: int, body: Any, retry_after: float = 0) -> Tea
     said = f"{action}: {code}: {str(details.get('message', ''))[:LONGEST_MESSAGE]}".rstrip(": ")
     if code == "ScopeLocked":
         return LockedError(f"Azure refused {said}")
+    if code == "ResourceGroupNotFound":
+        return GroupGoneError(said)
     if status == 403:
         return DeniedError(f"Azure denied {said}", _way_to_allow(code, action))
     if status == 429:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kube_teardown.clouds.azure import commands, kinds, reading
 from kube_teardown.clouds.azure.kinds import Resource
 from kube_teardown.clouds.azure.ledger import Ledger
-from kube_teardown.clouds.azure.sparing import why_spared
+from kube_teardown.clouds.azure.sparing import says_retain, why_spared
 from kube_teardown.clouds.azure.survey import Survey
 from kube_teardown.clouds.resources import Role
 from kube_teardown.findings import Finding
@@ -50,8 +50,11 @@ def _fate(group: Resource, survey: Survey) -> Fate | None:
 
 
 def the_clusters_alone(survey: Survey, doomed: Mapping[str, Fate]) -> set[str]:
-    shared = {each.group for each in survey.found.of(kinds.MACHINE) if not survey.is_ours(each.id)}
-    return (doomed.keys() & survey.node_groups) - shared
+    return (doomed.keys() & survey.node_groups) - {each.group for each in others_machines(survey)}
+
+
+def others_machines(survey: Survey) -> list[Resource]:
+    return [each for each in survey.found.of(kinds.MACHINE) if not survey.is_ours(each.id)]
 
 
 def enter(ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
@@ -60,10 +63,15 @@ def enter(ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
         if each.group not in doomed or each.id in ledger.verdicts or each.is_going:
             continue
         is_data = each.kind is kinds.SNAPSHOT or (reading.VOLUME_TAG in each.tags and not reading.holders(each))
-        if reason := why_spared(each) or (is_data and doomed[each.group].is_ours and "it holds data"):
+        if reason := _sign_on(each, ledger) or (is_data and doomed[each.group].is_ours and "it holds data"):
             if each.id not in ledger.resources:
                 ledger.add(each, Role.OTHER, None)
             ledger.keep(each.id, "snapshots are always kept" if each.kind is kinds.SNAPSHOT else reason)
+
+
+def _sign_on(resource: Resource, ledger: Ledger) -> str | None:
+    is_retained = says_retain(resource) and not ledger.scope.delete_retained
+    return why_spared(resource) or ("its keep tag says retain" if is_retained else None)
 
 
 def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
@@ -78,7 +86,7 @@ def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -
         elif _is_promised(source, ledger):
             finding.action, finding.act, finding.left_over = "wait", None, False
             finding.veto = finding.problem = cause
-            finding.remedy = _remedy(source)
+            finding.remedy = _remedy(source, ledger)
         else:
             finding.reason, finding.left_over = f"{finding.reason}; {fate.of(source.group)}", False
 
@@ -86,11 +94,13 @@ def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -
 def _is_promised(resource: Resource, ledger: Ledger) -> bool:
     """Whether it was meant to stay, and is not merely something that we could not prove or could not delete."""
     scope, id = ledger.scope, resource.id
-    if why_spared(resource) or resource.kind is kinds.SNAPSHOT:
+    if _sign_on(resource, ledger) or resource.kind is kinds.SNAPSHOT:
         return True
     if resource.kind is kinds.DISK:
         is_kept = id in scope.kept_disks | scope.released_disks or scope.keep_volumes or scope.more_kept_disks
-        return is_kept or scope.awaits(ledger.resources[id]) or not (scope.dooms(id) or scope.delete_orphan_disks)
+        return (
+            is_kept or scope.awaits(ledger.resources[id]) or not (scope.dooms(id) or _may_go_unnamed(resource, ledger))
+        )
     if resource.kind is kinds.ADDRESS and not reading.served_by(resource):
         return True
     made_for = ledger.resources[id].made_for if id in ledger.resources else frozenset()
@@ -98,13 +108,27 @@ def _is_promised(resource: Resource, ledger: Ledger) -> bool:
     return bool(made_for and is_chosen)
 
 
-def _remedy(resource: Resource) -> str:
+def _may_go_unnamed(disk: Resource, ledger: Ledger) -> bool:
+    return ledger.scope.delete_retained if says_retain(disk) else ledger.scope.delete_orphan_disks
+
+
+def _remedy(resource: Resource, ledger: Ledger) -> str:
     if resource.kind not in MOVABLE:
         return "Move what it serves to another cluster, and then stop keeping it."
     return (
         f"To keep it, end its use and move it:  {commands.move_out(resource)}\n"
-        f"If it should go, stop keeping it, or:  {commands.delete(resource)}"
+        f"If it should go, {_way_to_release(resource, ledger)}:  {commands.delete(resource)}"
     )
+
+
+def _way_to_release(resource: Resource, ledger: Ledger) -> str:
+    scope, id = ledger.scope, resource.id
+    if resource.kind is kinds.DISK and not why_spared(resource) and not scope.keep_volumes:
+        if id in scope.retained_disks or (says_retain(resource) and id not in scope.kept_disks):
+            return "give --delete-retained, or"
+        if id not in scope.kept_disks | scope.doomed_disks:
+            return "give --delete-orphan-disks, or"
+    return "end its use, and"
 
 
 def file_shares(survey: Survey, doomed: Mapping[str, Fate]) -> Iterator[tuple[str, str]]:

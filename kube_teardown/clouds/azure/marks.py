@@ -13,26 +13,29 @@ from kube_teardown.kube.core import NODES, SERVICES, VOLUMES, Exposed, Node
 from kube_teardown.kube.errors import ForbiddenError
 
 # A full note drops the labels that sort last.
-GROUP, HINT, NODE, SERVICE, UNSEEN = "group", "hint", "node", "service", "unseen"
+GROUP, HINT, NODE, SERVICE, TO_NODES, UNSEEN = "group", "hint", "node", "service", "to-nodes", "unseen"
 GROUP_ANNOTATIONS = (
     "service.beta.kubernetes.io/azure-load-balancer-resource-group",
     "service.beta.kubernetes.io/azure-pls-resource-group",
 )
+NO_FLOATING_ADDRESS = "service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip"
+"""With this, security rules list the Nodes' addresses in place of the Service's."""
 APPLICATION_GATEWAYS = ("azure/application-gateway", "azure-application-gateway", "azure-alb-external")
 BALANCER_NAME = "a[0-9a-f]{31}"
 
 
-def marks_of_balancer(exposed: Exposed) -> list[str]:
+def of_balancer(exposed: Exposed) -> list[str]:
     name, spec = f"{exposed.namespace}/{exposed.name}", exposed.spec
     if exposed.type is SERVICES:
-        return [mark(SERVICE, balancer_name(exposed), name), *_hints(exposed)]
+        to_nodes = [mark(TO_NODES, name)] if exposed.annotations.get(NO_FLOATING_ADDRESS, "").lower() == "true" else []
+        return [mark(SERVICE, balancer_name(exposed), name), *_hints(exposed), *to_nodes]
     classes = (spec.ingress_class_name, spec.gateway_class_name, exposed.annotations.get("kubernetes.io/ingress.class"))
     return [mark(UNSEEN, exposed.type.name, name)] if any(each in APPLICATION_GATEWAYS for each in classes) else []
 
 
-def marks_of_cluster(workload: Api, unchecked: list[str]) -> set[str]:
+def of_cluster(workload: Api, unchecked: list[str]) -> set[str]:
     """Has the groups of Services and volumes too, since keep tags are looked for before those steps note anything."""
-    found = {each for page, _ in workload.pages(NODES) for node in page for each in _of_node(node)}
+    found = {each for page, _ in workload.pages(NODES) for node in page for each in of_node(node)}
     try:
         found.update(each for page, _ in workload.pages(SERVICES) for service in page for each in _hints(service))
         disks = ids.disks(volume.disk for page, _ in workload.pages(VOLUMES) for volume in page)
@@ -47,7 +50,7 @@ def _hints(service: Exposed) -> Iterator[str]:
     return (mark(HINT, name) for name in names if re.fullmatch(ids.GROUP_NAME, name))
 
 
-def _of_node(node: Node) -> Iterator[str]:
+def of_node(node: Node) -> Iterator[str]:
     if machine := ids.machine(node.spec.provider_id):
         yield mark(GROUP, ids.group(machine), *filter(None, [ids.scale_set(machine).rpartition("/")[2]]))
         hops = (each.address for each in node.status.addresses or () if each.type == "InternalIP")
@@ -73,6 +76,7 @@ class Marks:
         self.scale_sets = {(group, name) for group, *names in labelled(noted, GROUP) for name in names}
         self.hinted_groups = {group for group, *_ in labelled(noted, HINT)}
         self.application_gateways = sorted(" ".join(words) for words in labelled(noted, UNSEEN))
+        self.open_to_nodes = sorted(name for name, *_ in labelled(noted, TO_NODES))
         self.services = {words[0]: words[-1] for words in labelled(noted, SERVICE)}
         """Each Service's `namespace/name`, by the name that its UID gives to what is made for it."""
         self._nodes: set[str] = set()

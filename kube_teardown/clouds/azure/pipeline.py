@@ -67,6 +67,7 @@ def endpoint() -> str:
 def client(url: str, credential: TokenCredential, guard: Guard) -> ARMPipelineClient[Any, Any]:
     """The library's own policies would retry past the deadline, and register providers even during a plan."""
     session = Session()
+    session.auth = lambda request: request  # Or an entry in ~/.netrc would take the token's place.
     session.mount("https://", HTTPAdapter(pool_maxsize=32))
     token = BearerTokenCredentialPolicy[Any, Any](credential, f"{url}/.default")
     policies = [RequestIdPolicy(), UserAgentPolicy("kube-teardown"), guard, token]

@@ -21,9 +21,9 @@ def address_of(frontend: Resource, survey: Survey) -> str:
 
 
 def served_by(address: Resource) -> set[str]:
-    """Empty for an address that the user made."""
+    """Empty for an address that the user made, whose own tag may be called `service` too."""
     listed = next(filter(None, map(address.tags.get, SERVICE_TAGS)), "")
-    return {name.strip().lower() for name in listed.split(",")} - {""}
+    return {name.strip().lower() for name in listed.split(",")} - {""} if "/" in listed else set()
 
 
 def is_a_controllers(link: Resource) -> bool:

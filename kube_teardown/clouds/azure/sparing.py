@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kube_teardown.clouds import policy
+from kube_teardown.clouds import keep_tag, policy
 from kube_teardown.clouds.azure import ids, kinds, reading
 from kube_teardown.clouds.azure.kinds import Resource
 from kube_teardown.clouds.azure.survey import Survey
@@ -10,8 +10,16 @@ from kube_teardown.clouds.resources import CloudResource, Role
 
 
 def why_spared(resource: Resource) -> str | None:
+    return policy.why_spared(_tagged(resource))
+
+
+def says_retain(resource: Resource) -> bool:
+    return keep_tag.says_retain(_tagged(resource))
+
+
+def _tagged(resource: Resource) -> CloudResource:
     role = Role.DISK if resource.kind is kinds.DISK else Role.OTHER
-    return policy.why_spared(CloudResource(resource.kind.name, resource.id, role, tags=resource.tags))
+    return CloudResource(resource.kind.name, resource.id, role, tags=resource.tags)
 
 
 def reasons(survey: Survey) -> dict[str, str]:
@@ -33,8 +41,11 @@ def reasons(survey: Survey) -> dict[str, str]:
 def services(survey: Survey) -> set[str]:
     """The same by `namespace/name`, so that all of such a Service's parts stay together."""
     addresses = (each for each in survey.found.of(kinds.ADDRESS) if reading.served_by(each) and why_spared(each))
-    frontends = (frontend for frontend, _ in _frontends(survey))
-    return {survey.marks.service_in(each.name) for each in (*addresses, *frontends)} - {""}
+    spared = [(each, each.text("ipAddress")) for each in addresses]
+    spared += ((frontend, reading.address_of(frontend, survey)) for frontend, _ in _frontends(survey))
+    # At a kept Service's address the tag may be our own, and says nothing of another Service that shares it.
+    kept = survey.evidence.kept_load_balancers
+    return {survey.marks.service_in(each.name) for each, address in spared if address not in kept} - {""}
 
 
 def _frontends(survey: Survey) -> Iterator[tuple[Resource, str]]:

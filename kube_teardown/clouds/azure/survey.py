@@ -92,6 +92,10 @@ class Survey:
         return ids.subscription(id) == self.subscription
 
     def _refuse_if_elsewhere(self) -> None:
+        if (running := self.evidence.running) and not ids.machines(running):
+            raise RefusedError(
+                f"The cluster's Ready Nodes, such as {min(running)}, are not on Azure. Check spec.cloud."
+            )
         if others := sorted(id for id in self.named_machines if not self.is_here(id)):
             raise RefusedError(
                 f"The cluster's machines, such as {others[0]}, are not in the Azure subscription {self.subscription}. "
@@ -100,8 +104,8 @@ class Survey:
 
     def _refuse_if_missing(self) -> None:
         evidence, where = self.evidence, f"the Azure subscription {self.subscription}"
-        # A group in which an earlier look found the cluster has been deleted since.
-        seen = {*self.node_groups, ids.group(evidence.network)} if evidence.network else set()
+        # These were in this subscription, so they have been deleted since.
+        seen = {*self.node_groups, ids.group(evidence.network or "")}
         if missing := [name for name in self._given_groups if name in self.found.missing_groups - seen]:
             raise RefusedError(
                 f"There is no resource group {missing[0]} in {where}. Check the group, the subscription and the "
