@@ -65,6 +65,10 @@ class Client:
                 raise NoAnswerError(f"{PARTY}, which is throttling") from None
             raise
 
+    def own_project(self) -> str | None:
+        """The project of the credentials, if they name one."""
+        return WHILE_FAILING.call(self.ctx, PARTY, self.login.project)
+
     def items(self, path: str, permission: str, body: Json | None = None) -> Iterator[Json]:
         """All of a plain or an aggregated list, or an error. A list that takes a `body` is a POST."""
 

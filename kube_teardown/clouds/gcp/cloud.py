@@ -47,7 +47,7 @@ class Gcp:
             policy.refuse_if_workers_live(judged.resources.values(), judged.scope)
         verdicts = judged.verdicts()
         for id in verdicts.keys() & self._writes.denied_by_host:
-            reason = f"{self._writes.denied_by_host[id]} To delete it:  {commands.delete(id)}"
+            reason = f"{self._writes.denied_by_host[id].rstrip('.')}. To delete it:  {commands.delete(id)}"
             verdicts[id] = Verdict("keep", reason, left_over=True)
         proven = {id for id, proof in judged.proofs.items() if proof.holds}
         actions = GcpActions(self._writes, found, proven, self._project)
@@ -118,7 +118,7 @@ class Gcp:
         if evidence.running and not shown:
             raise RefusedError(f"The cluster's Ready Nodes, such as {min(evidence.running)}, are not on Google Cloud.")
         given = self._settings.project
-        project = given or self._client.login.project() or (min(shown) if len(shown) == 1 else None)
+        project = given or self._client.own_project() or (min(shown) if len(shown) == 1 else None)
         if not project:
             raise RefusedError(f"The Google Cloud credentials name no project. {SAY_WHICH}")
         if shown and project not in shown:

@@ -15,6 +15,7 @@ from google.auth.transport.requests import Request
 from google.oauth2 import service_account
 
 from kube_teardown.clouds.errors import OutageError
+from kube_teardown.clouds.gcp import paths
 from kube_teardown.errors import BlockedError, TeardownError
 from kube_teardown.run_context import RunContext
 
@@ -43,7 +44,7 @@ class Login:
 
     def project(self) -> str | None:
         self.headers()
-        return self._project
+        return self._project if paths.is_project(self._project) else None
 
     def headers(self) -> dict[str, str]:
         """Threads that queued behind a failed fetch share its error, or each would add a time-out."""

@@ -13,6 +13,7 @@ from kube_teardown.clouds.protocol import Evidence
 VOLUME_KEY = "kubernetes.io/created-for/pv/name"
 """In the description of a disk that a driver made."""
 OWNER_LABEL = "cluster-id-gke-io"
+MULTI_ZONE_LABEL = "goog-gke-multi-zone"
 GKE_LABELS = ("goog-k8s-cluster-name", "goog-k8s-cluster-location")
 
 
@@ -66,6 +67,9 @@ class Disks:
             return [disk for disk in same if paths.place(disk.id) == handle.place], ""
         zones = self._noted.zones_of(handle.name)
         near = [disk for disk in same if _may_be_in(disk, zones)]
+        is_one_volumes = handle.is_multi_zone and names.OF_A_CLAIM.fullmatch(handle.name)
+        if is_one_volumes and all(MULTI_ZONE_LABEL in disk.labels for disk in same):
+            return same, ""
         if len(same) > 1:
             return near, f"a volume names it without a zone, and {len(same)} disks in the project have that name"
         if zones or names.OF_A_CLAIM.fullmatch(handle.name):

@@ -1,7 +1,8 @@
 """Lists a project. Names decide whose a resource is, and anything may use it, so no list is filtered."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 from kube_teardown.clouds.errors import GoneError, OutageError
@@ -17,11 +18,10 @@ LISTS_AT_ONCE = 8
 def take(client: Client, project: str, wanted: Iterable[Kind] = kinds.KINDS) -> Inventory:
     def read(kind: Kind, path: str, permission: str) -> list[Resource]:
         try:
-            return [Resource.read(kind, item) for item in client.items(path, permission)]
+            with _reading(f"{kind.collection} in {project}"):
+                return [Resource.read(kind, item) for item in client.items(path, permission)]
         except GoneError:
             raise RefusedError(f"There is no Google Cloud project {project}. Check its ID.") from None
-        except (KeyError, TypeError, AttributeError, ValueError):
-            raise OutageError(f"Google Cloud's list of {kind.collection} in {project} cannot be read.") from None
 
     lists = [(kind, *each) for kind in wanted for each in kind.lists(project).items()]
     with ThreadPoolExecutor(LISTS_AT_ONCE) as pool:
@@ -37,7 +37,16 @@ def with_members(client: Client, found: Inventory, cluster_ids: Collection[str])
     for group in (each for each in found.values() if each.kind is kinds.INSTANCE_GROUP and each.name in names):
         try:
             listed = client.items(f"{group.id}/listInstances", "compute.instanceGroups.list", {"instanceState": "ALL"})
-            filled[group.id] = replace(group, instances=tuple(paths.of_link(each["instance"]) for each in listed))
+            with _reading(f"the instances in {group.id}"):
+                filled[group.id] = replace(group, instances=tuple(paths.of_link(each["instance"]) for each in listed))
         except GoneError:
             del filled[group.id]
     return filled
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise OutageError(f"Google Cloud's list of {what} cannot be read.") from None

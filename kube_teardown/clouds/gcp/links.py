@@ -8,6 +8,7 @@ from kube_teardown.clouds.gcp.proof import Proof
 from kube_teardown.clouds.gcp.resources import Inventory, Resource
 
 Links = Mapping[str, set[str]]
+_PROXIES = (kinds.HTTP_PROXY.collection, kinds.HTTPS_PROXY.collection)
 
 
 def stated(found: Inventory) -> dict[str, set[str]]:
@@ -37,7 +38,7 @@ def needs(found: Inventory, proofs: Mapping[str, Proof], cluster_ids: set[str]) 
     ours: dict[str, list[Resource]] = defaultdict(list)  # By their names, and by what they serve.
     for id, proof in proofs.items():
         if (each := found[id]).kind in (kinds.FIREWALL, kinds.ENDPOINT_GROUP):
-            served = (*proof.made_for, *names.OF_GATEWAYS.findall(each.name)) if each.kind is kinds.FIREWALL else ()
+            served = (names.OF_GATEWAYS.findall(each.name) or proof.made_for) if each.kind is kinds.FIREWALL else ()
             for key in (each.name, *served):
                 ours[key].append(each)
         elif each.kind is kinds.ROUTE:
@@ -52,7 +53,8 @@ def needs(found: Inventory, proofs: Mapping[str, Proof], cluster_ids: set[str]) 
 def _needed_by_name(resource: Resource, proof: Proof | None, cluster_ids: set[str]) -> Iterator[str]:
     kind, name = resource.kind, resource.name
     if kind is kinds.FORWARDING_RULE:
-        yield from proof.made_for if proof else ()
+        is_a_services = not any(paths.collection(id) in _PROXIES for id in resource.uses)
+        yield from proof.made_for if proof and is_a_services else ()
         yield from names.OF_GATEWAYS.findall(name)
     elif kind in (kinds.HEALTH_CHECK, kinds.HTTP_HEALTH_CHECK):
         yield from names.firewalls_of(name, kind is kinds.HTTP_HEALTH_CHECK)

@@ -4,7 +4,7 @@ import hashlib
 import re
 import string
 
-OF_A_SERVICE = re.compile(r"(?:k8s-(?:fw-)?)?(a[0-9a-f]{31})(?:-deny|-hc|-http-hc)?")
+OF_A_SERVICE = re.compile(r"(?:k8s-(?:fw-)?)?(a[0-9a-f]{31})(?:-deny|-hc|-http-hc|-ipv6)?")
 """The group is the name of the Service's load balancer, from its UID."""
 HASHED = re.compile(r"k8s[23]-(?:(?:tcp|udp|l3|fr|fs|tp|ts|um|rm|cr)-)?([0-9a-z]{8})-.+")
 """The group is the `hashed` UID of `kube-system`."""
@@ -20,7 +20,7 @@ OF_GATEWAYS = re.compile(r"^gkegw\d+-\w+-")
 """How the names begin of what is made for all of one cluster's Gateways. It is too short to prove anything."""
 OF_A_CLAIM = re.compile(r"(?:.*-)?pvc-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 """A disk. The group is its claim's UID."""
-BY_A_CONTROLLER = re.compile(r"(?:k8s[123]?|gkegw\d+|gkemcg\d+)-.+|a[0-9a-f]{31}(?:-hc)?")
+BY_A_CONTROLLER = re.compile(r"(?:k8s[123]?|gkegw\d+|gkemcg\d+)-.+|a[0-9a-f]{31}(?:-hc|-ipv6)?")
 UID_LENGTH = 36
 _BASE_36 = string.digits + string.ascii_lowercase
 

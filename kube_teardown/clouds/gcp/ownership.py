@@ -23,7 +23,7 @@ class Judgement:
         self._found, self._evidence, self._noted, self._network = found, evidence, noted, network
         self.disks = Disks(found, evidence, noted, project)
         self.proofs = balancers.Balancers(found, evidence, noted, network).proofs()
-        self.proofs |= self.disks.proofs() | dict(self._of_nodes())
+        self.proofs |= self.disks.proofs() | dict(self._of_nodes(project))
         needs = links.needs(found, self.proofs, noted.ids)
         self.resources = {id: self._described(each, needs[id]) for id, each in found.items()}
         self.resources |= {id: CloudResource("the resource", id) for id in self._unlisted_users(project)}
@@ -58,13 +58,14 @@ class Judgement:
             return Verdict("wait", "its machine's controller ends it")
         return policy.decide(self.resources[id], self.proofs[id].ownership, self.scope)
 
-    def _of_nodes(self) -> Iterator[tuple[str, Proof]]:
+    def _of_nodes(self, project: str) -> Iterator[tuple[str, Proof]]:
         """Instances, and their routes."""
         for id, each in self._found.items():
             if each.kind is kinds.INSTANCE and self._noted.has_instance(id):
                 yield id, tie(NEVER_ENDED)
             elif each.is_node_route and self._noted.has_node(each.name[-names.UID_LENGTH :]):
-                yield id, Proof()
+                unseen = [hop for hop in each.instances if paths.project(hop) != project]
+                yield id, tie(f"it leads to {unseen[0]}, whose project is not looked at") if unseen else Proof()
             elif each.is_node_route and any(map(self._noted.has_instance, each.instances)):
                 yield id, tie(f"it leads to one of the cluster's machines, but has no noted UID; {balancers.YOURS}")
 
@@ -96,6 +97,8 @@ class Judgement:
         evidence, disks = self._evidence, self.disks
         linked = [self.resources[id] for id, proof in self.proofs.items() if proof.holds]
         kept = policy.kept_load_balancers(evidence.kept_load_balancers, linked)
+        # An Ingress has a rule for HTTP and one for HTTPS. A label on either, or on their address, keeps them all.
+        kept |= {each.name for each in linked if each.name and policy.why_spared(each)}
         nodes = frozenset(id for id in self.proofs if self.resources[id].role is Role.INSTANCE)
         machines = paths.of_instances(evidence.machines)
         workers = nodes - machines if evidence.is_hosted else frozenset()

@@ -9,7 +9,8 @@ _PROJECT = r"[a-z0-9][-.:a-z0-9]*"
 _PATH = re.compile(rf"(?:^|/)(projects/{_PROJECT}/(?:global|(?:regions|zones)/{NAME})/\w+/[-\w]+)$")
 _PROVIDER_ID = re.compile(rf"gce:/+({_PROJECT})/({NAME})/({NAME})")
 _HANDLE = re.compile(rf"projects/([^/]+)/(zones|regions)/([^/]+)/disks/({NAME})")
-_ANY = ("UNSPECIFIED", "multi-zone")
+_MULTI_ZONE = "multi-zone"
+_ANY = ("UNSPECIFIED", _MULTI_ZONE)
 
 
 class Handle(NamedTuple):
@@ -18,6 +19,8 @@ class Handle(NamedTuple):
     project: str
     place: str
     name: str
+    is_multi_zone: bool = False
+    """It stands for one disk of that name in each of several zones."""
 
 
 def of_link(link: str) -> str:
@@ -35,8 +38,12 @@ def read_handle(handle: str) -> Handle | None:
     """Reads a CSI handle, or an in-tree volume's `pdName`. None if it cannot be a disk's."""
     if match := _HANDLE.fullmatch(handle):
         where = "" if match[3] in _ANY else f"{match[2]}/{match[3]}"
-        return Handle("" if match[1] in _ANY else match[1], where, match[4])
+        return Handle("" if match[1] in _ANY else match[1], where, match[4], match[3] == _MULTI_ZONE)
     return Handle("", "", handle) if re.fullmatch(NAME, handle) else None
+
+
+def is_project(text: object) -> bool:
+    return isinstance(text, str) and bool(re.fullmatch(_PROJECT, text))
 
 
 def project(id: str) -> str:
