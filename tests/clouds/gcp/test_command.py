@@ -1,0 +1,155 @@
+"""The command on a cluster that runs: what it notes there is what proves."""
+
+import json
+import math
+
+import pytest
+import yaml
+
+from kube_teardown.sandbox.clouds.gcp.account import IDS
+from tests.clouds.gcp.story import KEEP, ROLE, deletes, name_of
+from tests.support.seen import annotate, blocker, disk_of, left, machines_untouched, says, writes
+
+pytestmark = pytest.mark.without_prefect
+
+
+@pytest.fixture
+def cluster(sandbox):
+    cluster = sandbox.cluster("ci-1", cloud="gcp", latency=0)
+    cluster.add_machines(1)
+    return cluster
+
+
+def in_cloud(result, action):
+    return {row["name"] for row in result.step("cloud")["resources"] if row["action"] == action}
+
+
+@pytest.mark.parametrize("shared_vpc", [False, True])
+def test_under_the_least_role_the_plan_is_the_deed_and_nothing_else_changes(sandbox, teardown, shared_vpc):
+    google = sandbox.gcp
+    google.shared_vpc = shared_vpc
+    cluster = sandbox.cluster("ci-1", cloud="gcp", latency=0)
+    cluster.populate()
+    leftovers, decoys = cluster.cloud.leave_leftovers(), cluster.cloud.plant_decoys()
+    before, retained = google.resources(), disk_of(cluster, "shop/ledger")
+    role = yaml.safe_load(ROLE.read_text())["includedPermissions"]
+
+    cluster.cloud.key.allowed = [each for each in role if each.endswith(".list")]
+    plan, status = teardown("plan", cluster.target), teardown("status", cluster.target)
+    cluster.cloud.key.allowed = role
+    result = teardown("delete", cluster.target, "--yes", "--verbose")
+
+    assert (plan.exit_code, status.exit_code, result.exit_code) == (0, 0, 0)
+    assert set(leftovers.values()) <= in_cloud(result, "delete") <= in_cloud(plan, "delete")
+    assert (leftovers.alive(), left(cluster), google.get(retained)["labels"]) == ({}, [retained], {KEEP: "retain"})
+    assert {id: google.get(id) for id in decoys.values()} == {
+        id: {key: value for key, value in before[id].items() if key != "members"} for id in decoys.values()
+    }
+    assert not [call for call in google.calls if call.answer.status == 403]
+    secrets = {call.token for call in google.calls} - {""} | {json.loads(cluster.cloud.key.text)["private_key"][28:80]}
+    assert not [each for each in secrets if each in plan.output + status.output + result.output]
+
+
+def test_a_label_in_the_cloud_keeps_the_service_and_the_claim(sandbox, cluster, teardown):
+    cluster.add_load_balancer("shop/web")
+    cluster.add_claim("shop/data", pod=False)
+    kept = [*left(cluster, "disk"), *left(cluster, "load-balancer")]
+    parts = {part.id for part in cluster.cloud.balancers.parts[kept[1]]}
+    for id in kept:
+        sandbox.gcp.set_labels(id, {KEEP: "true"})
+
+    result = teardown("delete", cluster.target, "--yes", "--strict")
+
+    assert (result.exit_code, left(cluster)) == (0, sorted(kept))
+    assert parts <= sandbox.gcp.ids()
+
+
+def test_a_kept_service_gets_the_label(sandbox, cluster, teardown):
+    cluster.add_load_balancer("shop/web")
+    (rule,) = left(cluster, "load-balancer")
+    annotate(cluster.workload, "Service", "shop/web", keep="true")
+
+    assert teardown("delete", cluster.target, "--yes").exit_code == 0
+    assert sandbox.gcp.get(rule)["labels"] == {KEEP: "true"}
+
+
+@pytest.mark.parametrize("id", ["", "default"])
+def test_an_id_that_is_not_random_proves_nothing(sandbox, cluster, teardown, id):
+    cluster.workload.patch("ConfigMap", IDS, {"data": {"uid": id, "provider-uid": id}})
+    check = sandbox.gcp.insert(cluster.cloud.home.in_project("httpHealthChecks", f"k8s-{id}-node"))
+
+    result = teardown("delete", cluster.target, "--yes")
+
+    assert (result.exit_code, check in sandbox.gcp.ids()) == (0, True)
+    assert says(result.report["not_checked"], IDS, "not a random one")
+
+
+def test_both_ids_of_a_federated_cluster_prove(sandbox, cluster, teardown):
+    home, provider = cluster.cloud.home, "0123456789abcdef"
+    cluster.workload.patch("ConfigMap", IDS, {"data": {"provider-uid": provider}})
+    made = {
+        sandbox.gcp.insert(home.in_project("httpHealthChecks", f"k8s-{provider}-node")),
+        sandbox.gcp.insert(home.in_project("backendServices", f"k8s-be-30000--{home.uid}")),
+    }
+
+    assert made <= in_cloud(teardown("delete", cluster.target, "--yes"), "delete")
+    assert not made & sandbox.gcp.ids()
+
+
+def test_the_wrong_project_is_refused_before_any_write(sandbox, cluster, teardown):
+    other = sandbox.gcp.add_project()
+    cluster.cloud.key.projects.add(other)
+    cluster.patch_record({"spec": {"cloud": {"gcp": {"project": other}}}})
+
+    result = teardown("delete", cluster.target, "--yes")
+
+    assert (result.exit_code, writes(sandbox, leases=False), deletes(sandbox.gcp)) == (4, [], [])
+    assert f"the cluster's Nodes are in {cluster.cloud.project}" in result.output
+
+
+def test_a_retained_disk_that_would_go_with_its_machine_is_refused_before_any_write(sandbox, cluster, teardown):
+    cluster.add_claim("shop/ledger", retain=True, pod=False)
+    disk, (instance,) = disk_of(cluster, "shop/ledger"), left(cluster, "instance")
+    attached = {"source": disk, "deviceName": "ledger", "autoDelete": True}
+    sandbox.gcp.patch(instance, disks=[*sandbox.gcp.get(instance)["disks"], attached])
+
+    result = teardown("delete", cluster.target, "--yes")
+
+    assert (result.exit_code, writes(sandbox, leases=False), machines_untouched(cluster)) == (4, [], True)
+    assert f"set-disk-auto-delete {name_of(instance)} --no-auto-delete --device-name=ledger" in result.output
+
+
+def test_a_slow_operation_is_the_blocker_and_the_next_run_finishes(sandbox, cluster, teardown):
+    (route,) = cluster.cloud.machines.routes.values()
+    cluster.cloud.machines.passed_over.add(route)
+    sandbox.gcp.operations.seconds = math.inf
+
+    stopped = teardown.start("delete", cluster.target, "--yes").time_out_at("still working")
+
+    assert (stopped.exit_code, "operation-" in blocker(stopped), bool(cluster.credentials())) == (3, True, True)
+    sandbox.gcp.operations.finish()
+    assert (teardown("delete", cluster.target, "--yes").exit_code, route in sandbox.gcp.ids()) == (0, False)
+
+
+def test_cloud_auto_finds_the_project_and_leaves_the_nodes_their_routes(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", "context", cloud="gcp", latency=0)
+    cluster.add_machines(1)
+    cluster.add_load_balancer("shop/web")
+    cluster.cloud.leave_leftovers()
+    home, (instance,) = cluster.cloud.home, left(cluster, "instance")
+    # The credentials' own project is not the cluster's.
+    key = sandbox.gcp.key_file(sandbox.gcp.issue_key(sandbox.gcp.add_project(), home.project))
+
+    result = teardown(
+        "delete",
+        cluster.target,
+        "--yes",
+        "--strict",
+        "--cloud",
+        "auto",
+        env={"GOOGLE_APPLICATION_CREDENTIALS": str(key)},
+    )
+
+    assert result.exit_code == 0
+    assert sandbox.gcp.ids() == {home.network, home.subnetwork, *cluster.cloud.parts(instance)}
+    assert cluster.cloud.machines.routes[instance] in in_cloud(result, "keep")
