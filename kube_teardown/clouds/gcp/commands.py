@@ -5,13 +5,13 @@ import shlex
 from kube_teardown.clouds.gcp import kinds, paths
 
 
-def gcloud_command(id: str, verb: str, *flags: str, track: tuple[str, ...] = ()) -> str:
+def gcloud_command(id: str, verb: str, *flags: str) -> str:
     kind, (scope, _, where) = kinds.of(id), paths.place(id).partition("/")
     if where:
         flags += (f"--{scope.removesuffix('s')}={where}",)
     elif len(kind.places) > 1:
         flags += ("--global",)
-    words = ("gcloud", *track, "compute", *kind.command.split(), verb, paths.name(id))
+    words = ("gcloud", "compute", *kind.command.split(), verb, paths.name(id))
     return shlex.join([*words, *flags, f"--project={paths.project(id)}"])
 
 
@@ -20,11 +20,9 @@ def delete(id: str) -> str:
 
 
 def label(id: str, key: str, value: str) -> str:
-    kind = kinds.of(id)
-    if kind in (kinds.DISK, kinds.INSTANCE):
+    if kinds.of(id) in (kinds.DISK, kinds.INSTANCE):
         return gcloud_command(id, "add-labels", f"--labels={key}={value}")
-    track = ("beta",) if kind is kinds.ADDRESS else ()
-    return gcloud_command(id, "update", f"--update-labels={key}={value}", track=track)
+    return gcloud_command(id, "update", f"--update-labels={key}={value}")
 
 
 def unprotect(instance: str) -> str:

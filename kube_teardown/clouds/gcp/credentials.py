@@ -94,7 +94,7 @@ def _explained(error: Exception) -> TeardownError:
 
 def _in_secret(secret: Mapping[str, str]) -> Any:
     """Takes a service account's key only. Other credential files can name a program to run, or a file to send."""
-    text = secret.get(KEY, "").strip()
+    text = secret.get(KEY, "").removeprefix("\ufeff").strip()
     try:
         key = json.loads(text if text.startswith("{") else base64.b64decode(text))
         if key["type"] == "service_account":

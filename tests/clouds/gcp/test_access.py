@@ -12,7 +12,7 @@ from kube_teardown.clouds import gcp
 from kube_teardown.clouds.errors import DeniedError
 from kube_teardown.clouds.gcp import kinds
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError
-from tests.clouds.gcp.story import INTERNAL, ROLE, Story, left_over
+from tests.clouds.gcp.story import INTERNAL, ROLE, Story, left_over, name_of
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def tenant(google):
 
 
 def test_a_key_works_plain_or_in_base64_and_the_default_credentials_with_no_secret(shop, ambient):
-    for secret in (shop.account.secret_data(), {"serviceAccount": f"{shop.account.key.text}\n"}, None):
+    for secret in (shop.account.secret_data(), {"serviceAccount": f"\ufeff{shop.account.key.text}\r\n"}, None):
         cloud = shop.connect(secret)
 
         assert cloud.locate(shop.evidence(network=None)) == shop.home.network
@@ -169,6 +169,8 @@ def test_what_the_host_project_denies_is_named(google, tenant):
     unlisted, undeleted = cloud.not_permitted()
     assert f"{host}: not allowed to compute.routes.list" in unlisted
     assert f"{host}: Firewall" in undeleted
+    for id, each in found.items():
+        assert each.reason.endswith(f"gcloud compute firewall-rules delete {name_of(id)} --project={host}")
 
 
 @pytest.mark.parametrize("permission", ["compute.urlMaps.list", "compute.forwardingRules.delete"])

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from kube_teardown.sandbox.clouds.gcp.account import IDS
+from kube_teardown.sandbox.objects import new
 from tests.clouds.gcp.story import KEEP, ROLE, deletes, name_of
 from tests.support.seen import annotate, blocker, disk_of, left, machines_untouched, says, writes
 
@@ -153,3 +154,40 @@ def test_cloud_auto_finds_the_project_and_leaves_the_nodes_their_routes(sandbox,
     assert result.exit_code == 0
     assert sandbox.gcp.ids() == {home.network, home.subnetwork, *cluster.cloud.parts(instance)}
     assert cluster.cloud.machines.routes[instance] in in_cloud(result, "keep")
+
+
+def test_an_in_tree_volume_names_the_disk_in_its_zone_and_no_other(sandbox, cluster, teardown):
+    home = cluster.cloud.home
+    ours = sandbox.gcp.insert(home.in_zone("disks", "ledger"))
+    namesake = sandbox.gcp.insert(home.in_zone("disks", "archive", "europe-west1-c"))
+    zone = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": [cluster.cloud.zone]}
+    for disk in (ours, namesake):
+        spec = cluster.cloud.in_tree_source(disk) | {
+            "accessModes": ["ReadWriteOnce"],
+            "capacity": {"storage": "1Gi"},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}},
+        }
+        cluster.workload.create(new("v1", "PersistentVolume", name_of(disk), spec=spec))
+
+    result = teardown("delete", cluster.target, "--yes", "--delete-retained", "--delete-orphan-disks")
+
+    assert (result.exit_code, in_cloud(result, "keep")) == (0, {ours})
+    assert [sandbox.gcp.get(id).get("labels") for id in (ours, namesake)] == [{KEEP: "true"}, None]
+
+
+def test_a_service_that_stays_keeps_the_endpoint_group_that_it_asks_for(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", "context", cloud="gcp", latency=0)
+    cluster.add_machines(1)
+    home, asks = cluster.cloud.home, {"cloud.google.com/neg": '{"exposed_ports": {"80": {"name": "api"}}}'}
+    cluster.workload.create(new("v1", "Service", "default/api", {"annotations": asks}, spec={"ports": [{"port": 80}]}))
+    groups = {
+        name: sandbox.gcp.insert(
+            home.in_zone("networkEndpointGroups", name),
+            description=json.dumps({"cluster-uid": home.kube_system_uid, "namespace": "default", "service-name": name}),
+        )
+        for name in ("api", "gone")
+    }
+
+    result = teardown("delete", cluster.target, "--yes", "--cloud", "gcp", env=cluster.cloud.credentials_env())
+
+    assert (result.exit_code, set(groups.values()) & sandbox.gcp.ids()) == (0, {groups["api"]})

@@ -187,7 +187,7 @@ def test_a_label_that_is_denied_is_named_and_holds_up_nothing(google, shop):
     shop.clean(cloud)
 
     (line,) = cloud.not_permitted()
-    assert disk in line
+    assert f"add-labels {name_of(disk)} --labels={KEEP}=true --zone=europe-west1-b --project=sandbox-1" in line
     assert "not allowed to compute.disks.setLabels" in line
 
 
