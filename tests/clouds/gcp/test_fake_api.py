@@ -214,12 +214,13 @@ def test_an_aggregated_list_names_the_zone_that_it_could_not_reach(fake, cloud, 
     fake.insert(f"projects/{cloud.project}/regions/us-east1/disks/shown")
     fake.listing.unreachable.add(zone := f"zones/{cloud.zone}")
     everywhere = f"projects/{cloud.project}/aggregated/disks"
-    (page,) = api.pages(everywhere, returnPartialSuccess=True)
+    assert api.get(everywhere).status_code == api.get(hidden).status_code == 503
+    fake.listing.answers_in_part = True
+    (page,) = api.pages(everywhere)
     assert page["unreachables"] == [zone]
     assert page["items"][zone]["warning"]["code"] == "UNREACHABLE"
     assert page["items"]["zones/us-east1-b"]["warning"]["code"] == "NO_RESULTS_ON_PAGE"
     assert [disk["name"] for scope in page["items"].values() for disk in scope.get("disks", ())] == ["shown"]
-    assert api.get(everywhere).status_code == api.get(hidden).status_code == 503
 
 
 def test_throttling_is_429_and_403_in_turn_and_has_no_effect(fake, cloud, api):

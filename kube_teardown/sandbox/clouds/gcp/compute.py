@@ -8,7 +8,7 @@ from kube_teardown.sandbox.clouds.gcp import errors, places
 from kube_teardown.sandbox.clouds.gcp.access import Key
 from kube_teardown.sandbox.clouds.gcp.actions import ACTIONS
 from kube_teardown.sandbox.clouds.gcp.links import Ref
-from kube_teardown.sandbox.clouds.gcp.listing import LARGEST_PAGE, Listing
+from kube_teardown.sandbox.clouds.gcp.listing import Listing
 from kube_teardown.sandbox.clouds.gcp.operations import Operations
 from kube_teardown.sandbox.clouds.gcp.routing import PLACES, Route
 from kube_teardown.sandbox.clouds.gcp.store import Store
@@ -26,8 +26,8 @@ class Compute:
         with self.store.lock:
             self.store.clear()
             self.operations.clear()
-            self.listing.page_size, self.refuses_late = LARGEST_PAGE, False
-            self.listing.unreachable.clear()
+            self.listing.clear()
+            self.refuses_late = False
 
     def call(self, key: Key, route: Route, query: Mapping[str, str], body: Object) -> Object:
         with self.store.lock:

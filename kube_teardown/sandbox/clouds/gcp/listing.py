@@ -22,6 +22,12 @@ class Listing:
         self.page_size = LARGEST_PAGE
         self.unreachable: set[str] = set()
         """Scopes that are down, such as `zones/europe-west1-b`."""
+        self.answers_in_part = False
+        """Whether an aggregated list then leaves them out and names them, rather than fail."""
+
+    def clear(self) -> None:
+        self.page_size, self.answers_in_part = LARGEST_PAGE, False
+        self.unreachable.clear()
 
     def plain(self, kind: Kind, project: str, scope: str, query: Mapping[str, str]) -> Object:
         refs = [ref for ref in self._store.refs(project, kind.collection) if ref.scope == scope]
@@ -33,7 +39,7 @@ class Listing:
     def aggregated(self, kind: Kind, project: str, query: Mapping[str, str]) -> Object:
         scopes = [scope for scope in SCOPES if (scope.partition("/")[0], kind.collection) in KINDS]
         down = [scope for scope in scopes if scope in self.unreachable]
-        if down and query.get("returnPartialSuccess", "").lower() != "true":
+        if down and not self.answers_in_part:
             raise errors.unavailable()
         page, more = self._page([r for r in self._store.refs(project, kind.collection) if r.scope not in down], query)
         items: Object = {}
