@@ -121,9 +121,15 @@ def _users(resources: list[Resource]) -> dict[str, list[Resource]]:
     return {id: [each for each in found if each.namespace] or found for id, found in users.items()}
 
 
+def _says_as_much(name: str, id: str) -> bool:
+    """Whether the name is the id, or a path that is the id with its middle left out."""
+    place, _, rest = name.partition("/")
+    return name == id or bool(rest and f"/{place}/" in id.lower() and id.lower().endswith(f"/{rest}"))
+
+
 def _resource_line(resource: Resource, users: dict[str, list[Resource]]) -> Text:
     title, id = str(resource), resource.external_id
-    if id and id != resource.name:
+    if id and not _says_as_much(resource.name, id):
         title += f" ({id})"
     if not (resource.uid and resource.namespace):
         found = (user for id in ids_in(resource.external_id) for user in users.get(id, ()))
