@@ -6,7 +6,7 @@ from typing import Any
 from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError, ServiceResponseError
 from azure.identity import CredentialUnavailableError
 
-from kube_teardown.clouds.errors import DeniedError, GoneError, InUseError, OutageError, ThrottledError
+from kube_teardown.clouds.errors import DeniedError, GoneError, InUseError, OutageError, ThrottledError, UsedByError
 from kube_teardown.errors import BlockedError, RefusedError, TeardownError, TransientError
 
 ELSEWHERE = re.compile("SubscriptionNotFound|InvalidSubscriptionId|InvalidAuthenticationTokenTenant")
@@ -51,6 +51,8 @@ def answered(action: str, status: int, body: Any, retry_after: float = 0) -> Tea
         return LockedError(f"Azure refused {said}")
     if code == "ResourceGroupNotFound":
         return GroupGoneError(said)
+    if code == "LoadBalancerInUseByVirtualMachineScaleSet":
+        return UsedByError(said, "Take the load balancer's pool out of that scale set, or delete the scale set.")
     if status == 403:
         return DeniedError(f"Azure denied {said}", _way_to_allow(code, action))
     if status == 429:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kube_teardown.errors import TransientError
+from kube_teardown.errors import BlockedError, TransientError
 from kube_teardown.kube.core import INGRESSES
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.clouds.azure import kinds
+from kube_teardown.sandbox.clouds.azure import ids, kinds
 from kube_teardown.sandbox.clouds.azure.account import AZURE
 from kube_teardown.sandbox.clouds.azure.wishes import PREFIX
 from tests.clouds.azure.story import INTERNAL, LINKED, name_of, names, once_before, state
@@ -187,6 +187,23 @@ def test_a_load_balancer_with_a_neighbours_machine_in_its_pool_keeps_one_fronten
     assert parts(*made) & azure.ids() == {last.frontend, last.address}
     assert found.having("left_over") == names(last.frontend, last.address)
     assert name_of(neighbour.machine.id) in found[last.frontend].reason
+
+
+def test_a_scale_set_that_stays_holds_the_load_balancer_and_an_empty_one_is_a_blocker(azure, shop):
+    shop.account.in_scale_set = True
+    machine, ours = shop.node(), shop.service("shop/api", INTERNAL)
+    assert "the scale set" in shop.clean(nodes_stay=True)[ours.frontend].reason
+
+    with shop.resources.editing(scale_set := ids.top_of(machine.id)) as body:
+        own = shop.resources[machine.id]["properties"]["networkProfileConfiguration"]
+        body["properties"]["virtualMachineProfile"]["networkProfile"] = own
+    shop.end_nodes()
+    with pytest.raises(BlockedError, match=scale_set) as raised:
+        shop.find()[ours.balancer].act()
+    assert "out of that scale set" in raised.value.remedy
+
+    shop.resources.delete(scale_set)
+    assert (shop.clean(), ours.balancer in azure.ids()) == ({}, False)
 
 
 @pytest.mark.parametrize(

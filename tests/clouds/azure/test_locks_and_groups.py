@@ -3,7 +3,9 @@
 import pytest
 
 from kube_teardown.errors import BlockedError
-from tests.clouds.azure.story import RETAINED, name_of, names
+from kube_teardown.sandbox.clouds.azure import AzureAccount
+from kube_teardown.sandbox.clouds.azure.network import Network
+from tests.clouds.azure.story import RETAINED, Story, name_of, names
 from tests.support.seen import says
 
 CLUSTER_API = {"sigs.k8s.io_cluster-api-provider-azure_cluster_Shop": "owned"}
@@ -101,6 +103,15 @@ def test_a_kept_disk_that_would_go_with_its_group_is_named_and_a_veto_if_we_star
 
     assert f"{system} deletes the resource group kubernetes-shop" in (found.veto if is_ours else found.reason)
     assert (bool(found.veto), found.action) == (is_ours, "wait" if is_ours else "keep")
+
+
+def test_a_shoots_group_goes_with_the_shoot(azure):
+    network = Network(azure.resources, azure.add_group("shoot--ops--shop"))
+    shoot = Story(AzureAccount(azure, network, owns_group=True))
+    disk = shoot.disk(*RETAINED)
+
+    assert "Gardener deletes" in shoot.find(ending_system="gardener")[disk].veto
+    assert not shoot.find().having("veto")
 
 
 def test_a_kept_disk_in_another_group_or_in_one_that_stays_is_safe(azure, shop, doomed):
