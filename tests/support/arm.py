@@ -33,3 +33,10 @@ class Arm:
 
 def refusal(answer):
     return answer.status_code, answer.json()["error"]["code"]
+
+
+def without_etags(value):
+    """A part has its parent's etag, which every write to a sibling changes."""
+    if isinstance(value, dict):
+        return {key: without_etags(each) for key, each in value.items() if key != "etag"}
+    return [without_etags(each) for each in value] if isinstance(value, list) else value

@@ -5,7 +5,7 @@ import math
 import pytest
 from azure.core import PipelineClient
 from azure.core.exceptions import ClientAuthenticationError, HttpResponseError
-from azure.core.pipeline.policies import HeadersPolicy
+from azure.core.pipeline.policies import HeadersPolicy, RequestIdPolicy
 from azure.core.polling import LROPoller
 from azure.core.rest import HttpRequest
 from azure.identity import ClientSecretCredential
@@ -13,7 +13,7 @@ from azure.mgmt.core.polling.arm_polling import ARMPolling
 
 from kube_teardown.sandbox.clouds.azure import AzureSandbox, kinds
 from kube_teardown.sandbox.clouds.azure.wishes import PREFIX
-from tests.support.arm import Arm, refusal
+from tests.support.arm import Arm, refusal, without_etags
 
 PRIVATE = {f"{PREFIX}load-balancer-internal": "true", f"{PREFIX}pls-create": "true"}
 
@@ -114,22 +114,10 @@ def test_what_was_read_can_be_written_back_unchanged(fake, ours, arm):
     ours.add_machine("node-1")
     ours.plant_decoys()
 
-    def everything():
-        return [each | {"etag": "", "properties": _no_etags(each["properties"])} for each in fake.resources.find()]
-
-    before = everything()
+    before = without_etags(fake.resources.find())
     for each in before:
         assert arm("PUT", each["id"], each).status_code == 200
-    assert everything() == before
-
-
-def _no_etags(properties):
-    return {
-        key: [each | {"etag": ""} if isinstance(each, dict) else each for each in value]
-        if isinstance(value, list)
-        else value
-        for key, value in properties.items()
-    }
+    assert without_etags(fake.resources.find()) == before
 
 
 def test_references_show_at_both_ends(ours, arm):
@@ -254,7 +242,7 @@ def test_a_slow_deletion_holds_its_resource_until_it_ends(fake, ours, arm):
 
 def test_microsofts_poller_follows_an_operation_to_either_end(fake, ours, arm):
     signed = HeadersPolicy({"Authorization": f"Bearer {arm.token}"})
-    client = PipelineClient(fake.url, connection_verify=str(fake.authority), policies=[signed])
+    client = PipelineClient(fake.url, connection_verify=str(fake.authority), policies=[signed, RequestIdPolicy()])
 
     def delete(id):
         request = HttpRequest("DELETE", f"{fake.url}{id}?api-version=2024-05-01")

@@ -81,7 +81,7 @@ class Machines:
 
 def _machine(name: str) -> Object:
     return {
-        "hardwareProfile": {"vmSize": "Standard_D2s_v5"},
+        "hardwareProfile": {"vmSize": "Standard_D2s_v3"},
         "osProfile": {"computerName": name},
         "storageProfile": {"dataDisks": []},
     }
