@@ -39,6 +39,8 @@ class AzureAccount:
         """Whether what is made from now on has the names and tags of the provider that was part of Kubernetes."""
         self.in_scale_set = False
         """Whether machines that are made from now on belong to a scale set."""
+        self.routes_nodes = True
+        """Whether a Node that joins gets its pod range and route here, and not from a real controller."""
         self.abandoned: set[str] = set()
         """The ids that the controllers report as deleted, and leave."""
         self.exposures: dict[str, Exposure] = {}
@@ -91,11 +93,15 @@ class AzureAccount:
 
     def node_joined(self, instance: str, node: Object) -> None:
         """Gives the Node its address and pod range, and makes its route."""
-        machine, name, pods = self.machines.made[instance], key_of(node), self.network.new_pod_range()
+        machine, name = self.machines.made[instance], key_of(node)
         if self._plane:
-            self._plane.patch("Node", name, {"spec": {"podCIDR": pods, "podCIDRs": [pods]}})
             addresses = [{"type": "InternalIP", "address": machine.ip}]
             self._plane.patch("Node", name, {"status": {"addresses": addresses}}, "status")
+        if not self.routes_nodes:
+            return
+        pods = self.network.new_pod_range()
+        if self._plane:
+            self._plane.patch("Node", name, {"spec": {"podCIDR": pods, "podCIDRs": [pods]}})
         if self.in_tree:
             name += "____" + pods.replace(".", "").replace("/", "")
         with self._resources.lock:

@@ -180,8 +180,12 @@ def _add_rule(made: Exposure, port: Port, parts: Object) -> None:
     }
     made.rules.append(f"{made.balancer}/{RULES}/{name}")
     if port.protocol == "TCP":
+        rule["enableTcpReset"] = True
+    if port.protocol == "TCP" or made.wish.health_port:
         made.rules.append(probe := f"{made.balancer}/{PROBES}/{name}")
-        rule |= {"probe": {"id": probe}, "enableTcpReset": True}
+        rule["probe"] = {"id": probe}
         check = {"protocol": "Tcp", "port": port.node_port, "intervalInSeconds": 5, "numberOfProbes": 2}
+        if made.wish.health_port:
+            check |= {"protocol": "Http", "port": made.wish.health_port, "requestPath": "/healthz"}
         parts[PROBES].append({"name": name, "properties": check})
     parts[RULES].append({"name": name, "properties": rule})

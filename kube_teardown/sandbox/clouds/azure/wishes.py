@@ -32,6 +32,8 @@ class Wish:
     private_link_name: str = ""
     private_link_group: str = ""
     family: str = "IPv4"
+    health_port: int = 0
+    """Where a Node says whether it has one of the Service's pods, if the traffic policy is `Local`."""
 
     @property
     def suffix(self) -> str:
@@ -60,4 +62,5 @@ def wish_of(service: Object) -> Wish:
         private_link=asked("pls-create") == "true",
         private_link_name=asked("pls-name"),
         private_link_group=asked("pls-resource-group"),
+        health_port=spec.get("healthCheckNodePort", 0),
     )
