@@ -14,11 +14,11 @@ from kube_teardown.gate.preview import refuse
 from kube_teardown.gate.step import Step
 from kube_teardown.kube import discovery
 from kube_teardown.kube.api import Api
-from kube_teardown.kube.errors import AdmissionError, ApiError, redacted
+from kube_teardown.kube.errors import AdmissionError, ApiError, is_reserved, redacted
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
-from kube_teardown.tables.order import turn_of
+from kube_teardown.tables.order import keepable, turn_of
 
 SAMPLE = 8
 """Of each kind, namespace and write. Objects that differ in their labels or annotations come first."""
@@ -116,9 +116,8 @@ class DryRuns:
         elif denials.may_be_lifted(_case(finding, self._view), str(error), *self._before(trial)):
             self._preflight.remark(f"{finding} cannot go yet, for a cause that the teardown removes first: {said}")
         else:
-            return finding.blocker(
-                f"the server denies a dry run of `{trial.verb}`: {said}", f"{webhooks.MEET_IT}\n{DEFER}"
-            )
+            remedy = _leave_it(trial) if is_reserved(str(error)) else f"{webhooks.MEET_IT}\n{DEFER}"
+            return finding.blocker(f"the server denies a dry run of `{trial.verb}`: {said}", remedy)
         return None
 
     def _before(self, trial: Trial) -> tuple[list[Finding], list[Finding]]:
@@ -144,6 +143,11 @@ class DryRuns:
             return webhooks.rejection(_case(finding, self._view), error)
         is_inside = self._cluster.uses_workload and finding.api is self._cluster.workload
         return webhooks.dead_webhook(_case(finding, self._view)) if is_inside and not trial.is_patch else None
+
+
+def _leave_it(trial: Trial) -> str:
+    keeping = f" Or leave it, with all else of its step: --keep-{trial.step}" if trial.step in keepable() else ""
+    return f"No role allows that: the cluster's provider manages it. Switch off the add-on that made it.{keeping}"
 
 
 def _case(finding: Finding, view: View) -> Case:

@@ -27,7 +27,7 @@ from kube_teardown.report import Blocker
 from kube_teardown.run_context import RunContext
 from kube_teardown.spec import SecretRef
 from kube_teardown.tables import order
-from kube_teardown.targets import live_runs, lookup, signs
+from kube_teardown.targets import lookup, signs
 from kube_teardown.targets.live_runs import LiveRuns
 from kube_teardown.targets.managed import ManagedRecord
 from kube_teardown.targets.recorded_cluster import RecordedCluster
@@ -166,7 +166,7 @@ def _from_lists(record: Record, runs: LiveRuns, needed: dict[str, SecretRef], se
     found = Status.of(new_report(str(record.target)))
     found.outcome = "in-progress" if record.is_being_deleted else "planned"
     found.held_by(runs.on(record), runs.is_known)
-    found.not_checked = [*([] if runs.is_known else [live_runs.DENIED]), *([f"what blocks it: {gap}"] if gap else [])]
+    found.not_checked = [*([] if runs.is_known else [runs.denied]), *([f"what blocks it: {gap}"] if gap else [])]
     blockers = []
     for what, ref in needed.items():
         if ref.namespace in secrets.denied:

@@ -8,7 +8,7 @@ from kube_teardown.gate.standing import FENCE, Status
 from kube_teardown.options import Options
 from kube_teardown.run_context import RunContext
 from kube_teardown.tables import order
-from kube_teardown.targets import fence, formats, live_runs, lookup
+from kube_teardown.targets import fence, formats, lookup
 from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.live_runs import LiveRuns
 
@@ -68,7 +68,7 @@ def _look_for_a_run(cluster: Cluster, found: Status, runs: LiveRuns | None, has_
         inside = LiveRuns(cluster.workload)
         found.held_by(inside.on(record, uids), runs.is_known or inside.is_known)
     if found.run_alive is None:
-        found.not_checked.append(live_runs.DENIED)
+        found.not_checked.append(runs.denied)
 
 
 def _look_at_the_fence(cluster: Cluster, found: Status, has_looked: bool) -> None:

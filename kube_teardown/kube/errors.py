@@ -38,6 +38,10 @@ class ForbiddenError(ApiError):
     cause = "forbidden"
 
 
+class ReservedError(ForbiddenError):
+    """The cluster's provider keeps this to itself, whatever roles the user has."""
+
+
 class AdmissionError(ApiError):
     """A webhook or a policy said no, or could not be asked. Asking again at once would not help."""
 
@@ -73,6 +77,8 @@ class AbsentError(UnreachableError):
 _BY_STATUS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: ExpiredError}
 _NO_ANSWER = ("failed calling webhook", "conversion webhook")
 _ADMISSION = ("admission webhook", "ValidatingAdmissionPolicy", *_NO_ANSWER)
+_RESERVED = re.compile(r"GKE ?(Warden|Autopilot) authz|\(automatic-authz\)|aks-managed-protect-system-namespaces")
+"""How GKE Autopilot and AKS Automatic sign their denials: two authorizers, and a policy."""
 _WITHHELD = "the server's message is withheld, as it may quote secrets"
 _HARMLESS = re.compile(
     r'User "[^"]*" cannot \w+ resource "[^"]*"'
@@ -90,9 +96,15 @@ def from_answer(status: int, body: bytes) -> ApiError:
         return AdmissionError(message, status)
     if status in (429, 500) and ("disruption budget" in message or "more than one PodDisruptionBudget" in message):
         return BudgetError(message, status)
+    if status == 403 and is_reserved(message):
+        return ReservedError(message, status)
     if status == 429 or status >= 500:
         return UnavailableError(message, status)
     return _BY_STATUS.get(status, ApiError)(message, status)
+
+
+def is_reserved(reason: str) -> bool:
+    return bool(_RESERVED.search(reason))
 
 
 def redacted(error: ApiError, what: str) -> ApiError:

@@ -1,7 +1,10 @@
-"""A Lease in `kube-system`, which keeps other runs away, from whatever machine.
+"""A Lease, which keeps other runs away, from whatever machine.
 
 An unattended run offers to make way, in an annotation of its Lease. A person's run takes that up in another. The
 holder then stops, and makes the asker the holder, so the Lease is never free for a third run in between.
+
+A run that is denied `kube-system` holds its Lease in our own namespace, where an older release does not look. So it
+reads the one in `kube-system` at each renewal, and gives way to whoever takes that.
 """
 
 import math
@@ -13,18 +16,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import Field
 
 from kube_teardown.call_threads import spawn
 from kube_teardown.errors import BlockedError, RefusedError, StoppedError, TeardownError
+from kube_teardown.kube import places
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.errors import AdmissionError, ConflictError, ForbiddenError, UnavailableError
 from kube_teardown.kube.objects import Kind, Model, Object
+from kube_teardown.kube.places import OWN, SYSTEM
+from kube_teardown.kube.rival import Rival
 from kube_teardown.kube.view import View
 from kube_teardown.run_context import RunContext
 
-NAMESPACE = "kube-system"
 RENEW_SHARE = 1 / 6
 """The share of a Lease's duration after which it is renewed."""
 WRITE_SHARE = 2 / 3
@@ -71,14 +77,27 @@ LEASES = Kind("Lease", "coordination.k8s.io", "leases", LeaseObject)
 
 def holder(api: Api, name: str) -> str | None:
     """Returns who seems to hold the Lease, by our clock. It saves starting a run in vain; only `acquire` decides."""
-    lease = api.get(LEASES, name, NAMESPACE)
-    return lease.spec.holder_identity if lease and abs(lease.age) < lease.duration(api.ctx) else None
+
+    def holder_in(namespace: str) -> str | None:
+        lease = api.get(LEASES, name, namespace)
+        return lease.spec.holder_identity if lease and abs(lease.age) < lease.duration(api.ctx) else None
+
+    found = holder_in(SYSTEM)
+    with suppress(ForbiddenError):
+        found = found or (holder_in(OWN) if places.is_own_in_use(api) else None)
+    return found
 
 
 class Lease:
-    def __init__(self, api: Api, name: str, purpose: str, beside: "Lease | None" = None):
+    def __init__(self, api: Api, name: str, purpose: str, beside: "Lease | None" = None, namespace: str = SYSTEM):
         """A Lease that is held `beside` the run's first one stops the run if it is lost, but holds no write back."""
-        self._api, self._ctx, self._name, self._is_first = api, api.ctx, name, beside is None
+        self.api, self._ctx, self.name, self.namespace = api, api.ctx, name, namespace
+        self._first: Lease = beside or self
+        self._is_first = beside is None
+        self._rival, self._renewed_at = Rival(), 0.0
+        self._in_doubt: set[Lease] = beside._in_doubt if beside else set()
+        """The run's Leases that have a rival in the other namespace. While there is one, writes are held back."""
+        self._holding_back: threading.Lock = beside._holding_back if beside else threading.Lock()
         self._seconds = api.ctx.waits.lease
         self._dead: set[str | None] = beside._dead if beside else set()
         """Holders that were waited out."""
@@ -97,27 +116,58 @@ class Lease:
         self.is_dispensable: Callable[[], bool] = lambda: False
         """Whether the run may go on if a webhook denies a renewal."""
 
+    @property
+    def is_held(self) -> bool:
+        return self._held is not None
+
     def acquire(self, say: Callable[[str], None]) -> None:
         """Takes the Lease. Waits for a holder that is dead or makes way, and raises RefusedError for any other."""
         while not self._held:
-            current = self._api.get(LEASES, self._name, NAMESPACE)
-            if current and current.spec.holder_identity not in (None, "", self._identity, *self._dead):
+            current = self.api.get(LEASES, self.name, self.namespace)
+            if current and self._is_anothers(current) and current.spec.holder_identity not in self._dead:
                 self.has_waited = True
                 if not (current := self._wait_out(current, say)):
                     continue
+                self._rival.bury(current.spec)  # In case we may not take it, and go to the other namespace.
+            began = self._ctx.now()
             with suppress(ConflictError):
-                self._write(self._api, current)
+                self._write(self.api, current)
             if self._held:
                 self._asked = None
                 # Only now is the holder known to be dead: a watch that hangs shows no renewals either.
                 self._dead.add(current.spec.holder_identity if current else None)
-                spawn(self._keep, "lease")
+                self._allow_writes(began)
+                self._renewals = RunContext(waits=self._ctx.waits, clock=self._ctx.clock)
+                spawn(partial(self._keep, self._renewals), "lease")
+
+    def is_contested(self) -> bool:
+        """Whether another run, which may be alive, holds the Lease of this name in the other namespace."""
+        theirs = self._rivals(self.api)
+        return bool(theirs and not self._rival.is_buried(theirs.spec))
+
+    def wait_for_rival(self, say: Callable[[str], None], twin: "Lease | None" = None) -> None:
+        """As `acquire`, for the Lease in the other namespace. `twin` takes that over, if we may write there."""
+        self.has_waited = True
+        if twin:
+            with suppress(ForbiddenError, AdmissionError):
+                twin.acquire(say)
+            self._rival = twin._rival
+        while (theirs := self._rivals(self.api)) and not self._rival.is_buried(theirs.spec):
+            if dead := self._wait_out(theirs, say):
+                self._rival.bury(dead.spec)
+
+    def _is_anothers(self, lease: LeaseObject) -> bool:
+        return lease.spec.holder_identity not in (None, "", self._identity)
+
+    def _rivals(self, api: Api) -> LeaseObject | None:
+        theirs = api.get(LEASES, self.name, SYSTEM if self.namespace == OWN else OWN)
+        return theirs if theirs and self._is_anothers(theirs) else None
 
     def abandon(self) -> None:
         """Stops renewing and lets the Lease run out, for when a write of ours may still be under way."""
         self._renewals.stop("the Lease was given up")
         self._silent.update(self._ctx.silent)
-        if self._api.transport.party not in self._silent:
+        if self.api.transport.party not in self._silent:
             with self._renewing:  # A renewal that is under way ends within `Waits.stopped_call`.
                 self._silent.update(self._renewals.silent)
 
@@ -130,12 +180,13 @@ class Lease:
         patience = self._ctx.waits.stopped_call
         ctx = RunContext(0, waits=replace(self._ctx.waits, late_call=patience, late_calls=2 * patience))
         ctx.silent = self._silent
-        api, known = self._api.under(ctx), self._held or self._asked
+        api, known = self.api.under(ctx), self._held or self._asked
         self._held = self._asked = None
         with suppress(TeardownError):
             # A request or a hand-over can come between our read and our write.
             if known and not self._let_go(api, known):
                 self._let_go(api, known)
+        self._in_doubt.discard(self)
         if self._is_first:
             self._ctx.writes_until = math.inf
 
@@ -169,7 +220,7 @@ class Lease:
             say(f"asking {other} to make way: nobody attends that run")
         until, give_up = ctx.now() + patience, ctx.now() + MAKE_WAY_DURATIONS * theirs.duration(ctx)
         with View() as view:
-            while current := view.get(self._api, LEASES, self._name, NAMESPACE):
+            while current := view.get(self.api, LEASES, self.name, theirs.namespace):
                 ctx.check()
                 if current.spec.holder_identity != other:
                     break
@@ -195,7 +246,7 @@ class Lease:
         self._asked = theirs  # Before the write, whose answer may be lost.
         try:
             with suppress(ConflictError):
-                self._api.patch(theirs, {"metadata": {"annotations": {REQUEST: self._identity}}}, locked=True)
+                self.api.patch(theirs, {"metadata": {"annotations": {REQUEST: self._identity}}}, locked=True)
         except (ForbiddenError, AdmissionError):
             return False
         return True
@@ -221,33 +272,61 @@ class Lease:
         return {"metadata": {"annotations": {OFFER: identity if offers else None, REQUEST: None}}, "spec": spec}
 
     def _write(self, api: Api, current: LeaseObject | None) -> None:
-        began = self._ctx.now()
         body = self._held_by(self._identity, offers=bool(self._ctx.unattended))
         if not current:
             offer = {OFFER: self._identity} if self._ctx.unattended else {}
-            metadata = {"name": self._name, "namespace": NAMESPACE, "annotations": offer}
+            metadata = {"name": self.name, "namespace": self.namespace, "annotations": offer}
             self._held = api.create(LEASES, body | {"metadata": metadata})
         else:  # A renewal leaves a request where it is.
             self._held = api.patch(current, {"spec": body["spec"]} if self._held else body, locked=True)
-        if self._held and self._is_first:
-            self._ctx.lease_party = f"{api.transport.party} to renew the run's Lease"
-            self._ctx.writes_until = began + self._seconds * WRITE_SHARE
+
+    def _allow_writes(self, began: float) -> None:
+        self._renewed_at = began
+        with self._holding_back:
+            if self._is_first and not self._in_doubt:
+                self._ctx.lease_party = f"{self.api.transport.party} to renew the run's Lease"
+                self._ctx.writes_until = began + self._seconds * WRITE_SHARE
+
+    def _give_way(self, api: Api) -> None:
+        """Holds writes back for a holder in the other namespace, and stops the run if that one stays.
+
+        From `kube-system` this matters only after a gap in the renewals, in which another run may have taken us for
+        dead. It could not take our Lease away, so nothing else shows that.
+        """
+        now, theirs = self._ctx.now(), None
+        if self.namespace == OWN:
+            theirs = self._rivals(api)
+        elif now > self._renewed_at + self._seconds * WRITE_SHARE and places.look(api):
+            with suppress(ForbiddenError):
+                theirs = self._rivals(api)
+        verdict = self._rival.judge(theirs and theirs.spec, now, theirs.duration(self._ctx) if theirs else 0)
+        with self._holding_back:
+            if theirs and verdict != "none":
+                self._in_doubt.add(self)
+                self._ctx.lease_party = f"{theirs.spec.holder_identity} to give up {theirs}"
+                self._ctx.writes_until = min(self._ctx.writes_until, now)
+                if verdict == "at work" or self.namespace == SYSTEM:
+                    self._ctx.stop(f"{theirs.spec.holder_identity} has taken {theirs}, so we stopped", "lease-lost")
+            elif self in self._in_doubt:
+                self._in_doubt.remove(self)
+                if not self._in_doubt and not self._first.is_held:
+                    self._ctx.writes_until = math.inf
 
     def _still_ours(self, api: Api, held: LeaseObject) -> LeaseObject | None:
         current = api.reread(held)
         return current if current and current.spec.holder_identity == self._identity else None
 
-    def _keep(self) -> None:
+    def _keep(self, renewals: RunContext) -> None:
         period = self._seconds * RENEW_SHARE
-        api, is_renewed = self._api.under(self._renewals, read_seconds=period * 2), True
+        api, is_renewed = self.api.under(renewals, read_seconds=period * 2), True
         with suppress(StoppedError):
             while self._held:
-                self._renewals.sleep(period if is_renewed else period / 10)
+                renewals.sleep(period if is_renewed else period / 10)
                 with self._renewing:
-                    self._renewals.check()
+                    renewals.check()
                     is_renewed = self._renew(api)
-            self._renewals.check()
-            self._ctx.stop(f"lost the Lease {NAMESPACE}/{self._name}, and stopped writing", "lease-lost")
+            renewals.check()
+            self._ctx.stop(f"lost the Lease {self.namespace}/{self.name}, and stopped writing", "lease-lost")
 
     def _renew(self, api: Api) -> bool:
         if not (held := self._held):
@@ -256,7 +335,11 @@ class Lease:
         self._renewals.deadline, self._renewals.silent = self._renewals.now() + GIVE_UP_SECONDS / 2, set()
         try:
             try:
+                began = self._ctx.now()
                 self._write(api, held)
+                if self._held:
+                    self._give_way(api)
+                    self._allow_writes(began)
                 return True
             except ConflictError:
                 self._held = ours = self._still_ours(api, held)
@@ -267,5 +350,5 @@ class Lease:
                 self._ctx.writes_until = math.inf
                 return True
             if self._is_first and self._ctx.now() > self._ctx.writes_until + GIVE_UP_SECONDS:
-                self._ctx.stop(f"could not renew the Lease {NAMESPACE}/{self._name}: {error}", "lease-lost")
+                self._ctx.stop(f"could not renew the Lease {self.namespace}/{self.name}: {error}", "lease-lost")
         return False

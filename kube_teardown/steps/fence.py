@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from kube_teardown.errors import TeardownError
 from kube_teardown.gate.rehearsal import look_ahead
 from kube_teardown.gate.step import Step, Steps
-from kube_teardown.kube.access import Need
+from kube_teardown.kube import places
+from kube_teardown.kube.access import Need, in_either_place
 from kube_teardown.kube.core import SERVICES
-from kube_teardown.kube.errors import AdmissionError, ForbiddenError
+from kube_teardown.kube.errors import AdmissionError, ForbiddenError, ReservedError
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import systems_of
 from kube_teardown.targets import fence, notes
@@ -45,8 +46,9 @@ class Fence(Step):
         workload = self.cluster.workload
         if workload.version(fence.POLICIES):
             for kind in (fence.POLICIES, fence.BINDINGS):
-                yield Need(workload, kind, "get list watch create patch delete", name=fence.NAME)
-            yield Need(workload, SERVICES, "create", fence.PROBE_NAMESPACE)
+                reading = Need(workload, kind, "get list watch", name=fence.NAME)
+                yield Need(workload, kind, "get list watch create patch delete", name=fence.NAME, instead=(reading,))
+            yield in_either_place(Need(workload, SERVICES, "create", places.SYSTEM))
 
     def prepare(self) -> None:
         self.put_up()
@@ -87,10 +89,16 @@ class Fence(Step):
         pools = [kind for system in systems_of(self.cluster) for kind in system.fenced] if closed else []
         kinds = [*(kind for step in self.steps for kind in step.fenced()), *pools]
         extent = bool(pools), self.cluster.deletes_external_resources
-        fence.put_up(self.cluster.workload, kinds, self.cluster.kept_steps, *extent)
+        stored = self.cluster.stored
+        vouched = stored.obj.uid if stored and stored.in_workload and stored.obj.namespace == places.OWN else ""
+        try:
+            fence.put_up(self.cluster.workload, kinds, self.cluster.kept_steps, *extent, vouched)
+        except ReservedError as error:
+            self._warn(f"this cluster's provider allows no fence ({error})")
+            return
         try:
             self._confirm(*extent)
-        except AdmissionError as error:
+        except (AdmissionError, ReservedError) as error:
             self.remark(f"the fence is up, but something else rejected the dry run that would confirm it: {error}")
 
     def _warn(self, cause: str) -> None:

@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from kube_teardown import controllers
+from kube_teardown.kube import places
 from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SERVICES
-from kube_teardown.kube.errors import AdmissionError
+from kube_teardown.kube.errors import AdmissionError, ApiError, ForbiddenError
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.view import View
-from kube_teardown.targets.notes import KEPT_STEPS
+from kube_teardown.targets.notes import KEPT_STEPS, PREFIX
 from kube_teardown.targets.signs import refuse_if_signed
 
 NAME = "kube-teardown-fence"
-PROBE_NAMESPACE = "kube-system"
+RECORD_UID = PREFIX + "record-uid"
 MESSAGE = "this cluster is being torn down; `teardown release` takes the fence down"
 CLOSED = " (its nodes are being deleted)"
 """Ends the message once new machines are denied too. Only the message shows which policy a server has loaded."""
@@ -48,8 +49,12 @@ def put_up(
     kept_steps: Collection[str],
     closed: bool = False,
     for_operators: bool = False,
+    vouched: str = "",
 ) -> None:
-    """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster."""
+    """The fence outlasts the record, and so carries the choices to keep on to later records of the cluster.
+
+    `vouched` is the UID of the run's record, if that lies outside `kube-system`.
+    """
     services = _no_new_load_balancer() if SERVICES in kinds else "true"
     plurals: dict[str, set[str]] = {}
     for kind in kinds:
@@ -68,7 +73,8 @@ def put_up(
         "validations": [{"expression": allowed, "message": _message(closed, for_operators), "reason": "Forbidden"}],
     }
     api.apply(POLICIES, {"metadata": {"name": NAME}, "spec": policy})
-    metadata = {"name": NAME, "annotations": {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)}}
+    annotations = {KEPT_STEPS.key: KEPT_STEPS.extended({}, kept_steps)} | ({RECORD_UID: vouched} if vouched else {})
+    metadata = {"name": NAME, "annotations": annotations}
     api.apply(BINDINGS, {"metadata": metadata, "spec": {"policyName": NAME, "validationActions": ["Deny"]}})
 
 
@@ -100,6 +106,12 @@ def kept_steps(api: Api) -> frozenset[str]:
     return KEPT_STEPS.read(binding.annotations if binding else {})
 
 
+def vouches_for(api: Api, record: Object) -> bool:
+    """Whether a run with rights to the whole cluster has worked by this record."""
+    binding = api.get(BINDINGS, NAME)
+    return bool(binding and binding.annotations.get(RECORD_UID) == record.uid)
+
+
 def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
     return {
         "apiGroups": [group],
@@ -111,14 +123,28 @@ def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
 
 def holds(api: Api, closed: bool = False, for_operators: bool = False) -> bool:
     """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
-    probe = {"metadata": {"name": NAME, "namespace": PROBE_NAMESPACE}, "spec": {"clusterIP": "None"}}
+    try:
+        said = _probe(api, places.SYSTEM)
+    except ApiError as error:
+        if not places.is_closed(api, error):
+            raise
+        try:  # Nothing is stored, so no namespace is made for it.
+            said = _probe(api, places.OWN if places.is_own_in_use(api) else "default")
+        except ForbiddenError:
+            raise error from None
+    return bool(said) and (CLOSED in said, FOR_OPERATORS in said) == (closed, for_operators)
+
+
+def _probe(api: Api, namespace: str) -> str:
+    """The fence's denial. Empty if the probe is admitted."""
+    probe = {"metadata": {"name": NAME, "namespace": namespace}, "spec": {"clusterIP": "None"}}
     try:
         api.create(SERVICES, probe, dry_run=True)
     except AdmissionError as error:
         if MESSAGE not in str(error):
             raise
-        return (CLOSED in str(error), FOR_OPERATORS in str(error)) == (closed, for_operators)
-    return False
+        return str(error)
+    return ""
 
 
 def parts(api: Api, view: View) -> list[tuple[str, int] | None]:

@@ -3,24 +3,26 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kube_teardown.kube import lease
+from kube_teardown.kube import lease, places
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.kube.lease import LeaseObject
 from kube_teardown.targets import lease_lock, notes
 from kube_teardown.targets.stored_record import StoredRecord
 
-DENIED = f"whether a run is alive: not allowed to list {lease.LEASES.resource} in {lease.NAMESPACE}"
-
 
 class LiveRuns:
     def __init__(self, api: Api):
-        """One list, however many records are asked about."""
-        self.is_known = True
-        try:
-            listed = api.list(lease.LEASES, lease.NAMESPACE)
-        except ForbiddenError:
-            listed, self.is_known = [], False
+        """One list for each namespace, however many records are asked about."""
+        self.denied = ""
+        """A line for `not_checked`, if some Leases cannot be read."""
+        listed: list[LeaseObject] = []
+        for namespace in (places.OWN, places.SYSTEM) if places.look(api) else (places.SYSTEM,):
+            try:
+                listed += api.list(lease.LEASES, namespace)
+            except ForbiddenError:
+                self.denied = f"whether a run is alive: not allowed to list {lease.LEASES.resource} in {namespace}"
+        self.is_known = not self.denied
         now = api.transport.now()
         # A run writes its own clock's time. That may be ours, or in a pod much the same as the server's.
         self._held = {

@@ -21,6 +21,9 @@ class Lock:
         """Also locks out runs that reach the cluster by another record. Returns lines for `not_checked`."""
         return []
 
+    def settle(self, say: Say) -> None:
+        """Completes `acquire` for a caller that may write without calling `extend`."""
+
     def has_changed_hands(self) -> bool:
         """Whether another run had it since this was last asked. What was seen before that may be out of date."""
         return False

@@ -69,9 +69,13 @@ class OwnRecord(StoredRecord[T]):
         body = self.obj.model_dump(by_alias=True, exclude_defaults=True)
         body["metadata"] |= self._adopted
         try:
-            self.obj = self.api.create(self.obj.type, body)
+            self.obj = self._store(body)
         except ConflictError:  # Our own, whose reply was lost: the Lease keeps other runs away.
             self.refresh()
+
+    def _store(self, body: Body) -> T:
+        created: T = self.api.create(self.obj.type, body)
+        return created
 
     def finish(self, step: str) -> None:
         def finished() -> Body:

@@ -50,6 +50,7 @@ def release(cluster: Cluster, say: Callable[[str], None], result: Release | None
         raise BadInputError(f"{cluster.target} stores no record, so there is nothing to release")
     try:
         cluster.lock.acquire(say)
+        cluster.lock.settle(say)
         record.refresh()
         # The fence first: once the record is gone, nothing leads to the workload.
         _take_fence_down(cluster, say)

@@ -8,6 +8,7 @@ from typing import Any
 
 from kube_teardown.call_threads import in_background
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError, StoppedError, TeardownError
+from kube_teardown.kube import places
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import ForbiddenError
 from kube_teardown.run_context import RunContext
@@ -58,7 +59,8 @@ def refuse_if_another_names_the_cloud(cluster: Cluster) -> None:
 def find(cluster: Cluster, matters: Test) -> Records:
     """The cluster's other records that pass `matters`. That test comes first, since the rest takes requests."""
     if cluster.record.in_workload:
-        return _in_the_current_context(cluster, matters)
+        has_two_places = cluster.stored and places.is_own_in_use(cluster.stored.api)
+        return [*_in_the_current_context(cluster, matters), *(_inside(cluster, matters) if has_two_places else ())]
     beside = _in(cluster.management, cluster, matters) if cluster.has_management else []
     return [*beside, *_inside(cluster, matters)]
 
@@ -108,8 +110,9 @@ def _inside(cluster: Cluster, matters: Test) -> Iterator[StoredRecord[Any]]:
     """The record of a `context/` run."""
     if cluster.uses_workload:
         with cluster.if_permitted(CHECK, "get", context.CONFIG_MAPS):
-            if (stored := context.stored(cluster.workload)) and matters(stored):
-                yield stored
+            yield from (
+                each for each in context.stored(cluster.workload) if each.obj.uid != cluster.uid and matters(each)
+            )
 
 
 def _in_the_current_context(cluster: Cluster, matters: Test) -> Records:
