@@ -75,6 +75,16 @@ def managed(sandbox, kubeconfig_user):
     return cluster
 
 
+def begin_keeping_volumes(cluster, denied):
+    """Takes the fence away, so that only the record has the choice to keep."""
+    cluster.add_load_balancer("shop/web", stuck=True)
+    cluster.add_claim("shop/data")
+    with running(cluster, kubeconfig=denied, keep_volumes=True) as first:
+        first.blocker("load-balancer-cleanup")
+    cluster.workload.delete(*FENCE)
+    cluster.unstick("shop/web")
+
+
 def hold_as_an_older_release(plane):
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "an older release", "leaseDurationSeconds": 3, "renewTime": now}
@@ -235,6 +245,17 @@ def test_an_authorizer_that_denies_kube_system_and_then_the_fence(pytestconfig, 
         assert not says(report.not_checked, "at work")
 
 
+def test_a_webhook_that_denies_kube_system(sandbox, cluster, tmp_path):
+    cluster.add_load_balancer("shop/web")
+    administrator = locked.administrator(sandbox, tmp_path)
+
+    with locked.locked_by_webhook(sandbox.workload, administrator, tmp_path):
+        report = run_directly(cluster, kubeconfig=administrator)
+
+    assert (report.outcome, report.step("fence").notes, left(cluster, "load-balancer")) == ("deleted", [], [])
+    assert not is_deleting(sandbox.workload.get("Namespace", OWN))
+
+
 def test_the_roles_for_locked_clusters_are_enough_under_a_policy(sandbox, cluster, denied, tmp_path):
     cluster.add_load_balancer("shop/web")
 
@@ -275,12 +296,7 @@ def test_a_locked_management_cluster_shows_its_run_to_sweeps_status_and_extend(s
 
 
 def test_another_record_obeys_one_outside_kube_system_and_release_removes_it(sandbox, cluster, denied):
-    cluster.add_load_balancer("shop/web", stuck=True)
-    cluster.add_claim("shop/data")
-    with running(cluster, kubeconfig=denied, keep_volumes=True) as first:
-        first.blocker("load-balancer-cleanup")
-    sandbox.workload.delete(*FENCE)
-    cluster.unstick("shop/web")
+    begin_keeping_volumes(cluster, denied)
 
     report = run_directly(managed(sandbox, "limited"))
 
@@ -292,12 +308,7 @@ def test_another_record_obeys_one_outside_kube_system_and_release_removes_it(san
 
 
 def test_of_two_records_the_one_in_kube_system_leads_and_the_others_choice_to_keep_holds(sandbox, cluster, denied):
-    cluster.add_load_balancer("shop/web", stuck=True)
-    cluster.add_claim("shop/data")
-    with running(cluster, kubeconfig=denied, keep_volumes=True) as first:
-        first.blocker("load-balancer-cleanup")
-    sandbox.workload.delete(*FENCE)
-    cluster.unstick("shop/web")
+    begin_keeping_volumes(cluster, denied)
     sandbox.workload.create(new("v1", "ConfigMap", "kube-system/kube-teardown"))
 
     report = run_directly(cluster)

@@ -1,9 +1,11 @@
-"""Clusters that deny writes to `kube-system`, in both ways that providers do it.
+"""Clusters that deny writes to `kube-system`, by an authorizer, a policy or a webhook.
 
-Neither way holds back `system:masters`. So the sandbox's usual user may write there, and `limited` may not.
+None of them holds back `system:masters`. So the sandbox's usual user may write there, and `limited` may not.
 """
 
+import base64
 import json
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +16,7 @@ from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import CONFIG_MAPS, NAMESPACES
 from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.sandbox import Sandbox
-from kube_teardown.sandbox.identities import LIMITED
+from kube_teardown.sandbox.identities import LIMITED, write_certificates
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.planes.local import LocalServers
 from kube_teardown.sandbox.planes.servers import kubeconfig_text
@@ -23,6 +25,10 @@ from tests.support.waiting import eventually
 
 ADMISSION, RBAC = "admissionregistration.k8s.io/v1", "rbac.authorization.k8s.io"
 POLICY = "aks-managed-protect-system-namespaces"
+EXEMPT = ["system:masters", "system:serviceaccounts:kube-system"]
+BY_USERS = {"name": "users", "expression": f"!request.userInfo.groups.exists(g, g in {EXEMPT})"}
+IN_SYSTEM = {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}
+WRITES = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["*"], "scope": "Namespaced"}
 IN_WORKLOAD = "system:serviceaccount:kube-teardown-state:kube-teardown"
 
 
@@ -55,14 +61,9 @@ def confined(sandbox, folder):
 
 def lock_by_policy(plane, as_administrator):
     """As AKS Automatic does: access reviews say yes, and admission says no."""
-    exempt = "['system:masters', 'system:serviceaccounts:kube-system']"
-    everything = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "Namespaced"}
     policy = {
-        "matchConstraints": {
-            "resourceRules": [everything | {"operations": ["CREATE", "UPDATE", "DELETE"]}],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
-        },
-        "matchConditions": [{"name": "users", "expression": f"!request.userInfo.groups.exists(g, g in {exempt})"}],
+        "matchConstraints": {"resourceRules": [WRITES], "namespaceSelector": IN_SYSTEM},
+        "matchConditions": [BY_USERS],
         "validations": [{"expression": "false", "message": "this namespace is managed", "reason": "Forbidden"}],
     }
     plane.create(new(ADMISSION, "ValidatingAdmissionPolicy", POLICY, spec=policy))
@@ -97,15 +98,10 @@ def deny_new_namespaces(plane, as_administrator, message):
     _until_denied(plane, as_administrator, NAMESPACES, {"name": "probe"})
 
 
-class _Warden(BaseHTTPRequestHandler):
+class _Reviewer(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        asked, status = review["spec"].get("resourceAttributes", {}), {"allowed": False}
-        is_managed = asked.get("namespace") == "kube-system" or asked.get("resource") in self.server.reserved
-        if is_managed and asked["verb"] in ("create", "update", "patch", "delete", "deletecollection"):
-            why = f'the namespace "kube-system" is managed and the request\'s verb "{asked["verb"]}" is denied'
-            status |= {"denied": True, "reason": f"GKE Warden authz [denied by managed-namespaces-limitation]: {why}"}
-        answer = json.dumps(review | {"status": status}).encode()
+        answer = json.dumps(review | self.verdict(review)).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(answer)))
@@ -114,6 +110,48 @@ class _Warden(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class _Webhook(_Reviewer):
+    def verdict(self, review):
+        return {"response": {"uid": review["request"]["uid"], "allowed": False, "status": {"message": "hands off"}}}
+
+
+@contextmanager
+def locked_by_webhook(plane, as_administrator, folder):
+    """As a platform team's own webhook might, in words that the product does not know."""
+    write_certificates(folder)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "server.crt", folder / "server.key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Webhook) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        authority = base64.b64encode((folder / "ca.crt").read_bytes()).decode()
+        hook = {
+            "name": "guard.example.com",
+            "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": authority},
+            "rules": [WRITES],
+            "namespaceSelector": IN_SYSTEM,
+            "matchConditions": [BY_USERS],
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }
+        try:
+            plane.create(new(ADMISSION, "ValidatingWebhookConfiguration", "guard", webhooks=[hook]))
+            _until_denied(plane, as_administrator, CONFIG_MAPS, {"namespace": "kube-system", "name": "probe"})
+            yield
+        finally:
+            server.shutdown()
+
+
+class _Warden(_Reviewer):
+    def verdict(self, review):
+        asked, status = review["spec"].get("resourceAttributes", {}), {"allowed": False}
+        is_managed = asked.get("namespace") == "kube-system" or asked.get("resource") in self.server.reserved
+        if is_managed and asked["verb"] in ("create", "update", "patch", "delete", "deletecollection"):
+            why = f'the namespace "kube-system" is managed and the request\'s verb "{asked["verb"]}" is denied'
+            status |= {"denied": True, "reason": f"GKE Warden authz [denied by managed-namespaces-limitation]: {why}"}
+        return {"status": status}
 
 
 @contextmanager
