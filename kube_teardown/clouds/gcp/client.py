@@ -77,7 +77,7 @@ class Client:
             answer = self.call(method if body is None else "POST", path, permission, params, body)
             return {"items": _all_of(answer, path), "nextPageToken": answer.get("nextPageToken") or None}
 
-        return iter(HTTPIterator(None, page, path, lambda _, item: item))
+        yield from HTTPIterator(None, page, path, lambda _, item: item)
 
     def _send(
         self,
