@@ -61,7 +61,7 @@ class Closure:
     ) -> Reasons:
         """What the user chose to keep, what another cluster shares, and all that these need.
 
-        `spared` has the cloud's reasons, by disk or address. `left` is what the record says was kept before.
+        `spared` has the cloud's reasons, by disk, address or title. `left` is what the record says was kept before.
         """
         contents = self._contents
         seeds: list[tuple[Object, str]] = []
@@ -77,6 +77,7 @@ class Closure:
         for controller in controllers.of_load_balancers():
             seeds += ((each, reason) for each in contents.exposed if (reason := controller.other_clusters(each)))
         seeds += ((obj, reason) for shared, reason in spared.items() for obj in self._sharing.get(shared, ()))
+        seeds += ((each, spared[str(each)]) for each in contents.exposed if str(each) in spared)
         seeds += ((each.obj, reason) for id, reason in spared.items() for each in self._ties.with_id(id))
         seeds += ((each.obj, each.chosen) for each in contents.externals.values() if each.chosen)
         self._followed.clear()

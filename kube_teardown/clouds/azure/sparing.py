@@ -23,7 +23,7 @@ def _tagged(resource: Resource) -> CloudResource:
 
 
 def reasons(survey: Survey) -> dict[str, str]:
-    """By a disk's id or a Service's address. It needs no Service's mark, since it is asked before those are noted."""
+    """By a disk's id, or a Service's address or title. It is asked before the Services' marks are noted."""
     found = {}
     for disk in survey.found.of(kinds.DISK):
         if why := why_spared(disk) or (reading.why_lent(disk, survey) if survey.evidence.delete_retained else None):
@@ -31,6 +31,8 @@ def reasons(survey: Survey) -> dict[str, str]:
     for address in survey.found.of(kinds.ADDRESS):
         if reading.served_by(address) and (why := why_spared(address)):
             found[address.text("ipAddress")] = why
+            if not address.text("ipConfiguration", "id"):  # A controller takes it for any such Service's, by its tag.
+                found |= {f"Service {name}": why for name in reading.served_by(address)}
     for frontend, why in _frontends(survey):
         network = ids.top(frontend.text("subnet", "id"))
         if not network or survey.network in (None, network):  # A private address repeats in other networks.

@@ -54,6 +54,15 @@ def test_a_keep_tag_in_azure_keeps_the_claim_and_the_service_from_their_controll
     assert (result.exit_code, {disk, *service.parts, *service.security_rules} - azure.ids()) == (0, set())
 
 
+def test_a_free_address_with_a_keep_tag_keeps_the_service_whose_controller_would_take_it(sandbox, teardown):
+    cluster, _ = on_azure(sandbox)
+    cluster.cloud.network.add_address("earlier", {"k8s-azure-service": "shop/web", KEEP: "true"})
+
+    (row,) = teardown("plan", cluster.target).step("load-balancers")["resources"]
+
+    assert (row["action"], "publicipaddresses/earlier has the tag" in row["reason"]) == ("keep", True)
+
+
 def test_an_in_tree_volume_gives_its_disk(sandbox, teardown):
     cluster, azure = on_azure(sandbox)
     disk = cluster.cloud.network.add_disk("Archive")
