@@ -180,3 +180,24 @@ def test_a_system_or_cloud_is_named_only_in_its_own_folder_and_its_table(pattern
     elsewhere = {name for name in naming if not name.startswith((*homes, "sandbox/"))}
     assert elsewhere
     assert elsewhere <= {"tables/clouds.py", "tables/systems.py"}
+
+
+@pytest.mark.parametrize(
+    ("cloud", "api"),
+    [
+        ("gcp", r"googleapis|(from|import) google\b|gcloud |compute[#/]|compute\.\w+\.(list|delete)|CLOUDSDK_|GOOGLE_"),
+        ("azure", r"management\.azure|(from|import) azure\b|\baz [a-z]|Microsoft\.|api-version|AZURE_"),
+    ],
+)
+def test_a_clouds_api_is_named_only_in_its_own_folder_and_the_sandbox(cloud, api):
+    """Its hosts, paths, libraries, commands and variables. Only the table leads to the folder."""
+    root = Path(kube_teardown.__file__).parent
+    texts = {str(file.relative_to(root)): file.read_text() for file in root.rglob("*.py")}
+
+    def outside(pattern):
+        naming = {name for name, text in texts.items() if re.search(pattern, text)}
+        assert any(name.startswith(f"clouds/{cloud}/") for name in naming)
+        return {name for name in naming if not name.startswith((f"clouds/{cloud}/", "sandbox/"))}
+
+    assert outside(api) == set()
+    assert outside(rf"kube_teardown\.clouds\.{cloud}\b") == {"tables/clouds.py"}
