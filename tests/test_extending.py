@@ -167,7 +167,7 @@ def test_a_new_system_is_known_to_the_crd_and_to_the_messages(sheds):
                 "__init__.py",
             ),
         ),
-        (r"cluster.api|x-k8s", ("systems/cluster_api/", "systems/eks/", "operators/", "clouds/aws/")),
+        (r"cluster.api|x-k8s", ("systems/cluster_api/", "systems/eks/", "operators/", "clouds/aws/", "clouds/azure/")),
         (r"kubermatic", ("systems/kubermatic/", "operators/", "clouds/")),
     ],
 )
