@@ -9,6 +9,7 @@ from itertools import islice
 from kube_teardown import clouds
 from kube_teardown.clouds import protocol
 from kube_teardown.clouds.dns.records import Dns
+from kube_teardown.clouds.errors import DeniedError
 from kube_teardown.errors import BlockedError, NoAnswerError, TeardownError, TransientError
 from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.gate import forcing
@@ -161,7 +162,14 @@ class Cloud(Step):
 
     def find_remains(self) -> list[Finding]:
         """The second sweep, for `control-plane`. It leaves out what this step lists as kept, and still is."""
-        found = self._cloud.find(replace(self._evidence(), control_plane_is_gone=True))
+        try:
+            found = self._cloud.find(replace(self._evidence(), control_plane_is_gone=True))
+        except DeniedError as error:
+            if self.cluster.spec.host:
+                raise
+            # A role that was given on the cluster's own resource group has gone with that group.
+            self.record.remember({notes.NOT_CHECKED: [f"what the control plane's end left in the cloud: {error}"]})
+            return []
         names, going = self.rows.names(), {each.identity for each in found if each.action != "keep"}
         self.rows.drop_kept(but=names.keys() - going)
         self.record.remember({notes.NOT_CHECKED: self._cloud.not_permitted()})

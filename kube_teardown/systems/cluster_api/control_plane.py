@@ -1,6 +1,6 @@
 """Cluster API's control plane, which goes when its Cluster object is deleted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kube_teardown import findings
 from kube_teardown.findings import Finding
@@ -11,11 +11,22 @@ from kube_teardown.systems.cluster_api import clusters, providers
 from kube_teardown.systems.cluster_api.clusters import CLUSTERS, ApiCluster
 from kube_teardown.systems.cluster_api.members import DEPLOYMENTS, MACHINES, POOLS, SETS, Member, bound_pools, members
 from kube_teardown.targets import notes
+from kube_teardown.targets.cluster import Cluster
 from kube_teardown.targets.control_plane import ControlPlane
 from kube_teardown.targets.notes import Notes
 
 
 class ControlPlanes(ControlPlane):
+    def __init__(
+        self,
+        cluster: Cluster,
+        remark: Callable[[str], None] = lambda _: None,
+        kept: Callable[[], list[Finding]] = list,
+    ):
+        super().__init__(cluster, remark, kept)
+        # The clouds that go by marks give each Node a route, and no controller outlives the control plane's Nodes.
+        self.polls = self.leaves_remains = bool(cluster.spec.cloud and not cluster.spec.cloud.cluster_names)
+
     @classmethod
     def check_spec(cls, spec: ClusterSpec, name: str, origin: str) -> None:
         clusters.address_in(spec, name, origin)
