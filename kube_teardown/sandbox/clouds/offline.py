@@ -38,7 +38,10 @@ def env() -> dict[str, str]:
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "CLOUDSDK_CONFIG": os.devnull,
+        "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE": f"http://{NOWHERE}/compute/v1/",
         "AZURE_CONFIG_DIR": os.devnull,
+        "AZURE_AUTHORITY_HOST": f"https://{NOWHERE}",
+        "AZURE_RESOURCE_MANAGER_URL": f"https://{NOWHERE}",
     }
 
 
