@@ -60,7 +60,8 @@ conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, the clouds' provider
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters
 	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py \
 		tests/scenarios/test_any_cluster.py tests/scenarios/test_cloud.py tests/systems/test_eks.py \
-		tests/scenarios/test_saved_plans_by_target.py tests/service/test_outage.py $(PYTEST_ARGS)
+		tests/scenarios/test_saved_plans_by_target.py tests/service/test_outage.py \
+		tests/clouds/test_random_clusters.py $(PYTEST_ARGS)
 
 bench: $(INSTALLED) ## Measure against a kubectl script and the floor
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

@@ -14,7 +14,7 @@ from kube_teardown.sandbox.objects import uid_of
 from tests.support.random_clusters.dice import draw
 from tests.support.random_clusters.features import features_of
 from tests.support.random_clusters.recipe import Recipe
-from tests.support.random_clusters.story import Reporter
+from tests.support.random_clusters.story import Reporter, play
 from tests.support.referee import verdict
 
 SEEDS = range(200)
@@ -23,12 +23,7 @@ SAMPLE = (10, 73, 86, 88, 106, 114)
 
 @pytest.mark.parametrize("seed", SEEDS if os.environ.get("SOAK") else SAMPLE)
 def test_what_is_kept_or_foreign_stays_and_the_rest_goes_as_reported(sandbox, seed):
-    recipe = draw(seed)
-    try:
-        Reporter(sandbox, recipe).play()
-    except Exception as error:
-        error.add_note(f"seed {seed}: {recipe!r}")
-        raise
+    play(sandbox, seed, draw(seed))
 
 
 def keeps_its_fence(seed):

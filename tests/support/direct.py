@@ -10,6 +10,7 @@ from kube_teardown.gate.teardown import Teardown
 from kube_teardown.machines.options import MachineOptions
 from kube_teardown.options import Options
 from kube_teardown.run_context import Clock, RunContext, Waits
+from kube_teardown.sandbox.clouds import offline
 from kube_teardown.steps.machine.run import MachineRun
 from kube_teardown.tables.order import turns
 from tests.support.waiting import eventually
@@ -32,7 +33,9 @@ def options_for(sandbox, **chosen):
 
 
 def in_the_sandboxs_aws(sandbox):
-    return patch.dict(os.environ, {name: value for name, value in sandbox.env().items() if name.startswith("AWS_")})
+    """And in its other clouds."""
+    theirs = (*offline.USERS_SETTINGS, "REQUESTS_CA_BUNDLE")
+    return patch.dict(os.environ, {name: value for name, value in sandbox.env().items() if name.startswith(theirs)})
 
 
 def context_for(options, output=print, waits=WAITS):

@@ -16,12 +16,12 @@ class Built:
     def __init__(self, sandbox, recipe, exits):
         """The operators run until the stack `exits` is closed."""
         self.recipe = recipe
-        self.cluster = cluster = sandbox.cluster("ci-1", recipe.record, aws=recipe.aws, latency=0)
+        self.cluster = cluster = sandbox.cluster("ci-1", recipe.record, cloud=recipe.cloud, latency=0)
         self.plane = cluster.workload
         self.neighbour = self._neighbour(sandbox) if recipe.neighbour else None
         self.twin = sandbox.cluster("copy") if any(name == "twin" for name, *_ in recipe.signs) else None
         cluster.add_machines(recipe.machines)
-        self.plane.apply(manifests.ingress_class())
+        self.plane.apply(manifests.ingress_class(cluster.cloud.dialect))
         self.operators, self.released = None, {}
         """`released` has the names of the volumes whose claims are gone, by those claims' keys."""
         if kinds := {kind_in(name) for name in recipe.names(*OPERATED)}:
@@ -39,6 +39,8 @@ class Built:
 
     def sign(self, name, sign, place, value):
         """Does nothing if there is no such object now. A value of None takes the sign off."""
+        if name == "IngressClass alb":
+            name = f"IngressClass {self.cluster.cloud.dialect.ingress_class}"
         patch = {"metadata": {place: {f"kube-teardown.dev/{sign}": value}}}
         with suppress(NotFoundError):
             if name in ("record", "twin"):
@@ -51,10 +53,8 @@ class Built:
                     self.plane.patch("ReplicaSet", each, patch)
 
     def _neighbour(self, sandbox):
-        neighbour = sandbox.cluster("ci-12", aws=self.recipe.aws, plane="neighbour", latency=0)
-        if self.recipe.neighbour == "same-vpc":
-            neighbour.cloud.network = self.cluster.cloud.network
-            neighbour.patch_record({"spec": {"cloud": {"aws": {"vpcId": self.cluster.cloud.vpc_id}}}})
+        beside = self.cluster if self.recipe.neighbour == "same-vpc" else None
+        neighbour = sandbox.cluster("ci-12", cloud=self.recipe.cloud, beside=beside, plane="neighbour", latency=0)
         neighbour.add_machines(1)
         for name in self.recipe.names("Service")[:1] or ["Service shop/web"]:
             neighbour.add_load_balancer(key_in(name))
@@ -94,7 +94,8 @@ class Built:
 
 
 def _balancer(built, kind, key, group="", shares=""):
-    body = getattr(manifests, kind.lower())(key)
+    dialect = built.cluster.cloud.dialect
+    body = manifests.service(key) if kind == "Service" else getattr(manifests, kind.lower())(key, dialect)
     if group:
         body["metadata"]["annotations"] = {load_balancer.GROUP: group}
     if shares:
@@ -125,14 +126,14 @@ def _volume(built, kind, key, policy="", **traits):
     disk = disk_of(cluster, traits["disk_of"]) if "disk_of" in traits else cluster.cloud.create("disk", name)
     spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "persistentVolumeReclaimPolicy": policy}
     if traits.get("in_tree"):
-        spec["awsElasticBlockStore"] = {"volumeID": f"aws://{cluster.cloud.region}a/{disk}"}
+        spec |= cluster.cloud.in_tree_source(disk)
     else:
-        spec["csi"] = {"driver": csi.DRIVER, "volumeHandle": disk}
+        spec["csi"] = {"driver": cluster.cloud.dialect.csi_driver, "volumeHandle": disk}
     metadata = {}
     if not traits.get("static"):
         spec["storageClassName"] = policy.lower()
         metadata = {
-            "annotations": {csi.PROVISIONED_BY: csi.DRIVER},
+            "annotations": {csi.PROVISIONED_BY: cluster.cloud.dialect.csi_driver},
             "finalizers": [csi.FINALIZER] * (policy == "Delete"),
         }
     # Reserved, or the binder would give it to the next claim of its class.
@@ -218,5 +219,5 @@ _MAKERS = {
     "ConfigMap": lambda built, kind, key: built.plane.create(new("v1", kind, key)),
     "Config": lambda built, kind, key, claim="": built.cluster.add_registry(claim=claim, wait=False),
     "CredentialsRequest": lambda built, kind, key: built.cluster.add_credentials_request(key, wait=False),
-    "Disk": lambda built, kind, key: built.cluster.cloud.create("disk", key),
+    "Disk": lambda built, kind, key: built.cluster.cloud.create("disk", key.partition("/")[2]),
 }

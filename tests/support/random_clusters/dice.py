@@ -1,6 +1,7 @@
 """How a seed decides a recipe."""
 
 import random
+from dataclasses import replace
 
 from tests.support.random_clusters.recipe import (
     BALANCERS,
@@ -21,13 +22,21 @@ from tests.support.random_clusters.recipe import (
 STEPS = ("load-balancers", "volumes", "image-registry", "credentials-requests", "nodes")
 
 
-def draw(seed):
-    return _Dice(seed).recipe()
+def draw(seed, cloud="aws"):
+    """For AWS, some seeds have no cloud at all."""
+    return _Dice(seed).recipe() if cloud == "aws" else _moved_to(cloud, _Dice(seed).recipe(has_cloud=True))
+
+
+def _moved_to(cloud, recipe):
+    """No name selects a cluster there, and no load balancer's address is shared."""
+    parts = {name: {} if kind_in(name) in BALANCERS else traits for name, traits in recipe.parts.items()}
+    return replace(recipe, aws=False, other_cloud=cloud, cloud_name="", parts=parts)
 
 
 class _Dice(random.Random):
-    def recipe(self):
+    def recipe(self, has_cloud=False):
         self.made = recipe = Recipe(self.choice(["managed", "managed", "context"]), self.odds(0.4), self.randint(1, 2))
+        recipe.aws |= has_cloud
         self._add_balancers()
         self._add_storage()
         self._add_the_rest()

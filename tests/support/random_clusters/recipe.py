@@ -24,6 +24,8 @@ class Recipe:
 
     record: str = "managed"
     aws: bool = False
+    other_cloud: str = ""
+    """`gcp` or `azure`, in place of `aws`."""
     machines: int = 1
     parts: dict = field(default_factory=dict)
     """The traits of each thing to make, by its name."""
@@ -37,7 +39,7 @@ class Recipe:
     later_options: dict = field(default_factory=dict)
     """Given only after it."""
     neighbour: str = ""
-    """`apart`, or `same-vpc`."""
+    """`apart`, or `same-vpc`: in the same network, and on Azure in the same resource group."""
     cloud_name: str = ""
     """A wrong one, which the user corrects once it is refused."""
     interruptions: list = field(default_factory=list)
@@ -53,6 +55,10 @@ class Recipe:
             elif value:
                 lines.append(f"{name}={value!r},")
         return "\n    ".join(["Recipe(", *lines]) + "\n)"
+
+    @property
+    def cloud(self):
+        return "aws" if self.aws else self.other_cloud or None
 
     def names(self, *kinds):
         """Of the parts, and of what controllers make for them."""

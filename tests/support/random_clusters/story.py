@@ -26,7 +26,7 @@ class Reporter:
             self.recipe, self.built = recipe, Built(sandbox, recipe, exits)
             self._exits = exits.pop_all()
         self.cluster = self.built.cluster
-        self.referee = Referee(self.cluster, self.built.neighbour, recipe.aws, self.built.operators)
+        self.referee = Referee(self.cluster, self.built.neighbour, recipe.cloud, self.built.operators)
         self.reports = []
         self.after_step = defaultdict(list)
         """By a step's name: what to call, with the run, when a run next gets past that step."""
@@ -103,10 +103,10 @@ class Reporter:
 
     def _judged_run(self, exit_codes, stop_at=None, may_stick=False, **chosen):
         cluster, keys = self.cluster, {}
-        if self.recipe.aws and self.recipe.record == "context":
-            chosen["aws"] = {"region": cluster.cloud.region, "cluster_name": self._cloud_name}
-            keys = {"AWS_ACCESS_KEY_ID": cluster.cloud.access_key_id}
-            keys["AWS_SECRET_ACCESS_KEY"] = cluster.cloud.secret_access_key
+        if (cloud := self.recipe.cloud) and self.recipe.record == "context":
+            by_name = {"region": cluster.cloud.region, "cluster_name": self._cloud_name}
+            chosen[cloud] = by_name if self.recipe.aws else cluster.cloud.settings()
+            keys = cluster.cloud.credentials_env()
         options = options_for(cluster.sandbox, **self._flags | chosen)
         if self._plan_file:
             with in_the_sandboxs_aws(cluster.sandbox), patch.dict(os.environ, keys):
@@ -146,6 +146,14 @@ class Reporter:
     def _after_turn(self, run, names):
         for happen in self.after_step.pop(names[0], ()):
             happen(run)
+
+
+def play(sandbox, seed, recipe):
+    try:
+        Reporter(sandbox, recipe).play()
+    except Exception as error:
+        error.add_note(f"seed {seed}: {recipe!r}")
+        raise
 
 
 def _cancel(run):

@@ -16,6 +16,10 @@ KINDS = (
     *("Namespace", "StorageClass", "IngressClass", "ConfigMap", "Pod", "VolumeSnapshot"),
     *("Config", "CredentialsRequest", CLAIM, VOLUME, *BALANCERS, *WORKLOADS, *MACHINERY),
 )
+_HANDLES = (
+    *(("csi", "volumeHandle"), ("awsElasticBlockStore", "volumeID")),
+    *(("gcePersistentDisk", "pdName"), ("azureDisk", "diskURI")),
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Census:
     records: list
     """This cluster's record, and any other that leads to the same cluster."""
     cloud: dict
-    """The kind of each cloud resource that the cluster has made and that is alive, by id."""
+    """The kind of each cloud resource that the cluster has made and that is alive, by id. A disk's is `short`."""
     balancers: dict
     """The id of each of those load balancers, by its address. Empty until `with_addresses`."""
 
@@ -33,7 +37,7 @@ class Census:
     def of(cls, cluster, operators=None):
         objects = {uid_of(found): found for kind in KINDS for found in cluster.workload.list(kind)}
         records = [each.record() for each in cluster.sandbox.clusters if each.workload is cluster.workload]
-        cloud = {id: kind for kind, id in cluster.cloud.inventory()}
+        cloud = {short(id) if kind == "disk" else id: kind for kind, id in cluster.cloud.inventory()}
         if operators:
             objects |= {uid_of(found): found for found in operators.objects()}
             cloud |= dict.fromkeys(operators.outside.copy().values(), OUTSIDE)
@@ -83,12 +87,17 @@ def is_balancer(found):
 def addresses_of(found):
     if found["kind"] == "Gateway":
         return {entry["value"] for entry in dig(found, "status", "addresses") or []}
-    return {entry["hostname"] for entry in dig(found, "status", "loadBalancer", "ingress") or []}
+    return {entry.get("hostname") or entry["ip"] for entry in dig(found, "status", "loadBalancer", "ingress") or []}
 
 
 def disk_of(found):
-    handle = dig(found, "spec", "csi", "volumeHandle") or dig(found, "spec", "awsElasticBlockStore", "volumeID")
-    return handle and handle.rpartition("/")[2]
+    handle = next(filter(None, (dig(found, "spec", *place) for place in _HANDLES)), None)
+    return handle and short(handle)
+
+
+def short(disk):
+    """What all spellings of a disk end in."""
+    return disk.rpartition("/")[2]
 
 
 def outside_id_of(found):

@@ -7,7 +7,11 @@ EXTERNAL, RETAINED = "delete_external_resources", "delete_retained"
 
 
 class Ledger:
-    def __init__(self):
+    def __init__(self, tags_disks=True):
+        """Without `tags_disks`, nothing ties a disk to the cluster but a volume."""
+        self._tags_disks = tags_disks
+        self.untraceable = set()
+        """Such disks that no volume ever named. They have to stay, and no report can be asked to know them."""
         self.chosen, self.perhaps_chosen = {}, set()
         self.chosen_in_time = set()
         """Chosen while a run could still be expected to look inside the cluster."""
@@ -55,7 +59,10 @@ class Ledger:
             del self._retained[id]
         self._named_disks |= {disk_of(volume) for volume in census.all(VOLUME)}
         for id in {id for id, kind in census.cloud.items() if kind == "disk"} - self._named_disks:
-            if options.get("keep_volumes"):
+            if not self._tags_disks:
+                self._for_good[id] = "nothing shows whose it is"
+                self.untraceable.add(id)
+            elif options.get("keep_volumes"):
                 self.chosen[id] = "--keep-volumes"
                 self.perhaps_chosen.add(id)
                 self.chosen_in_time.add(id)

@@ -18,6 +18,7 @@ from tests.support.referee.census import (
     is_going,
     is_reclaimed,
     outside_id_of,
+    short,
 )
 from tests.support.referee.ledger import Ledger
 from tests.support.referee.settling import settled
@@ -31,11 +32,11 @@ class Foul(AssertionError):
 
 
 class Referee:
-    def __init__(self, cluster, neighbour=None, has_aws=False, operators=None):
-        self._cluster, self._neighbour, self._has_aws = cluster, neighbour, has_aws
+    def __init__(self, cluster, neighbour=None, cloud=None, operators=None):
+        self._cluster, self._neighbour, self._cloud = cluster, neighbour, cloud
         self._nodes_go = cluster.target.startswith("managed/")
         self._theirs = self._neighbours_things()
-        self._operators, self._ledger = operators, Ledger()
+        self._operators, self._ledger = operators, Ledger(tags_disks=cloud in (None, "aws"))
         self._titles, self._addresses = {}, {}
         self._reports = []
         self._promises = []
@@ -49,7 +50,7 @@ class Referee:
         self._before = census = self._look()
         self._options, self._earlier_writes = options, len(self._writes())
         self._vetoes = dict(rules.vetoes(census, self._nodes_go))
-        if self._has_aws and cloud_name != self._cluster.name:
+        if self._cloud and cloud_name != self._cluster.name:
             self._vetoes[f"the cloud name {cloud_name}"] = True
         self._ledger.before_run(census, options)
         if self._ledger.has_widened:
@@ -101,6 +102,7 @@ class Referee:
         for id, why in self._ledger.must_stay.items():
             if not _stays(census, id):
                 yield f"lost {self._titles[id]}, though {why}"
+            yield from (f"lost {part} of {self._titles[id]}, though {why}" for part in self._parts(id)[1])
         requests = census.all("CredentialsRequest")
         if list(census.cloud.values()).count("user") < sum(not is_deleting(request) for request in requests):
             yield "lost the user of a credentials request that stays"
@@ -120,8 +122,9 @@ class Referee:
             if row["uid"] not in self._outlived and not self._is_there(row, census, counting_terminating=False):
                 yield f"called {_title(row)} kept, and it is gone or going"
             for name in filter(None, row["external_id"].split(", ")):
-                id = self._addresses.get(name) or re.sub(r"^aws://.*/", "", name)
-                if id not in self._foreign and not _stays(census, id):
+                id = self._addresses.get(name) or (short(name) if short(name) in self._titles else name)
+                stays = _stays(census, id) if id in self._titles else self._is_in_the_cloud(id, census)
+                if id not in self._foreign and not stays:
                     yield f"called {_title(row)} kept, and {name} behind it is gone or going"
         for row in _rows(report) if report["exit_code"] in (0, LEFT_OVER_EXIT_CODE) else ():
             if row["action"] != "keep" and self._is_there(row, census, counting_terminating=True):
@@ -136,9 +139,11 @@ class Referee:
                 yield f"left {self._titles[id]}, which nothing keeps"
             elif id in census.objects and not _is_named_by_id(census.objects[id]) and self._titles[id] not in admitted:
                 yield f"left {self._titles[id]}, which came late, and the report does not say so"
+        for id in self._ledger.must_go - self._ledger.latecomers:
+            yield from (f"left {part} of {self._titles[id]}, which nothing keeps" for part in self._parts(id)[0])
         for id, kind in census.cloud.items():
             names = [id, *(address for address, balancer in self._addresses.items() if balancer == id)]
-            if kind in BILLED and not any(name in said for name in names):
+            if kind in BILLED and id not in self._ledger.untraceable and not any(name in said for name in names):
                 yield f"left {self._titles[id]}, and the last report does not name it"
             if kind == "instance" and self._nodes_go:
                 yield f"left {self._titles[id]}"
@@ -151,7 +156,10 @@ class Referee:
         left = {id for id, kind in census.cloud.items() if kind in BILLED} | set(
             map(uid_of, census.all("VolumeSnapshot"))
         )
-        surely, perhaps = left - self._ledger.perhaps_chosen, left - self._ledger.chosen_in_time
+        surely, perhaps = (
+            left - self._ledger.perhaps_chosen - self._ledger.untraceable,
+            left - self._ledger.chosen_in_time,
+        )
         # With its last part gone, a wrapper is all that could tell of something outside.
         perhaps |= {uid_of(each) for each in census.all(*WRAPPERS) if not operated.parts(census, each)}
         count = report["left_over"]
@@ -169,7 +177,11 @@ class Referee:
 
     def _neighbours_things(self):
         neighbour = self._neighbour
-        return neighbour and (neighbour.record(), neighbour.credentials(), neighbour.cloud.inventory())
+        if not neighbour:
+            return None
+        inventory = neighbour.cloud.inventory()
+        parts = {part for _, id in inventory for part in neighbour.cloud.parts(id)} if self._cloud else set()
+        return neighbour.record(), neighbour.credentials(), inventory, parts and parts & neighbour.cloud.sandbox.ids()
 
     def _writes(self):
         return [
@@ -178,11 +190,28 @@ class Referee:
 
     def _is_there(self, row, census, counting_terminating):
         if not row["uid"]:
-            return row["name"] in (self._cluster.sandbox.aws.ids() if self._has_aws else census.cloud)
+            return self._is_in_the_cloud(row["name"], census)
         found = census.objects.get(row["uid"]) or self._elsewhere(row)
         if found and found["kind"] == "Config" and is_going(found):
             return bool(census.behind(found))
         return bool(found) and (counting_terminating or not is_going(found))
+
+    def _is_in_the_cloud(self, name, census):
+        if not self._cloud:
+            return name in census.cloud
+        server = self._cluster.cloud.sandbox
+        ids = {_as_reported(id): id for id in server.ids()}
+        if entry := re.fullmatch("(.+/securityrules/[^/]+)/([^/]+)", name.lower()):  # One address in a shared rule.
+            rule = ids.get(_as_reported(entry[1]))
+            return bool(rule) and f'"{entry[2]}"' in json.dumps(server.resources[rule])
+        return _as_reported(name) in ids
+
+    def _parts(self, id):
+        """Those that are alive of what was made for a load balancer, and those that are gone."""
+        if not self._cloud or id not in self._addresses.values():
+            return set(), set()
+        parts, alive = self._cluster.cloud.parts(id), self._cluster.cloud.sandbox.ids()
+        return parts & alive, parts - alive
 
     def _elsewhere(self, row):
         """An object of a kind or a plane that the census leaves out."""
@@ -203,6 +232,11 @@ def _stays(census, id):
         return False
     released = (volume for volume in census.all(VOLUME) if volume["status"]["phase"] == "Released")
     return id in census.cloud and not any(is_reclaimed(volume) and disk_of(volume) == id for volume in released)
+
+
+def _as_reported(id):
+    """Azure's ids ignore case, and a report leaves out their subscription and their provider."""
+    return re.sub("^/subscriptions/[^/]+/resourcegroups/|/providers/[^/]+", "", id.lower())
 
 
 def _is_lost(found):
