@@ -38,9 +38,7 @@ class Gardenlet(StandIn):
             self._report(found, "Processing", 30, "Cleaning up inside the cluster")
             self.enqueue(item.kind, item.key, 0.1)
         elif self.has_taken_its_time(item, uid_of(found)):
-            for node in self.site.workload.list("Node"):
-                if provider_id := dig(node, "spec", "providerID"):
-                    self.site.cloud.delete("instance", provider_id.rpartition("/")[2])
+            self._end_workers()
             self._delete_all(("Node",))
             self._stop_server()
             if item.key in self.site.stuck:
@@ -48,6 +46,13 @@ class Gardenlet(StandIn):
                 self._report(found, "Failed", 80, "Destroying the infrastructure", [error])
             else:
                 self.remove_finalizers(found, FINALIZER)
+
+    def _end_workers(self) -> None:
+        cloud = self.site.cloud
+        made = {cloud.provider_id(id): id for kind, id in cloud.inventory() if kind == "instance"}
+        for node in self.site.workload.list("Node"):
+            if provider_id := dig(node, "spec", "providerID"):  # On AWS, a test may have made it by hand.
+                cloud.delete("instance", made.get(provider_id) or provider_id.rpartition("/")[2])
 
     def _delete_all(self, kinds: tuple[str, ...]) -> bool:
         """Returns whether there was anything."""
