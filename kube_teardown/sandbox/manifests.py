@@ -1,10 +1,10 @@
 """The objects that a cluster's users would apply."""
 
-from kube_teardown.sandbox.clouds.cloud import AWS, Dialect
+from kube_teardown.sandbox.dialect import AWS, Dialect
 from kube_teardown.sandbox.objects import Object, new
-from kube_teardown.sandbox.standins import kubermatic_machines
 
 INGRESS_CLASS = AWS.ingress_class
+MACHINES_API = "cluster.k8s.io/v1alpha1"
 
 
 def service(key: str) -> Object:
@@ -79,7 +79,7 @@ def machine_deployment(name: str, replicas: int, machine: Object | None = None) 
         "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels}, "spec": machine or machine_spec()},
     }
-    return new(kubermatic_machines.API, "MachineDeployment", f"kube-system/{name}", spec=spec)
+    return new(MACHINES_API, "MachineDeployment", f"kube-system/{name}", spec=spec)
 
 
 def credentials_request(key: str) -> Object:

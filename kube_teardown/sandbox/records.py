@@ -1,6 +1,7 @@
 """Each kind of record as its owner would have made it, with the Secrets that it points at."""
 
-from kube_teardown.sandbox.clouds.cloud import AWS, Account
+from kube_teardown.sandbox.clouds.cloud import Account
+from kube_teardown.sandbox.dialect import AWS
 from kube_teardown.sandbox.objects import Object, new
 from kube_teardown.sandbox.planes.plane import Plane
 

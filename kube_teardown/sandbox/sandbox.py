@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 from kube_teardown.errors import BadInputError
 from kube_teardown.sandbox import records
 from kube_teardown.sandbox.clouds import offline
-from kube_teardown.sandbox.clouds.cloud import AWS, Account, CloudSandbox, MemoryCloud
+from kube_teardown.sandbox.clouds.cloud import Account, CloudSandbox, MemoryCloud
 from kube_teardown.sandbox.clouds.rest import RestServer
 from kube_teardown.sandbox.cluster import Cluster
+from kube_teardown.sandbox.dialect import AWS
 from kube_teardown.sandbox.faults import Faults, Proxy
 from kube_teardown.sandbox.host.folder import Folder
 from kube_teardown.sandbox.host.processes import LOOPBACK

@@ -10,8 +10,8 @@ import pytest
 
 from kube_teardown.sandbox.clouds.azure import ids, kinds
 from kube_teardown.sandbox.clouds.azure.wishes import PREFIX, wish_of
-from kube_teardown.sandbox.clouds.cloud import SERVICE_FINALIZER
 from kube_teardown.sandbox.controllers.azure_provider import AzureProvider
+from kube_teardown.sandbox.dialect import SERVICE_FINALIZER
 from kube_teardown.sandbox.objects import key_of
 from kube_teardown.sandbox.standins.load_balancer import address_of
 from tests.support import azure_sdk

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import pytest
 
-from kube_teardown.sandbox.clouds.cloud import SERVICE_FINALIZER
 from kube_teardown.sandbox.clouds.gcp import links
 from kube_teardown.sandbox.clouds.gcp.account import IDS
 from kube_teardown.sandbox.clouds.gcp.errors import GoogleError
 from kube_teardown.sandbox.clouds.gcp.server import TOKEN_PATH
 from kube_teardown.sandbox.clouds.gcp.services import INTERNAL, name_of
 from kube_teardown.sandbox.controllers.gcp_provider import GcpProvider
+from kube_teardown.sandbox.dialect import SERVICE_FINALIZER
 from kube_teardown.sandbox.objects import uid_of
 from kube_teardown.sandbox.standins.load_balancer import address_of
 from tests.support import discovery

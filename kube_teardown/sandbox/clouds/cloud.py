@@ -2,43 +2,14 @@
 
 import itertools
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from kube_teardown.sandbox.dialect import AWS, Dialect
 from kube_teardown.sandbox.objects import Object, dig
 from kube_teardown.sandbox.planes.plane import Plane
 
 Kind = Literal["load-balancer", "disk", "instance", "bucket", "user"]
-SERVICE_FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 _PREFIXES = {"load-balancer": "lb", "disk": "vol", "instance": "i", "bucket": "bucket", "user": "user"}
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """The names under which a cloud's controllers appear in a cluster."""
-
-    provider: str
-    """As the spec and Kubermatic spell it."""
-    csi_driver: str
-    ingress_class: str
-    ingress_controller: str
-    gateway_class: str
-    finalizers: Mapping[str, str]
-    """On a Service, an Ingress and a Gateway, by those kinds."""
-    kubermatic_finalizers: tuple[str, ...]
-    """Kubermatic's own on a Cluster, without their prefix."""
-
-
-AWS = Dialect(
-    provider="aws",
-    csi_driver="ebs.csi.aws.com",
-    ingress_class="alb",
-    ingress_controller="ingress.k8s.aws/alb",
-    gateway_class="alb",
-    finalizers={"Service": SERVICE_FINALIZER, "Ingress": "ingress.k8s.aws/resources", "Gateway": "gateway.k8s.aws/alb"},
-    kubermatic_finalizers=("cleanup-aws",),
-)
 
 
 class Cloud(Protocol):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from kube_teardown.kube.errors import ConflictError
-from kube_teardown.sandbox.clouds.cloud import AWS
+from kube_teardown.sandbox.dialect import AWS
 from kube_teardown.sandbox.objects import Object, dig, finalizers_of, is_deleting, new, reference_to, uid_of
 from kube_teardown.sandbox.standins.base import Item, StandIn
 from kube_teardown.sandbox.standins.site import Site

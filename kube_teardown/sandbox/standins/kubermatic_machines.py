@@ -8,7 +8,8 @@ import secrets
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from kube_teardown.sandbox.clouds.cloud import AWS, Dialect
+from kube_teardown.sandbox.dialect import AWS, Dialect
+from kube_teardown.sandbox.manifests import MACHINES_API
 from kube_teardown.sandbox.objects import (
     Object,
     dig,
@@ -24,7 +25,7 @@ from kube_teardown.sandbox.standins.base import Item, StandIn
 from kube_teardown.sandbox.standins.nodes import drain, new_node
 from kube_teardown.sandbox.standins.site import Site
 
-API = "cluster.k8s.io/v1alpha1"
+API = MACHINES_API
 FINALIZERS = INSTANCE_FINALIZER, NODE_FINALIZER = "machine-delete-finalizer", "machine-node-delete-finalizer"
 FOREGROUND = "foregroundDeletion"
 SKIP_EVICTION = "kubermatic.io/skip-eviction"

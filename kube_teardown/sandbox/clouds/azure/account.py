@@ -9,7 +9,8 @@ from kube_teardown.sandbox.clouds.azure.network import Network
 from kube_teardown.sandbox.clouds.azure.server import AzureServer
 from kube_teardown.sandbox.clouds.azure.services import Exposure, Services
 from kube_teardown.sandbox.clouds.azure.wishes import wish_of
-from kube_teardown.sandbox.clouds.cloud import SERVICE_FINALIZER, Dialect, Kind, Planted
+from kube_teardown.sandbox.clouds.cloud import Kind, Planted
+from kube_teardown.sandbox.dialect import SERVICE_FINALIZER, Dialect
 from kube_teardown.sandbox.objects import Object, dig, key_of, new
 from kube_teardown.sandbox.planes.plane import Plane
 

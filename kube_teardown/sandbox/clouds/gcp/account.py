@@ -3,12 +3,13 @@
 import base64
 
 from kube_teardown.sandbox import manifests
-from kube_teardown.sandbox.clouds.cloud import SERVICE_FINALIZER, Dialect, Kind, MemoryCloud, Planted
+from kube_teardown.sandbox.clouds.cloud import Kind, MemoryCloud, Planted
 from kube_teardown.sandbox.clouds.gcp import leftovers, links
 from kube_teardown.sandbox.clouds.gcp.balancers import Balancers
 from kube_teardown.sandbox.clouds.gcp.home import REGION, ZONE, Home, with_uid
 from kube_teardown.sandbox.clouds.gcp.machines import Machines
 from kube_teardown.sandbox.clouds.gcp.server import GcpServer
+from kube_teardown.sandbox.dialect import SERVICE_FINALIZER, Dialect
 from kube_teardown.sandbox.objects import Object, dig, new, uid_of
 from kube_teardown.sandbox.planes.plane import Plane
 
