@@ -104,15 +104,15 @@ def test_with_the_provider_stopped_the_cloud_step_removes_all_that_it_made(sandb
     made, before, ledger = made_by(google, provider), google.resources(), disk_of(cluster, "shop/ledger")
     assert {links.parse(id).collection for id in made} == {
         *("forwardingRules", "targetPools", "httpHealthChecks", "backendServices", "healthChecks"),
-        *("instanceGroups", "firewalls", "routes"),
+        *("instanceGroups", "firewalls", *(() if is_rough else ["routes"])),
     }
-    assert len(made) == len(made_by(google, theirs)) == 23
+    assert len(made) == len(made_by(google, theirs)) == (21 if is_rough else 23)
     goes = made | machines_of(cluster) | {disk_of(cluster, "shop/uploads")}
     if is_rough:
         google.operations.seconds, google.listing.page_size, google.faults.throttle_rate = 0.5, 3, 0.1
         google.compute.refuses_late = True
 
-    result = teardown("delete", cluster.target, "--yes", "--timeout", "4m")
+    result = teardown("delete", cluster.target, "--yes", "--timeout", "4m", "--confirm-timeout", "1s")
 
     assert (result.exit_code, result.step("cloud")["state"]) == (0, "done")
     assert deleted_by(google, cluster.cloud.key) == made

@@ -31,14 +31,16 @@ class GcpProvider(CloudProvider):
             # Nothing should ask, and the server's calls would show it.
             **offline.metadata_at(urlsplit(self.program.reach(server.url)).netloc),
         }
-        self._start("gce", self._config(), env, pod_network)
+        # In a Shared VPC its routes would name instances of the host project, which do not exist.
+        self._makes_routes = account.network_project == account.project
+        self._start("gce", self._config(), env, pod_network if self._makes_routes else "")
 
     def settle(self) -> None:
-        """Also waits until every Node has its route."""
+        """Also waits until every Node has its route, unless it is in a Shared VPC."""
         super().settle()
         home, server = self._account.home, self._account.sandbox
         routes = {home.in_network("routes", f"kubernetes-{uid_of(node)}") for node in self.plane.list("Node")}
-        self.wait_until(lambda: routes <= server.ids())
+        self.wait_until(lambda: not self._makes_routes or routes <= server.ids())
 
     def _remove_what_the_stand_ins_made(self) -> None:
         """The controllers then choose the cluster's ID, and make its routes."""
