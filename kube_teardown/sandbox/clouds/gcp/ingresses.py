@@ -90,19 +90,19 @@ class IngressParts:
         suffix = hashlib.sha256(f"{home.uid[:8]};{namespace};{name};{port}".encode()).hexdigest()[:8]
         shared = f"k8s1-{home.uid[:8]}-{trimmed(38, namespace, name, port)}-{suffix}"
         about = {"cluster-uid": home.kube_system_uid, "namespace": namespace, "service-name": name, "port": port}
-        group = {
+        group: Object = {
             "description": described(about, ""),
             "networkEndpointType": "GCE_VM_IP_PORT",
             "network": home.network,
             "subnetwork": home.subnetwork,
         }
-        check = {
+        check: Object = {
             "description": "Default kubernetes L7 Loadbalancing health check for NEG.",
             "type": "HTTP",
             "httpHealthCheck": {"portSpecification": "USE_SERVING_PORT", "requestPath": "/"},
         }
         group_id, check_id = home.in_zone("networkEndpointGroups", shared), home.in_project("healthChecks", shared)
-        backend = {
+        backend: Object = {
             "description": described({"service-name": f"{namespace}/{name}", "service-port": port}),
             "healthChecks": [check_id],
             "backends": [{"group": group_id, "balancingMode": "RATE", "maxRatePerEndpoint": 1}],
