@@ -41,6 +41,11 @@ def refuse_if_crd_lacks_cloud(error: ApiError, name: str, spec: ClusterSpec) -> 
 class ManagedRecord(OwnRecord[ManagedCluster]):
     @property
     def spec(self) -> ClusterSpec:
+        if self.obj.spec.get("cloud") == {}:  # No CRD admits that, but one drops what it does not know when it reads.
+            raise BadInputError(
+                f"{self.obj}: the installed CRD is an older release's, and hides the cloud in spec.cloud; "
+                "run `teardown install`, and `teardown register` if that does not bring it back"
+            )
         try:
             return ClusterSpec.model_validate(self.obj.spec)
         except ValidationError as error:

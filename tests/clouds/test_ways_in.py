@@ -336,3 +336,16 @@ def test_an_older_crd_is_named_as_the_cause(sandbox, teardown, tmp_path, cloud):
         assert (result.exit_code, f"spec.cloud.{cloud}; run `teardown install`" in result.output) == (2, True)
     eventually(lambda: not is_refused())
     assert teardown("register", file).exit_code == 0
+
+
+def test_a_cloud_that_an_older_crd_hides_is_not_taken_for_none(sandbox, teardown, cloud):
+    cluster, released = sandbox.cluster("ci-1", cloud=cloud), fixtures.interface("crd")
+    sandbox.management.patch("CustomResourceDefinition", released["metadata"]["name"], {"spec": released["spec"]})
+    try:
+        eventually(lambda: cluster.record()["spec"]["cloud"] == {})
+        result, written = teardown("delete", cluster.target, "--yes"), writes(sandbox)
+    finally:
+        teardown("install")
+
+    assert (result.exit_code, "run `teardown install`" in result.output, written) == (2, True, [])
+    eventually(lambda: cloud in cluster.record()["spec"]["cloud"])
