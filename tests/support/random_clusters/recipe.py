@@ -24,9 +24,9 @@ class Recipe:
 
     record: str = "managed"
     aws: bool = False
+    machines: int = 1
     other_cloud: str = ""
     """`gcp` or `azure`, in place of `aws`."""
-    machines: int = 1
     parts: dict = field(default_factory=dict)
     """The traits of each thing to make, by its name."""
     owners: list = field(default_factory=list)
