@@ -50,7 +50,6 @@ class AzureAccount:
         self._services = Services(network, self.machines)
         self._resources, self._owns_group = network.resources, owns_group
         self._made: list[tuple[str, str]] = []
-        self._gateway_addresses: dict[str, str] = {}
         self._plane: Plane | None = None
 
     def create(self, kind: Kind, name: str, owner: Object | None = None) -> str:
@@ -67,7 +66,7 @@ class AzureAccount:
                 self._services.withdraw(self.exposures[id])
                 return
             route = self.machines.made[id].route if id in self.machines.made else ""
-            for each in (id, self._gateway_addresses.get(id), route):
+            for each in (id, route):
                 if each and each not in self.abandoned:
                     self._resources.delete(each)
 
@@ -80,10 +79,12 @@ class AzureAccount:
             return self.exposures[id].parts
         if machine := self.machines.made.get(id):
             return (machine.parts | {machine.route}) - {""}
-        return {id, self._gateway_addresses.get(id, id)}
+        return {id}
 
     def address(self, id: str) -> str:
-        return self.exposures[id].ip if id in self.exposures else self.network.ip_of(self._gateway_addresses[id])
+        if id in self.exposures:
+            return self.exposures[id].ip
+        return str(self._resources[id]["properties"][kinds.FRONTENDS][0]["properties"]["privateIPAddress"])
 
     def annotations(self, id: str) -> dict[str, str]:
         return {}
@@ -199,13 +200,11 @@ class AzureAccount:
         return self.network.add_disk(f"kubernetes-dynamic-{volume}" if self.in_tree else volume, tags)
 
     def _add_gateway(self, key: str) -> str:
-        name = f"appgw-{secrets.token_hex(4)}"
-        address, subnet = self.network.add_address(f"{name}-appgwpip"), self.network.add_subnet("gateways")
+        """It is private. A public address would be the user's, and the stand-in controller could not delete it."""
+        name, subnet = f"appgw-{secrets.token_hex(4)}", self.network.add_subnet("gateways")
         properties = {
             "sku": {"name": "Standard_v2", "tier": "Standard_v2", "capacity": 1},
             "gatewayIPConfigurations": [{"name": "gateway", "properties": {"subnet": {"id": subnet}}}],
-            kinds.FRONTENDS: [{"name": "public", "properties": {"publicIPAddress": {"id": address}}}],
+            kinds.FRONTENDS: [{"name": "private", "properties": {"subnet": {"id": subnet}}}],
         }
-        gateway = self.network.make(kinds.GATEWAY, name, properties, tags={"ingress": key})
-        self._gateway_addresses[gateway] = address
-        return gateway
+        return self.network.make(kinds.GATEWAY, name, properties, tags={"ingress": key})
