@@ -14,11 +14,13 @@ from kube_teardown.gate.preview import refuse
 from kube_teardown.gate.step import Step
 from kube_teardown.kube import discovery
 from kube_teardown.kube.api import Api
+from kube_teardown.kube.core import Claim
 from kube_teardown.kube.errors import AdmissionError, ApiError, is_reserved, redacted
 from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
 from kube_teardown.tables.order import keepable, turn_of
+from kube_teardown.targets.signs import KEEP
 
 SAMPLE = 8
 """Of each kind, namespace and write. Objects that differ in their labels or annotations come first."""
@@ -147,6 +149,8 @@ class DryRuns:
 
 def _leave_it(trial: Trial) -> str:
     keeping = f" Or leave it, with all else of its step: --keep-{trial.step}" if trial.step in keepable() else ""
+    if isinstance(claim := trial.finding.obj, Claim) and (volume := claim.spec.volume_name):
+        keeping = f" To leave only this, annotate the PersistentVolume {volume} with {KEEP}=true.{keeping}"
     return f"No role allows that: the cluster's provider manages it. Switch off the add-on that made it.{keeping}"
 
 

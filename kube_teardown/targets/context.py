@@ -124,9 +124,12 @@ def _stored(api: Api) -> Iterator[ConfigMap]:
 
 
 def _may_write_system(api: Api) -> bool:
-    try:
+    def create(namespace: str) -> None:
         with suppress(ConflictError):
-            api.create(CONFIG_MAPS, {"metadata": {"namespace": places.SYSTEM, "name": NAME}}, dry_run=True)
+            api.create(CONFIG_MAPS, {"metadata": {"namespace": namespace, "name": NAME}}, dry_run=True)
+
+    try:
+        places.in_system(api, create)
     except ApiError as error:
         if not places.is_closed(api, error):
             raise

@@ -12,6 +12,7 @@ import pytest
 from kube_teardown.errors import RefusedError, StoppedError
 from kube_teardown.gate import status
 from kube_teardown.kube import lease
+from kube_teardown.kube.core import CONFIG_MAPS
 from kube_teardown.sandbox.objects import is_deleting, key_of, new
 from kube_teardown.targets import extension, lookup
 from kube_teardown.targets.release import release
@@ -23,6 +24,7 @@ from tests.support.waiting import eventually
 OWN = "kube-teardown-state"
 FENCE = ("ValidatingAdmissionPolicyBinding", "kube-teardown-fence")
 RECORD = ("ConfigMap", f"{OWN}/kube-teardown")
+GUARD = ("ValidatingWebhookConfiguration", "guard")
 RELEASED_LEASE = "kube-system/kube-teardown.configmap.kube-teardown"
 KEPT = "kube-teardown.dev/kept-steps"
 BRIEF = replace(WAITS, lease=3)
@@ -217,6 +219,33 @@ def test_what_the_provider_manages_is_refused_first_with_a_way_out(sandbox, clus
     assert run_directly(cluster, kubeconfig=denied, keep_load_balancers=True).outcome == "deleted"
 
 
+@pytest.mark.without_prefect
+@pytest.mark.parametrize("cloud", ["gcp", "azure"])
+def test_a_claim_that_the_provider_manages_is_left_by_a_sign_on_its_volume(sandbox, teardown, tmp_path, cloud):
+    cluster = sandbox.cluster("ci-1", "context", cloud=cloud, latency=0)
+    cluster.add_machines(1)
+    for key in ("kube-system/metrics", "shop/data"):
+        cluster.add_claim(key)
+    administrator = locked.administrator(sandbox, tmp_path)
+    locked.lock_by_policy(sandbox.workload, administrator)
+    env = cluster.cloud.credentials_env() | {"KUBECONFIG": administrator}
+
+    def delete():
+        return teardown("delete", cluster.target, "--cloud", "auto", "--yes", env=env)
+
+    volume = sandbox.workload.get("PersistentVolumeClaim", "kube-system/metrics")["spec"]["volumeName"]
+    remedies = [blocker["remedy"] for blocker in delete().step("preflight")["blockers"]]
+    assert says(remedies, f"annotate the PersistentVolume {volume} with kube-teardown.dev/keep=true")
+    sandbox.workload.patch(
+        "PersistentVolume", volume, {"metadata": {"annotations": {"kube-teardown.dev/keep": "true"}}}
+    )
+
+    assert delete().exit_code == 0
+
+    assert [key_of(claim) for claim in sandbox.workload.list("PersistentVolumeClaim")] == ["kube-system/metrics"]
+    assert [volume in name for name in left(cluster) if "pvc-" in name] == [True]
+
+
 def test_an_authorizer_that_denies_kube_system_and_then_the_fence(pytestconfig, tmp_path):
     with locked.locked_by_authorizer(pytestconfig.getoption("--crds"), tmp_path) as (sandbox, reserved):
         cluster = sandbox.cluster(record="context")
@@ -250,10 +279,55 @@ def test_a_webhook_that_denies_kube_system(sandbox, cluster, tmp_path):
     administrator = locked.administrator(sandbox, tmp_path)
 
     with locked.locked_by_webhook(sandbox.workload, administrator, tmp_path):
+        first = run_directly(cluster, kubeconfig=administrator)
+        assert says([first.message], "hands off", f"create the namespace {OWN}")
+        sandbox.workload.create(new("v1", "Namespace", OWN))
+
         report = run_directly(cluster, kubeconfig=administrator)
 
     assert (report.outcome, report.step("fence").notes, left(cluster, "load-balancer")) == ("deleted", [], [])
     assert not is_deleting(sandbox.workload.get("Namespace", OWN))
+
+
+@pytest.mark.parametrize("has_namespace", [False, True])
+@pytest.mark.parametrize("kind", [lease.LEASES, CONFIG_MAPS], ids=["leases", "configmaps"])
+def test_a_policy_on_the_object_is_named_and_makes_no_namespace(sandbox, cluster, tmp_path, kind, has_namespace):
+    if has_namespace:
+        sandbox.workload.create(new("v1", "Namespace", OWN))
+    administrator = locked.administrator(sandbox, tmp_path)
+    locked.deny_everywhere(sandbox.workload, administrator, kind, "needs an owner label")
+
+    report = run_directly(cluster, kubeconfig=administrator)
+
+    assert "needs an owner label" in report.message
+    assert "grant" not in report.message.lower()
+    assert bool(sandbox.workload.get("Namespace", OWN)) == has_namespace
+
+
+@pytest.mark.parametrize("resource", ["leases", "configmaps"])
+def test_a_denial_that_passes_moves_nothing_out_of_kube_system(sandbox, cluster, resource):
+    sandbox.workload.create(new("v1", "Namespace", OWN))
+    faults = cluster.behind_proxy()
+    faults.script(403, "POST", f"kube-system/{resource}")
+
+    assert run_directly(cluster).outcome == "deleted"
+
+    assert faults.counts["403"] == 1
+    assert [write for write in writes(sandbox) if write.namespace == OWN] == []
+
+
+def test_a_webhook_that_does_not_answer_moves_nothing_out_of_kube_system(sandbox, cluster, tmp_path, closed_port):
+    sandbox.workload.create(new("v1", "Namespace", OWN))
+    administrator = locked.administrator(sandbox, tmp_path)
+    with locked.locked_by_webhook(sandbox.workload, administrator, tmp_path):
+        dead = {"webhooks": sandbox.workload.get(*GUARD)["webhooks"]}
+        dead["webhooks"][0]["clientConfig"]["url"] = closed_port
+        sandbox.workload.patch(*GUARD, dead)
+
+    report = run_directly(cluster, kubeconfig=administrator)
+
+    assert "guard.example.com" in report.message
+    assert [r for r in sandbox.audit() if r.namespace == OWN and r.verb == "create" and r.resource == "leases"] == []
 
 
 def test_the_roles_for_locked_clusters_are_enough_under_a_policy(sandbox, cluster, denied, tmp_path):
@@ -399,6 +473,13 @@ def test_a_record_that_a_tenant_made_in_our_namespace_is_refused_and_can_be_rele
     with opened(cluster) as found:
         release(found, print)
     assert run_directly(cluster).outcome == "deleted"
+
+
+def test_a_denial_that_passes_does_not_make_a_tenants_record_count(sandbox, cluster):
+    plant(sandbox, OWN)
+    cluster.behind_proxy().script(403, "POST", "kube-system/configmaps")
+
+    assert "is not obeyed" in run_directly(cluster).message
 
 
 def test_a_record_that_is_planted_after_the_guards_is_refused_too(sandbox, cluster):

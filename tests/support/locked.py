@@ -72,6 +72,19 @@ def lock_by_policy(plane, as_administrator):
     _until_denied(plane, as_administrator, CONFIG_MAPS, {"namespace": "kube-system", "name": "probe"})
 
 
+def deny_everywhere(plane, as_administrator, resource, message):
+    """As an ordinary cluster's policy might, which is about the object and not about its namespace."""
+    policy = {
+        "matchConstraints": {"resourceRules": [WRITES | {"resources": [resource.plural]}]},
+        "matchConditions": [BY_USERS],
+        "validations": [{"expression": "false", "message": message}],
+    }
+    plane.create(new(ADMISSION, "ValidatingAdmissionPolicy", "everywhere", spec=policy))
+    binding = {"policyName": "everywhere", "validationActions": ["Deny"]}
+    plane.create(new(ADMISSION, "ValidatingAdmissionPolicyBinding", "everywhere", spec=binding))
+    _until_denied(plane, as_administrator, resource, {"namespace": "default", "name": "probe"})
+
+
 def _until_denied(plane, as_administrator, kind, metadata):
     api = Api(kubeconfig.from_files(as_administrator, plane.name))
 
