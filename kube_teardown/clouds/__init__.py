@@ -12,6 +12,7 @@ from types import ModuleType
 from pydantic import ValidationError
 
 from kube_teardown.clouds.dns.records import Dns
+from kube_teardown.clouds.marks import LOOKED
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.clouds.scan import Scanner
 from kube_teardown.clouds.sighting import Sighting, UnplacedError, provider
@@ -67,10 +68,10 @@ def dns_of(spec: CloudSpec, cloud: Cloud) -> Dns | None:
     return offered(cloud) if offered else None
 
 
-def marks_of_balancer(spec: CloudSpec | None, exposed: Exposed) -> list[str]:
-    """Makes no call. Empty in a cloud that needs no marks."""
+def marks_of_balancers(spec: CloudSpec | None, exposed: Iterable[Exposed]) -> list[str]:
+    """Makes no call. Empty only in a cloud that needs no marks: `LOOKED` is always among them."""
     offered = spec and getattr(_chosen(spec)[0], "marks_of_balancer", None)
-    return list(offered(exposed)) if offered else []
+    return [LOOKED, *(mark for each in exposed for mark in offered(each))] if offered else []
 
 
 def marks_of_cluster(spec: CloudSpec, workload: Api, unchecked: list[str]) -> list[str] | None:

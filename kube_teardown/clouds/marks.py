@@ -14,6 +14,9 @@ from collections.abc import Iterable, Iterator
 
 from kube_teardown.kube.core import Exposed
 
+LOOKED = "-"
+"""Among the balancers' marks, it tells a cluster that has no load balancer from one that no run has looked at."""
+
 
 def mark(label: str, *words: str) -> str:
     """No word may hold a space."""

@@ -77,6 +77,8 @@ class Evidence:
     """What the cloud's own `marks_of_cluster` and `marks_of_balancer` gave, the latter for kept objects too."""
     more_marks: bool = False
     """Not all of them fitted into the record, so the lack of one shows nothing."""
+    balancers_are_unseen: bool = False
+    """`load-balancers` has not noted what is kept together with the marks, and this run will not get to it."""
     cluster_uid: str = ""
     """The UID of the cluster's `kube-system`, if a run has seen it."""
     is_dead: bool = False

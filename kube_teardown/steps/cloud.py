@@ -10,6 +10,7 @@ from kube_teardown import clouds
 from kube_teardown.clouds import protocol
 from kube_teardown.clouds.dns.records import Dns
 from kube_teardown.clouds.errors import DeniedError
+from kube_teardown.clouds.marks import LOOKED
 from kube_teardown.errors import BlockedError, NoAnswerError, TeardownError, TransientError
 from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.gate import forcing
@@ -250,6 +251,7 @@ class Cloud(Step):
         kept_disks, kept_load_balancers = noted(notes.KEPT_DISKS), noted(notes.KEPT_LOAD_BALANCERS)
         doomed, leaked = noted(notes.DOOMED_DISKS) - {OVERFLOW}, noted(notes.LEAKED_DISKS)
         marks = noted(notes.CLUSTER_MARKS) | noted(notes.BALANCER_MARKS)
+        controllers_at_work = cluster.uses_workload and self.record.is_pending("load-balancers")
         return protocol.Evidence(
             network=min(noted(notes.NETWORK), default=None),
             nodes=noted(notes.INSTANCES) - {OVERFLOW},
@@ -278,10 +280,11 @@ class Cloud(Step):
             nodes_are_pending=self.record.is_pending("nodes"),
             doomed_claims=noted(notes.PENDING_CLAIMS) - {OVERFLOW},
             doomed_groups=self.record.doomed_groups,
-            marks=marks - {OVERFLOW},
+            marks=marks - {OVERFLOW, LOOKED},
             more_marks=OVERFLOW in marks,
+            balancers_are_unseen=not (LOOKED in marks or controllers_at_work),
             cluster_uid=min(cluster.uids, default=""),
-            controllers_at_work=cluster.uses_workload and self.record.is_pending("load-balancers"),
+            controllers_at_work=controllers_at_work,
         )
 
 

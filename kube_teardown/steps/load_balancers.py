@@ -84,12 +84,12 @@ class LoadBalancers(InClusterStep):
 
     def to_note(self, found: list[Finding]) -> Notes:
         silent, kept, doomed, unchecked = [], [], [], [f"{f}: {f.reason}" for f in found if f.given_up]
-        marks: list[str] = []
+        seen: list[Exposed] = []
         for finding in found:
             if not isinstance(exposed := finding.obj, Exposed) or not finding.listed:
                 continue
             names = [f"{exposed.namespace}/{exposed.name}", *exposed.addresses]
-            marks += clouds.marks_of_balancer(self.cluster.spec.cloud, exposed)
+            seen.append(exposed)
             # Should its controller fail, `cloud` can still obey a sign that came too late here.
             kept += names if finding.action == "keep" or finding.reason.startswith(TOO_LATE) else []
             if finding.action == "keep":
@@ -103,7 +103,7 @@ class LoadBalancers(InClusterStep):
             self._note: silent,
             notes.KEPT_LOAD_BALANCERS: kept,
             notes.DOOMED_LOAD_BALANCERS: doomed,
-            notes.BALANCER_MARKS: marks,
+            notes.BALANCER_MARKS: clouds.marks_of_balancers(self.cluster.spec.cloud, seen),
             notes.NOT_CHECKED: unchecked,
         }
         return notes.merged([ours, self.begun(found), dns_names.to_note(self.cluster, found)])

@@ -53,10 +53,17 @@ class Balancers:
         proof = self._by_service(part) or self._by_cluster_uid(part)
         if not proof and (proof := self._by_what_a_backup_copies(part)) and (sign := self._sign_of_a_copy(part)):
             proof = anothers(f"it is named after this cluster, but {sign}, as when a backup has been restored")
-        if proof and proof.holds and part.kind in GIVEN_BY_USERS and self._evidence.more_marks:
-            doubt = f"not all that users gave to load balancers fitted into the record; {YOURS}"
-            return replace(proof, ownership=Ownership(unproven=doubt))
+        if proof and proof.holds and (doubt := self._may_be_meant_to_stay(part)):
+            return replace(proof, ownership=Ownership(unproven=f"{doubt}; {YOURS}"))
         return proof
+
+    def _may_be_meant_to_stay(self, part: Resource) -> str:
+        """Says why the record could lack the choice to keep it."""
+        if self._evidence.balancers_are_unseen:
+            return "no run noted which load balancers are kept, and what users gave to them"
+        if self._evidence.more_marks and part.kind in GIVEN_BY_USERS:
+            return "not all that users gave to load balancers fitted into the record"
+        return ""
 
     def _by_service(self, part: Resource) -> Proof | None:
         if not (match := names.OF_A_SERVICE.fullmatch(part.name)) or match[1] not in self._noted.services:
@@ -79,11 +86,12 @@ class Balancers:
         if not self._is_our_endpoint_group(part):
             return None
         service = f"{part.said.get('namespace')}/{part.said.get('service-name')}"
-        if not self._noted.has_own_endpoint_groups(service):
-            return Proof()
-        if self._evidence.nodes_stay and service not in self._evidence.doomed_load_balancers:
-            return anothers(f"the Service {service} asks for it, and stays with the nodes; delete it after them")
-        return Proof(frozenset([service]))
+        asks = self._noted.has_own_endpoint_groups(service)
+        stays = self._evidence.nodes_stay and service not in self._evidence.doomed_load_balancers
+        if stays and (asks or self._evidence.more_marks):
+            verb = "asks" if asks else "may ask"
+            return anothers(f"the Service {service} {verb} for it, and stays with the nodes; delete it after them")
+        return Proof(frozenset([service] if asks else ()))
 
     def _by_what_a_backup_copies(self, part: Resource) -> Proof | None:
         name, ids = part.name, self._noted.ids
@@ -96,6 +104,8 @@ class Balancers:
             titles = frozenset(title for key, title in self._by_old_name if key == match[1])
             return Proof(titles) if titles else None
         titles = frozenset(title for title, made in self._gateways if marks.digest(name) in made)
+        if titles and not names.OF_GATEWAYS.match(name):
+            return tie(f"a Gateway names it, but those of other clusters in its network may share it; {YOURS}")
         return Proof(titles) if titles else None
 
     def _is_our_endpoint_group(self, part: Resource) -> bool:

@@ -97,7 +97,8 @@ class Gcp:
         noted, instances = Noted(evidence), paths.of_instances(evidence.nodes | evidence.machines)
         project = self._choose_project(evidence, instances)
         found = inventory.with_members(self._client, inventory.take(self._client, project), noted.ids)
-        if (running := paths.of_instances(evidence.running)) and running.isdisjoint(found):
+        running = {id for id in paths.of_instances(evidence.running) if not paths.is_hidden(id)}
+        if running and running.isdisjoint(found):
             raise RefusedError(
                 f"The cluster's Ready Nodes, such as {min(running)}, are not in the Google Cloud project {project}. "
                 "Check the project and the credentials."
@@ -108,7 +109,7 @@ class Gcp:
         unseen = list(self._add_from_hosts(hosts, found))
         judged = Judgement(found, evidence, noted, project, network)
         self._project, self._network, self._hosts, self._spared = project, network, hosts, judged.spared()
-        self._unseen = [*unseen, *_gaps(evidence, judged, project)]
+        self._unseen = [*unseen, *_gaps(evidence, noted, judged, project)]
         self._doubt = self._in_doubt(bool(instances))
         return found, judged
 
@@ -142,15 +143,17 @@ class Gcp:
             return f"the cloud beyond {self.place()}, since no Node shows where the cluster is: check the project"
         if not (self._network or self._settings.network_project):
             return (
-                "whether the cluster was in a Shared VPC, since none of its instances is left to show its network: "
+                "whether the cluster was in a Shared VPC, since no instance that is listed shows its network: "
                 "if so, name the host project in spec.cloud.gcp.networkProject"
             )
         return None
 
 
-def _gaps(evidence: Evidence, judged: Judgement, project: str) -> Iterator[str]:
-    if not evidence.cluster_uid:
+def _gaps(evidence: Evidence, noted: Noted, judged: Judgement, project: str) -> Iterator[str]:
+    if not noted.has_cluster:
         yield "in Google Cloud, what the cluster's controllers made: no run saw the UIDs that would prove it"
+    elif evidence.balancers_are_unseen:
+        yield "in Google Cloud, the load balancers: no run noted the cluster's Services, Ingresses and Gateways"
     if evidence.more_marks:
         yield "in Google Cloud, what was made for some Nodes or load balancers: not all UIDs fitted into the record"
     if handles := judged.disks.elsewhere():

@@ -25,7 +25,7 @@ class Disks:
             if each.kind is kinds.DISK:
                 self._by_name[each.name].append(each)
         ours = (each for each in found.values() if each.kind is kinds.INSTANCE and noted.has_instance(each.id))
-        self._gke_names = {name for each in ours if all(name := _gke_name(each))}
+        self._gke_names = set(map(_gke_name, ours))
         self._handles = evidence.doomed_disks | evidence.kept_disks
 
     def maybe_named(self, handles: Iterable[str]) -> frozenset[str]:
@@ -54,8 +54,11 @@ class Disks:
         return found
 
     def why_shared(self, disk: Resource) -> str:
-        stranger = next((id for id in disk.users if not self._noted.has_instance(id)), None)
-        return f"{disk} is attached to {stranger}, which is not known as one of the cluster's" if stranger else ""
+        if stranger := next((id for id in disk.users if not self._noted.has_instance(id)), None):
+            return f"{disk} is attached to {stranger}, which is not known as one of the cluster's"
+        if (name := _gke_name(disk)) and self._gke_names and name not in self._gke_names:
+            return f"{disk} has the labels of the GKE cluster {name}"
+        return ""
 
     def _candidates(self, text: str) -> tuple[list[Resource], str]:
         """The disks that a handle may mean, and why it does not prove that it does."""
@@ -88,13 +91,15 @@ class Disks:
             return Proof()
         if disk.users:
             return tie("a driver made it and one of the cluster's machines has it, but no volume named it")
-        if owner in self._noted.ids or _gke_name(disk) in self._gke_names:
+        if owner in self._noted.ids or _gke_name(disk) in self._gke_names - {""}:
             return tie("no volume named it, and an earlier cluster or a copy of this one would have the same labels")
         return None
 
 
-def _gke_name(resource: Resource) -> tuple[str, ...]:
-    return tuple(resource.labels.get(key, "") for key in GKE_LABELS)
+def _gke_name(resource: Resource) -> str:
+    """Empty if its labels name no GKE cluster."""
+    values = [resource.labels.get(key, "") for key in GKE_LABELS]
+    return " in ".join(values) if all(values) else ""
 
 
 def _may_be_in(disk: Resource, zones: set[str] | None) -> bool:

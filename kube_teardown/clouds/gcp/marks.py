@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from kube_teardown.clouds.gcp import paths
+from kube_teardown.clouds.gcp import names, paths
 from kube_teardown.clouds.gcp.controllers import GATEWAY_FINALIZER
 from kube_teardown.clouds.marks import balancer_name, labelled, mark
 from kube_teardown.clouds.protocol import Evidence
@@ -51,6 +51,7 @@ _MADE_FOR_GATEWAY = (
     "ssl-certificates",
     "target-http-proxies",
     "target-https-proxies",
+    "target-proxies",
     "url-maps",
 )
 _RANDOM_ID = re.compile(r"[0-9a-f]{16,32}")
@@ -130,7 +131,7 @@ def _disks(workload: Api, _: list[str]) -> Iterator[str]:
     for volume in workload.snapshot(VOLUMES, where=_is_a_disks)[0]:
         if (handle := paths.read_handle(volume.disk)) and not handle.place:
             zones = (zone for each in volume.places for zone in each.split("__"))
-            yield mark(ZONES, digest(handle.name), *sorted(filter(_WORD.fullmatch, zones)))
+            yield mark(ZONES, digest(handle.name), *sorted(filter(names.ZONE_OR_REGION.fullmatch, zones)))
 
 
 def _is_a_disks(volume: Volume) -> bool:
@@ -153,6 +154,8 @@ class Noted:
         self._zones = {name: set(zones) for name, *zones in labelled(marks, ZONES)}
         self._nodes = {uid for uid, *_ in labelled(marks, NODE)}
         self._instances = {instance for _, instance, *_ in labelled(marks, NODE)}
+        self.has_cluster = bool(evidence.cluster_uid and (self.ids or self._nodes))
+        """Whether a run read the cluster's own marks. It does so only while the Nodes stand."""
         self.knows_all_nodes = bool(self._nodes) and not evidence.more_marks
         named = evidence.nodes | evidence.all_nodes | evidence.machines | evidence.control_plane
         self._named = paths.of_instances(named | evidence.ending_with_control_plane)

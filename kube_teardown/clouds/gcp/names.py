@@ -16,11 +16,15 @@ OF_AN_OLD_INGRESS = re.compile(r"k8s-(?:fw|fws|tp|tps|um|rm)-(.+)--(\w+)")
 """The groups are the Ingress as `namespace-name`, and the cluster's ID, which a long name cuts short."""
 OLD_CERTIFICATE = re.compile(r"k8s-ssl-([0-9a-f]{16})-[0-9a-f]+--(\w+)")
 """The groups are the Ingress's `certificate_key`, and the cluster's ID."""
-OF_GATEWAYS = re.compile(r"^gkegw\d+-\w+-")
-"""How the names begin of what is made for all of one cluster's Gateways. It is too short to prove anything."""
+OF_GATEWAYS = re.compile(r"^gkegw\d*-(?!l7-)\w+-")
+"""How the names begin of what is made for one cluster's Gateways. It is too short to prove anything.
+
+A firewall `gkegw1-l7-NETWORK-…` lacks the cluster's part, and so has the same name in every cluster of its network.
+"""
 OF_A_CLAIM = re.compile(r"(?:.*-)?pvc-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 """A disk. The group is its claim's UID."""
-BY_A_CONTROLLER = re.compile(r"(?:k8s[123]?|gkegw\d+|gkemcg\d+)-.+|a[0-9a-f]{31}(?:-hc|-ipv6)?")
+BY_A_CONTROLLER = re.compile(r"(?:k8s[123]?|gkegw\d*|gkemcg\d+)-.+|a[0-9a-f]{31}(?:-hc|-ipv6)?")
+ZONE_OR_REGION = re.compile(r"[a-z]+-[a-z]+\d+(?:-[a-z0-9]+)?")
 UID_LENGTH = 36
 _BASE_36 = string.digits + string.ascii_lowercase
 

@@ -81,17 +81,22 @@ class Judgement:
             clusters=frozenset([CLUSTER] if proof else ()),
             made_for=balancers.made_for(resource, proof) if proof else frozenset(),
             by_controller=kind.role.is_balancing,
-            attached_to=resource.users,
+            attached_to=tuple(id for id in resource.users if not self._is_a_hidden_node(id)),
             uses=tuple(sorted(needs)),
             takes=tuple(resource.takes),
             going=resource.going,
             blocks_when_borrowed=kind is kinds.DISK,
         )
 
+    def _is_a_hidden_node(self, id: str) -> bool:
+        """No list shows whether it lives, so it is not waited for. If it has a disk, Google refuses the delete."""
+        return paths.is_hidden(id) and id not in self._found and self._noted.has_instance(id)
+
     def _unlisted_users(self, project: str) -> set[str]:
         """Such as a router, or another project's instance. The order would take them for something just deleted."""
         users = {user for id in self.proofs for user in self._found[id].users}
-        return {id for id in users if paths.project(id) != project or paths.collection(id) not in kinds.BY_COLLECTION}
+        listable = {id for id in users if paths.project(id) == project and paths.collection(id) in kinds.BY_COLLECTION}
+        return {id for id in users - self._found.keys() if id not in listable or paths.is_hidden(id)}
 
     def _scope(self) -> Scope:
         evidence, disks = self._evidence, self.disks

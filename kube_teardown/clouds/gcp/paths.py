@@ -42,6 +42,11 @@ def read_handle(handle: str) -> Handle | None:
     return Handle("", "", handle) if re.fullmatch(NAME, handle) else None
 
 
+def is_hidden(id: str) -> bool:
+    """Whether it is one of GKE Autopilot's instances, which Compute Engine does not list."""
+    return "/instances/gk3-" in id
+
+
 def is_project(text: object) -> bool:
     return isinstance(text, str) and bool(re.fullmatch(_PROJECT, text))
 

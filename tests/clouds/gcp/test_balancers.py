@@ -313,3 +313,45 @@ def test_a_services_other_names_go_with_it(google, shop):
     shop.clean()
 
     assert not made & google.ids()
+
+
+@pytest.mark.parametrize("name", ["gkegw1-l7-default-global", "gkegw-l7--default"])
+def test_a_firewall_that_all_the_networks_gateways_share_is_only_named(google, shop, name):
+    rule = shop.gateway("shop/edge", fate=None)
+    shared = google.insert(shop.home.firewall(name, []).id, network=shop.home.network)
+    annotations = shop.account.annotations(rule)
+    annotations["networking.gke.io/firewalls"] += f", {name}"
+    shop.note(GATEWAYS, manifests.gateway("shop/edge"), shop.account.address(rule), annotations)
+    shop.end_nodes()
+
+    found = shop.clean()
+
+    assert {shared, *shop.parts(rule)} & google.ids() == {shared} == set(found)
+
+
+def test_gateways_under_the_older_names_go_and_a_kept_one_keeps_what_they_share(google, shop):
+    home, insert = shop.home, google.insert
+    firewall = insert(home.firewall("gkegw-s4jy-l7-default", []).id, network=home.network)
+    made = {}
+    for title in ("shop/kept", "shop/doomed"):
+        name = f"gkegw-s4jy-{title.replace('/', '-')}-jy9mc97xb5yh"
+        url_map = insert(home.in_project("urlMaps", name))
+        proxy = insert(home.in_project("targetHttpProxies", name), urlMap=url_map)
+        rule = insert(home.in_project("forwardingRules", name), target=proxy)
+        listed = {"firewalls": name_of(firewall)} | dict.fromkeys(("forwarding-rules", "target-proxies"), name)
+        annotations = {f"networking.gke.io/{key}": value for key, value in listed.items()}
+        shop.note(GATEWAYS, manifests.gateway(title), google.get(rule)["IPAddress"], annotations)
+        made[title] = {url_map, proxy, rule}
+        google.set_labels(rule, {KEEP: "true"} if "kept" in title else {})
+
+    shop.clean()
+
+    assert {firewall, *made["shop/kept"], *made["shop/doomed"]} & google.ids() == {firewall, *made["shop/kept"]}
+
+
+def test_an_endpoint_group_stays_with_the_nodes_if_the_mark_that_it_is_asked_for_may_be_missing(google, shop):
+    about = json.dumps({"cluster-uid": shop.home.kube_system_uid, "namespace": "shop", "service-name": "api"})
+    group = google.insert(shop.home.in_zone("networkEndpointGroups", "api"), description=about)
+
+    assert shop.clean(nodes_stay=True, more_marks=True)[group].action == "keep"
+    assert group not in shop.clean(more_marks=True)

@@ -8,7 +8,9 @@ import yaml
 
 from kube_teardown.sandbox.clouds.gcp.account import IDS
 from kube_teardown.sandbox.objects import new
+from kube_teardown.tables import order
 from tests.clouds.gcp.story import KEEP, ROLE, deletes, name_of
+from tests.support.blocking import blocked
 from tests.support.seen import annotate, blocker, disk_of, left, machines_untouched, says, writes
 
 pytestmark = pytest.mark.without_prefect
@@ -191,3 +193,78 @@ def test_a_service_that_stays_keeps_the_endpoint_group_that_it_asks_for(sandbox,
     result = teardown("delete", cluster.target, "--yes", "--cloud", "gcp", env=cluster.cloud.credentials_env())
 
     assert (result.exit_code, set(groups.values()) & sandbox.gcp.ids()) == (0, {groups["api"]})
+
+
+def test_autopilots_hidden_instances_are_not_taken_for_the_wrong_project(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", "context", cloud="gcp", latency=0)
+    cluster.cloud.machines.makes_routes = False
+    cluster.add_machines(1)
+    cluster.add_load_balancer("shop/web")
+    leftovers = cluster.cloud.leave_leftovers()
+    cluster.add_node("gk3-ci-1-pool-1-5d0a1c2e-x7kq")
+    hidden = cluster.cloud.home.in_zone("instances", "gk3-ci-1-pool-1-5d0a1c2e-x7kq")
+    cluster.workload.patch("Node", name_of(hidden), {"spec": {"providerID": cluster.cloud.provider_id(hidden)}})
+    (listed,) = left(cluster, "instance")
+    cluster.set_node_ready(name_of(listed), False)
+
+    result = teardown("delete", cluster.target, "--yes", "--cloud", "auto", env=cluster.cloud.credentials_env())
+
+    assert (result.exit_code, leftovers.alive()) == (0, {})
+
+
+def test_a_kept_ingress_that_no_run_has_noted_outlives_a_lost_cluster(sandbox, cluster, teardown):
+    cluster.add_ingress("shop/site")
+    annotate(cluster.workload, "Ingress", "shop/site", keep="true")
+    (rule,) = left(cluster, "load-balancer")
+    parts = {part.id for part in cluster.cloud.balancers.parts[rule]}
+    cluster.patch_record({"metadata": {"finalizers": [f"kube-teardown.dev/{name}" for name in order.with_finalizer()]}})
+    cluster.delete_record()
+    assert teardown("delete", cluster.target, "--yes", "--step", "volumes").exit_code == 0
+    sandbox.management.delete("Secret", cluster.home.kubeconfig_key)
+
+    result = teardown("delete", cluster.target, "--yes", "--workload-gone", "--strict")
+
+    assert parts <= sandbox.gcp.ids()
+    assert (result.exit_code, parts <= in_cloud(result, "keep")) == (5, True)
+    assert says(result.report["not_checked"], "in Google Cloud", "Services, Ingresses and Gateways")
+
+
+def test_a_cloud_that_is_named_after_the_nodes_began_to_go_says_what_it_cannot_prove(sandbox, cluster, teardown):
+    cloud = cluster.record()["spec"]["cloud"]
+    cluster.patch_record({"spec": {"cloud": None}})
+    cluster.pause("machines")
+    blocked(teardown, cluster, "finalizer")
+    cluster.patch_record({"spec": {"cloud": cloud}})
+    cluster.resume("machines")
+
+    result = teardown("delete", cluster.target, "--yes")
+
+    assert result.exit_code == 0
+    assert says(result.report["not_checked"], "in Google Cloud", "no run saw the UIDs")
+
+
+def test_delete_retained_spares_a_disk_that_another_cluster_made(sandbox, cluster, teardown):
+    for name in ("own", "borrowed"):
+        cluster.add_claim(f"shop/{name}", retain=True, pod=False)
+    own, borrowed = disk_of(cluster, "shop/own"), disk_of(cluster, "shop/borrowed")
+    gke = {"goog-k8s-cluster-name": "ci-1", "goog-k8s-cluster-location": "europe-west1"}
+    for id in (own, *left(cluster, "instance")):
+        sandbox.gcp.set_labels(id, gke)
+    sandbox.gcp.set_labels(borrowed, gke | {"goog-k8s-cluster-name": "production"})
+
+    result = teardown("delete", cluster.target, "--yes", "--delete-retained")
+
+    assert (result.exit_code, left(cluster)) == (0, [borrowed])
+
+
+def test_an_affinity_that_names_no_place_does_not_hide_a_volumes_disk(sandbox, cluster, teardown):
+    disk = sandbox.gcp.insert(cluster.cloud.home.in_zone("disks", "ledger"))
+    linux = {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}
+    spec = cluster.cloud.in_tree_source(disk) | {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [linux]}]}},
+    }
+    cluster.workload.create(new("v1", "PersistentVolume", "ledger", spec=spec))
+
+    assert disk in in_cloud(teardown("plan", cluster.target), "keep")

@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from kube_teardown.clouds.gcp import marks
+from kube_teardown.clouds.errors import InUseError
+from kube_teardown.clouds.gcp import inventory, marks
 from kube_teardown.clouds.marks import mark
 from kube_teardown.errors import TransientError
 from tests.clouds.gcp.story import KEEP, Story, deletes, left_over, name_of
@@ -229,3 +230,20 @@ def test_a_machine_that_is_protected_or_labelled_is_a_veto(google, shop, fields,
 
     assert not shop.find(nodes_stay=True)[shop.instance].veto
     assert words in shop.find(nodes_are_pending=True, machines=shop.noted["nodes"])[shop.instance].veto
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_an_instance_that_autopilot_hides_is_not_taken_for_a_deleted_one(google, shop, is_ours, monkeypatch):
+    disk, hidden = shop.disk("doomed_disks"), shop.account.machines.add_instance("gk3-shop-pool-1-x7kq")
+    shop.attach(disk, hidden)
+    shop.noted["nodes"] |= {shop.account.provider_id(hidden)} if is_ours else set()
+    take = inventory.take
+    monkeypatch.setattr(inventory, "take", lambda *args: {id: r for id, r in take(*args).items() if id != hidden})
+
+    finding = shop.find(nodes_stay=True)[disk]
+
+    if is_ours:
+        with pytest.raises(InUseError, match="gk3-shop"):
+            finding.act()
+    else:
+        assert (finding.act, hidden in finding.problem) == (None, True)
