@@ -2,7 +2,7 @@
 
 A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
 the rest may go. A cloud's package offers `connect`, `identify`, `PROVIDERS` and `NOT_SEARCHED`, perhaps `dns_of`,
-`scanner` and the functions that `marks` describes, and has a line in `tables/clouds.py`.
+`scanner`, `HAS_GROUPS` and the functions that `marks` describes, and has a line in `tables/clouds.py`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -78,6 +78,11 @@ def marks_of_cluster(spec: CloudSpec, workload: Api, unchecked: list[str]) -> li
     """Reads the workload, and adds to `unchecked` what it may not read. None in a cloud that needs no marks."""
     offered = getattr(_chosen(spec)[0], "marks_of_cluster", None)
     return list(offered(workload, unchecked)) if offered else None
+
+
+def has_groups(spec: CloudSpec) -> bool:
+    """Whether a cluster's own system may delete a whole group of resources there, with what is kept in it."""
+    return getattr(_chosen(spec)[0], "HAS_GROUPS", False)
 
 
 def scanner(cloud: str, regions: Sequence[str], ctx: RunContext) -> Scanner:

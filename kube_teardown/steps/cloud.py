@@ -82,8 +82,8 @@ class Cloud(Step):
         try:
             network = self._ask_where(evidence)
         except (BlockedError, TransientError) as error:
-            # What could not be seen may be alive, or may need the keep tag.
-            if self.cluster.is_dead or self.cluster.needs_keep_tags:
+            # What could not be seen may be alive, may need the keep tag, or may go with its group.
+            if self.cluster.is_dead or self._must_answer:
                 raise
             self.remark(_unasked(error))
             return {notes.INSTANCES: instances, notes.NOT_CHECKED: [UNASKED] if self.cluster.uses_workload else []}
@@ -100,6 +100,16 @@ class Cloud(Step):
             return cloud.locate(evidence)
         finally:
             self.cluster.cloud_identity = cloud.identity()
+
+    @property
+    def _must_answer(self) -> bool:
+        """Whether nothing may go before the cloud has been asked."""
+        cluster, cloud = self.cluster, self.cluster.spec.cloud
+        ends_a_group = self.record.doomed_groups or (
+            cloud and clouds.has_groups(cloud) and cluster.deletes_control_plane
+        )
+        is_in_time = self.record.needs_workload and not self.record.is_deleting_nodes
+        return cluster.needs_keep_tags or bool(ends_a_group and is_in_time)
 
     @property
     def _is_whole(self) -> bool:
@@ -219,7 +229,7 @@ class Cloud(Step):
         try:
             return super().look_ahead(look) if self._was_asked else ""
         except (BlockedError, TransientError) as error:
-            if self.cluster.needs_keep_tags:
+            if self._must_answer:
                 raise
             return _unasked(error)
         finally:

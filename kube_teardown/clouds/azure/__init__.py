@@ -17,6 +17,7 @@ from kube_teardown.spec import AzureSpec
 PROVIDERS = ("azure",)
 """How the provider IDs of its Nodes begin."""
 DISK_DRIVERS = (DiskDriver(r".*\.azure\.com"),)
+HAS_GROUPS = True
 NOT_SEARCHED = (
     "in Azure: file shares and storage accounts, Application Gateways, DNS records, identities, networks and their "
     "interfaces, any other kind that `cloud` does not list, and all other resource groups and subscriptions"

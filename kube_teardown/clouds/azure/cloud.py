@@ -45,6 +45,7 @@ class Azure:
         actions.gather(each.name for each in findings if each.action == "delete" and each.act)
         findings = [self._shown(each, ledger) for each in findings if _is_worth_a_row(each, ledger)]
         findings += obstacles.to_groups(survey, doomed_groups, findings)
+        findings += groups.vetoes_for_own_tags(survey, doomed_groups)
         # The record keeps every line, so none is given while it may still change.
         is_settled = evidence.nodes_are_pending or not any(each.outstanding for each in findings)
         lines = [*map(self._shortened, [*stray_lines, *_unseen(survey)]), *self._tags.unwritten(survey.found)]

@@ -1,13 +1,17 @@
 """Resource groups that go with the cluster. Azure deletes a group with all that is in it, whatever was to be kept."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from kube_teardown.clouds.azure import commands, kinds, reading
+from kube_teardown.clouds.azure import commands, ids, kinds, reading
 from kube_teardown.clouds.azure.kinds import Resource
 from kube_teardown.clouds.azure.ledger import Ledger
+from kube_teardown.clouds.azure.marks import BALANCER_NAME
+from kube_teardown.clouds.azure.owning.balancers import stranger_in
 from kube_teardown.clouds.azure.sparing import says_retain, why_spared
 from kube_teardown.clouds.azure.survey import Survey
+from kube_teardown.clouds.order import UNTAG
 from kube_teardown.clouds.resources import Role
 from kube_teardown.findings import Finding
 
@@ -62,11 +66,30 @@ def enter(ledger: Ledger, doomed: Mapping[str, Fate]) -> None:
     for each in ledger.survey.found.of(*kinds.LISTED):
         if each.group not in doomed or each.id in ledger.verdicts or each.is_going:
             continue
-        is_data = each.kind is kinds.SNAPSHOT or (reading.VOLUME_TAG in each.tags and not reading.holders(each))
-        if reason := _sign_on(each, ledger) or (is_data and doomed[each.group].is_ours and "it holds data"):
+        if reason := _sign_on(each, ledger) or (doomed[each.group].is_ours and _why_needed(each, ledger)):
             if each.id not in ledger.resources:
                 ledger.add(each, Role.OTHER, None)
-            ledger.keep(each.id, "snapshots are always kept" if each.kind is kinds.SNAPSHOT else reason)
+            ledger.keep(each.id, reason)
+
+
+def _why_needed(resource: Resource, ledger: Ledger) -> str:
+    if resource.kind is kinds.SNAPSHOT:
+        return "snapshots are always kept"
+    if resource.kind is kinds.DISK and reading.VOLUME_TAG in resource.tags:
+        return _why_a_neighbours(resource, ledger.survey) or "it holds data"
+    names = (each.name for each in resource.parts(kinds.FRONTEND))
+    if not any(re.match(BALANCER_NAME, name) and not ledger.survey.marks.service_in(name) for name in names):
+        return ""
+    is_chosen = ledger.scope.keep_load_balancers or ledger.scope.more_kept_load_balancers
+    return _why_a_neighbours(resource, ledger.survey) or ("it may serve a Service that is kept" if is_chosen else "")
+
+
+def _why_a_neighbours(resource: Resource, survey: Survey) -> str:
+    """For a disk or a load balancer. A machine shows another cluster only if the record knows all of this one's."""
+    users = (*reading.holders(resource), *(stranger_in(survey, pool) for pool in resource.parts(kinds.POOL)))
+    others = [each for each in users if ids.machine(each) and not survey.is_ours(each)]
+    knows_all = survey.marks.node_groups and not survey.evidence.more_marks
+    return f"it serves {others[0]}, which is not one of the cluster's machines" if others and knows_all else ""
 
 
 def _sign_on(resource: Resource, ledger: Ledger) -> str | None:
@@ -78,7 +101,8 @@ def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -
     """Says what will take each kept thing. If that is ours to start, it is a veto, and holds the step open."""
     for finding in (each for each in findings if each.action == "keep" and not each.veto):
         source = ledger.sources[finding.name]
-        if not (fate := doomed.get(source.group)) or source.kind in (kinds.MACHINE, kinds.INSTANCE, kinds.ROUTE):
+        goes_by_design = source.kind in (kinds.MACHINE, kinds.INSTANCE, kinds.ROUTE) and not why_spared(source)
+        if goes_by_design or not (fate := doomed.get(source.group)):
             continue
         cause = f"it is to stay ({finding.reason.partition('; it gets the tag')[0]}), but {fate.of(source.group)}"
         if not fate.is_ours:
@@ -94,7 +118,7 @@ def apply(findings: list[Finding], ledger: Ledger, doomed: Mapping[str, Fate]) -
 def _is_promised(resource: Resource, ledger: Ledger) -> bool:
     """Whether it was meant to stay, and is not merely something that we could not prove or could not delete."""
     scope, id = ledger.scope, resource.id
-    if _sign_on(resource, ledger) or resource.kind is kinds.SNAPSHOT:
+    if _sign_on(resource, ledger) or resource.kind in (kinds.SNAPSHOT, kinds.BALANCER):
         return True
     if resource.kind is kinds.DISK:
         is_kept = id in scope.kept_disks | scope.released_disks or scope.keep_volumes or scope.more_kept_disks
@@ -109,10 +133,14 @@ def _is_promised(resource: Resource, ledger: Ledger) -> bool:
 
 
 def _may_go_unnamed(disk: Resource, ledger: Ledger) -> bool:
+    if _why_a_neighbours(disk, ledger.survey):
+        return False
     return ledger.scope.delete_retained if says_retain(disk) else ledger.scope.delete_orphan_disks
 
 
 def _remedy(resource: Resource, ledger: Ledger) -> str:
+    if resource.kind is kinds.BALANCER and not why_spared(resource):
+        return f"Move what it serves to another resource group. If it should go:  {commands.delete(resource)}"
     if resource.kind not in MOVABLE:
         return "Move what it serves to another cluster, and then stop keeping it."
     return (
@@ -123,12 +151,21 @@ def _remedy(resource: Resource, ledger: Ledger) -> str:
 
 def _way_to_release(resource: Resource, ledger: Ledger) -> str:
     scope, id = ledger.scope, resource.id
-    if resource.kind is kinds.DISK and not why_spared(resource) and not scope.keep_volumes:
+    is_beyond_options = why_spared(resource) or scope.keep_volumes or _why_a_neighbours(resource, ledger.survey)
+    if resource.kind is kinds.DISK and not is_beyond_options:
         if id in scope.retained_disks or (says_retain(resource) and id not in scope.kept_disks):
             return "give --delete-retained, or"
         if id not in scope.kept_disks | scope.doomed_disks:
             return "give --delete-orphan-disks, or"
     return "end its use, and"
+
+
+def vetoes_for_own_tags(survey: Survey, doomed: Mapping[str, Fate]) -> Iterator[Finding]:
+    for name, fate in doomed.items():
+        group = survey.found.groups[name]
+        if fate.is_ours and (why := why_spared(group)):
+            cause = f"{why}, but {fate.of(name)}"
+            yield Finding(group.kind.name, name, "wait", reason=cause, veto=cause, problem=cause, remedy=UNTAG)
 
 
 def file_shares(survey: Survey, doomed: Mapping[str, Fate]) -> Iterator[tuple[str, str]]:

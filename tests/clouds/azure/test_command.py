@@ -110,6 +110,17 @@ def test_cluster_api_is_not_led_to_delete_a_group_with_a_kept_disk(sandbox, tear
     assert says([blocker(result)], "Cluster API deletes the resource group", "az resource move")
 
 
+def test_nothing_begins_while_azure_cannot_say_what_would_go_with_the_group(sandbox, teardown):
+    cluster, _ = on_azure(sandbox, "kubermatic", kubermatic_controller=True)
+    cluster.add_claim("shop/ledger", retain=True, pod=False)
+    cluster.cloud.principal.deny("Microsoft.Compute/snapshots/read")
+
+    result = teardown("delete", cluster.target, "--yes", "--timeout", "15s")
+
+    assert (writes(sandbox, leases=False), is_deleting(cluster.record())) == ([], False)
+    assert (result.exit_code, "Allow Microsoft.Compute/snapshots/read" in result.output) == (3, True)
+
+
 def test_what_kubermatic_takes_with_its_group_is_not_reported_as_lost_or_left(sandbox, teardown):
     cluster, azure = on_azure(sandbox, "kubermatic", kubermatic_controller=True)
     cluster.cloud.add_service("shop/earlier")

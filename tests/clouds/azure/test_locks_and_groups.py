@@ -153,3 +153,46 @@ def test_the_plan_says_whose_machines_go_with_the_group(shop, doomed):
     shop.find(cloud, **doomed)
 
     assert f"no Node names: 1, such as {name_of(other.id).rpartition('/')[2]}" in cloud.describe()
+
+
+@pytest.mark.parametrize("in_scale_set", [False, True])
+def test_a_neighbours_disk_and_load_balancer_are_vetoes_that_no_option_lifts(shop, doomed, in_scale_set):
+    neighbour, options = shop.neighbour(in_scale_set), {"delete_orphan_disks": True, "delete_retained": True}
+    shop.network.attach(disk := neighbour.disk(), neighbour.machine.id)
+    theirs = neighbour.service("shop/web")
+    shop.service("shop/web")
+
+    found = shop.find(nodes_are_pending=True, **doomed, **options)
+
+    assert found.having("veto") == names(disk, theirs.balancer)
+    assert all(name_of(neighbour.machine.id) in found[id].veto for id in (disk, theirs.balancer))
+    assert "--delete-" not in found[disk].remedy
+    assert not shop.find().having("veto")
+    for id in (neighbour.machine.id, disk):
+        shop.resources.delete(id)
+    assert not shop.find(**doomed).having("veto")
+
+
+def test_what_was_never_noted_does_not_go_with_the_group_unasked(shop, doomed):
+    """As with --workload-gone on the first run, while the machines still exist."""
+    shop.network.attach(disk := shop.disk(), shop.machine.id)
+    made = shop.service("shop/web")
+    shop.noted.clear()
+
+    assert shop.find(**doomed).having("veto") == names(disk)
+    assert not shop.find(**doomed, delete_orphan_disks=True).having("veto")
+    kept = shop.find(**doomed, delete_orphan_disks=True, keep_volumes=True, keep_load_balancers=True)
+    assert kept.having("veto") == names(disk, made.balancer)
+    assert kept[made.balancer].remedy.endswith(f"az resource delete --ids {made.balancer}")
+
+
+def test_a_keep_tag_on_the_group_or_on_anyones_machine_in_it_is_a_veto(shop, doomed):
+    shop.tag(other := shop.neighbour().machine.id)
+    shop.tag(shop.machine.id)
+    shop.tag(shop.network.group)
+
+    found = shop.clean(**doomed)
+
+    assert found.having("veto") == {*names(other, shop.machine.id), shop.account.resource_group.lower()}
+    assert all(each.outstanding and each.remedy for each in found.values() if each.veto)
+    assert not shop.find().having("veto")
