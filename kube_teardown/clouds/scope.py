@@ -1,9 +1,14 @@
 """What one teardown covers in a cloud."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from kube_teardown.clouds.keep_tag import KEEP_TAG
+from kube_teardown.clouds.keep_tag import KEEP_TAG, PLAIN_KEEP_TAG
+from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.clouds.resources import CloudResource, Role
+
+Ids = Callable[[Iterable[str]], frozenset[str]]
+"""Turns provider IDs or handles into a cloud's own ids."""
 
 
 @dataclass(frozen=True)
@@ -71,3 +76,48 @@ class Scope:
     @property
     def has_staying_instances(self) -> bool:
         return self.nodes_stay or bool(self.control_plane)
+
+
+def by_marks(
+    name: str,
+    cloud: str,
+    evidence: Evidence,
+    *,
+    instances: Ids,
+    disks: Ids,
+    workers: frozenset[str],
+    kept_load_balancers: frozenset[str],
+) -> Scope:
+    """The scope in a cloud that goes by marks. `workers` count only if the cluster is hosted."""
+    workers = workers if evidence.is_hosted else frozenset()
+    machines, last = instances(evidence.machines), instances(evidence.ending_with_control_plane) | workers
+    chosen = evidence.kept_disks - evidence.retained_disks
+    return Scope(
+        name,
+        cloud=cloud,
+        keep_key=PLAIN_KEEP_TAG,
+        machines=machines,
+        control_plane=instances(evidence.control_plane),
+        is_hosted=evidence.is_hosted,
+        hosted_workers=workers,
+        host_takes_disks=evidence.is_hosted and evidence.is_unseen and not evidence.host_is_gone,
+        ending=machines | last,
+        ending_with_control_plane=last,
+        nodes_stay=evidence.nodes_stay,
+        controllers_at_work=evidence.controllers_at_work,
+        keep_load_balancers=evidence.keep_load_balancers,
+        kept_load_balancers=kept_load_balancers,
+        more_kept_load_balancers=evidence.more_kept_load_balancers,
+        doomed_load_balancers=frozenset(map(str.lower, evidence.doomed_load_balancers)) - kept_load_balancers,
+        keep_volumes=evidence.keep_volumes,
+        doomed_disks=disks(evidence.doomed_disks),
+        kept_disks=disks(evidence.kept_disks),
+        more_kept_disks=evidence.more_kept_disks,
+        kept_volume_names=frozenset(each for each in chosen if each.startswith("pvc-")),
+        released_disks=disks(evidence.released_disks),
+        retained_disks=disks(evidence.retained_disks) - disks(chosen),  # Two volumes may spell one disk differently.
+        delete_retained=evidence.delete_retained,
+        delete_orphan_disks=evidence.delete_orphan_disks,
+        is_unseen=evidence.is_unseen,
+        needs_keep_tags=evidence.needs_keep_tags,
+    )

@@ -1,8 +1,9 @@
 """Puts one inventory before the keep policy and the order that all clouds share. It makes no call."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from kube_teardown.clouds import keep_tag, policy
+from kube_teardown.clouds import policy
 from kube_teardown.clouds.gcp import balancers, kinds, links, names, paths
 from kube_teardown.clouds.gcp.disks import VOLUME_KEY, Disks
 from kube_teardown.clouds.gcp.marks import Noted
@@ -11,7 +12,7 @@ from kube_teardown.clouds.gcp.resources import Inventory, Resource
 from kube_teardown.clouds.policy import Verdict
 from kube_teardown.clouds.protocol import Evidence
 from kube_teardown.clouds.resources import CloudResource, Role
-from kube_teardown.clouds.scope import Scope
+from kube_teardown.clouds.scope import Scope, by_marks
 
 CLUSTER = "the cluster"
 """Stands for its name, which selects nothing here. No label can have this value."""
@@ -105,38 +106,14 @@ class Judgement:
         # An Ingress has a rule for HTTP and one for HTTPS. A label on either, or on their address, keeps them all.
         kept |= {each.name for each in linked if each.name and policy.why_spared(each)}
         nodes = frozenset(id for id in self.proofs if self.resources[id].role is Role.INSTANCE)
-        machines = paths.of_instances(evidence.machines)
-        workers = nodes - machines if evidence.is_hosted else frozenset()
-        ending_last = paths.of_instances(evidence.ending_with_control_plane) | workers
-        chosen_disks = disks.maybe_named(evidence.kept_disks - evidence.retained_disks)
-        return Scope(
+        workers = nodes - paths.of_instances(evidence.machines)
+        scope = by_marks(
             CLUSTER,
-            cloud="Google Cloud",
-            keep_key=keep_tag.PLAIN_KEEP_TAG,
-            nodes=nodes,
-            machines=machines,
-            control_plane=paths.of_instances(evidence.control_plane),
-            is_hosted=evidence.is_hosted,
-            hosted_workers=workers,
-            host_takes_disks=evidence.is_hosted and not evidence.host_is_gone and evidence.is_unseen,
-            ending=machines | ending_last,
-            ending_with_control_plane=ending_last,
-            nodes_stay=evidence.nodes_stay,
-            controllers_at_work=evidence.controllers_at_work,
-            keep_load_balancers=evidence.keep_load_balancers,
+            "Google Cloud",
+            evidence,
+            instances=paths.of_instances,
+            disks=disks.maybe_named,
+            workers=workers,
             kept_load_balancers=kept,
-            more_kept_load_balancers=evidence.more_kept_load_balancers,
-            doomed_load_balancers=frozenset(each.lower() for each in evidence.doomed_load_balancers) - kept,
-            keep_volumes=evidence.keep_volumes,
-            doomed_disks=disks.maybe_named(evidence.doomed_disks),
-            kept_disks=disks.maybe_named(evidence.kept_disks),
-            more_kept_disks=evidence.more_kept_disks,
-            kept_volume_names=frozenset(name for name in evidence.kept_disks if name.startswith("pvc-"))
-            - evidence.retained_disks,
-            released_disks=disks.maybe_named(evidence.released_disks),
-            retained_disks=disks.maybe_named(evidence.retained_disks) - chosen_disks,
-            delete_retained=evidence.delete_retained,
-            delete_orphan_disks=evidence.delete_orphan_disks,
-            is_unseen=evidence.is_unseen,
-            needs_keep_tags=evidence.needs_keep_tags,
         )
+        return replace(scope, nodes=nodes)
