@@ -125,7 +125,7 @@ class Order:
 
     def _guard_end(self, finding: Finding, instance: CloudResource) -> None:
         """Vetoes the end of an instance that is kept or would take a kept disk along, whoever would end it."""
-        if instance.going or not (finding.action == "delete" or instance.id in self.scope.ending):
+        if instance.is_past_saving or not (finding.action == "delete" or instance.id in self.scope.ending):
             return
         if reason := why_spared(instance):
             self.veto(finding, f"{reason}, but goes with its machine", UNTAG)

@@ -71,4 +71,4 @@ def _is_left_to_a_controller(resource: CloudResource, scope: Scope) -> bool:
     if resource.role is Role.LOAD_BALANCER:
         is_a_controllers = bool(resource.made_for or resource.clusters)
         return is_a_controllers and scope.controllers_at_work and resource.name.lower() in scope.doomed_load_balancers
-    return resource.id in scope.ending and not resource.going and not resource.ignores_protection
+    return resource.id in scope.ending and not resource.is_past_saving and not resource.ignores_protection

@@ -61,6 +61,8 @@ class CloudResource:
     """The id of what this rule is in."""
     going: bool = False
     """The cloud is deleting it."""
+    may_only_stop: bool = False
+    """This instance looks the same while it is being stopped, so `going` does not show that it is lost."""
     blocks_when_borrowed: bool = False
     """Whether it is a blocker while something that is not the cluster's uses it. If not, it is kept."""
     ignores_protection: bool = False
@@ -68,6 +70,10 @@ class CloudResource:
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"
+
+    @property
+    def is_past_saving(self) -> bool:
+        return self.going and not self.may_only_stop
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -86,6 +86,7 @@ class Judgement:
             uses=tuple(sorted(needs)),
             takes=tuple(resource.takes),
             going=resource.going,
+            may_only_stop=kind is kinds.INSTANCE,
             blocks_when_borrowed=kind is kinds.DISK,
         )
 

@@ -181,6 +181,13 @@ def test_a_kept_disk_that_would_go_with_its_machine_is_a_veto(shop, ending):
     assert disk in shop.find(nodes_are_pending=True, **{ending: shop.noted["nodes"]})[shop.instance].veto
 
 
+def test_a_machine_that_is_only_stopping_keeps_its_veto(shop):
+    shop.attach(disk := shop.disk(*RETAINED), shop.instance, autoDelete=True)
+    shop.server.patch(shop.instance, status="STOPPING")
+
+    assert disk in shop.find(nodes_are_pending=True, machines=shop.noted["nodes"])[shop.instance].veto
+
+
 def test_a_label_that_is_denied_is_named_and_holds_up_nothing(google, shop):
     disk, cloud = shop.disk("kept_disks"), shop.connect()
     shop.account.key.deny("compute.disks.setLabels")
