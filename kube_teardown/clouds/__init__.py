@@ -2,7 +2,7 @@
 
 A cloud lists its resources, proves whose they are, and deletes them. `policy` decides what is kept, and `order` when
 the rest may go. A cloud's package offers `connect`, `identify`, `PROVIDERS` and `NOT_SEARCHED`, perhaps `dns_of`,
-`scanner`, `HAS_GROUPS` and the functions that `marks` describes, and has a line in `tables/clouds.py`.
+`scanner`, `group_of` and the functions that `marks` describes, and has a line in `tables/clouds.py`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -82,7 +82,13 @@ def marks_of_cluster(spec: CloudSpec, workload: Api, unchecked: list[str]) -> li
 
 def has_groups(spec: CloudSpec) -> bool:
     """Whether a cluster's own system may delete a whole group of resources there, with what is kept in it."""
-    return getattr(_chosen(spec)[0], "HAS_GROUPS", False)
+    return hasattr(_chosen(spec)[0], "group_of")
+
+
+def group_of(id: str) -> str:
+    """The group of a disk's handle or a Node's provider ID, in lower case, or empty. Needs no cloud's libraries."""
+    packages = map(import_module, CLOUDS.values())
+    return max((each.group_of(id) for each in packages if hasattr(each, "group_of")), default="")
 
 
 def scanner(cloud: str, regions: Sequence[str], ctx: RunContext) -> Scanner:

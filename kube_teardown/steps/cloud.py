@@ -20,7 +20,7 @@ from kube_teardown.kube.core import NODES, SERVICES, Exposed
 from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
 from kube_teardown.machines.lookup import systems_of
-from kube_teardown.steps import dns_names
+from kube_teardown.steps import dns_names, doomed_groups
 from kube_teardown.steps.dns_records import DnsRecords
 from kube_teardown.steps.retained_disks import RetainedDisks
 from kube_teardown.targets import control_plane, formats, notes
@@ -45,6 +45,8 @@ class Cloud(Step):
     def guard(self) -> Notes:
         """Notes what will be gone when this step's turn comes."""
         if not self.cluster.spec.cloud:
+            if self._is_whole:
+                doomed_groups.refuse_for_kept_disks(self.cluster, self.keeper)
             return {}
         found = [self._mark(), self._locate()]
         if self._is_whole:

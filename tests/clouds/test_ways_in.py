@@ -148,6 +148,35 @@ def test_a_retained_disk_in_a_group_that_kubermatic_deletes_is_a_refusal(sandbox
     assert (left(cluster), cluster.record()) == ([], None)
 
 
+def test_that_refusal_needs_no_extra(sandbox, real_teardown, tmp_path):
+    cluster, _ = on(sandbox, "azure", "kubermatic", kubermatic_controller=True)
+    cluster.add_claim("shop/ledger", retain=True, pod=False)
+    volume = disk_of(cluster, "shop/ledger").rpartition("/")[2]
+    delete, program = ("delete", cluster.target, "--yes"), wrapped(tmp_path, without(LIBRARY["azure"]))
+
+    result = real_teardown.installed(*delete, program=program)
+
+    assert (result.exit_code, volume in result.report["message"]) == (4, True)
+    assert (writes(sandbox, leases=False), sandbox.cloud("azure").calls) == ([], [])
+    assert real_teardown.installed(*delete, "--delete-retained", program=program).exit_code == 0
+
+
+@pytest.mark.parametrize(("group", "exit_code"), [("KUBERNETES-ci-1", 4), ("backups", 0)])
+def test_without_a_cloud_cluster_api_refuses_for_a_kept_disk_beside_its_nodes(sandbox, teardown, group, exit_code):
+    cluster, system, _ = under_cluster_api(sandbox, "azure")
+    disk = f"/subscriptions/{cluster.cloud.subscription_id}/resourceGroups/{group}/providers/Microsoft.Compute/disks/d"
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], **cluster.cloud.in_tree_source(disk)}
+    cluster.workload.create(new("v1", "PersistentVolume", "archive", spec=spec))
+
+    result = teardown("delete", system.target, "--yes")
+
+    assert (result.exit_code, "PersistentVolume archive. Have the group" in result.output) == (
+        exit_code,
+        bool(exit_code),
+    )
+    assert bool(writes(sandbox, leases=False)) == (exit_code == 0)
+
+
 @pytest.mark.parametrize("named", [False, True], ids=["auto", "by-name"])
 def test_cluster_api_finds_its_cloud_by_its_nodes(sandbox, teardown, cloud, named):
     cluster, system, leftovers = under_cluster_api(sandbox, cloud)

@@ -17,7 +17,6 @@ from kube_teardown.spec import AzureSpec
 PROVIDERS = ("azure",)
 """How the provider IDs of its Nodes begin."""
 DISK_DRIVERS = (DiskDriver(r".*\.azure\.com"),)
-HAS_GROUPS = True
 NOT_SEARCHED = (
     "in Azure: file shares and storage accounts, Application Gateways, DNS records, identities, networks and their "
     "interfaces, any other kind that `cloud` does not list, and all other resource groups and subscriptions"
@@ -44,6 +43,15 @@ def identify(seen: Sighting, ctx: RunContext) -> AzureSpec | None:
     settings = whereabouts.settings_in(seen)
     whereabouts.confirm(connect(settings, None, ctx), seen)
     return settings
+
+
+def group_of(id: str) -> str:
+    """For a provider ID, or the handle of a disk or a file share. A share's begins with its group, if with any."""
+    from kube_teardown.clouds.azure import ids
+
+    if id.count("#") >= 2:
+        return id.partition("#")[0].lower()
+    return ids.group(ids.machine(id) or min(ids.disks([id]), default=""))
 
 
 def marks_of_balancer(exposed: Exposed) -> list[str]:
