@@ -44,7 +44,7 @@ def identify(seen: Sighting, wanted: str | None, ctx: RunContext) -> CloudSpec:
     if len(found) > 1:
         raise UnplacedError(f"its Nodes have several providers: {', '.join(sorted(found))}")
     if not found <= set(allowed):
-        why = f"not {wanted}" if wanted else f"and only {', '.join(allowed)} is supported"
+        why = f"not {wanted}" if wanted else f"and only {', '.join(allowed)} are supported"
         raise UnplacedError(f"its Nodes' provider is {min(found)}, {why}")
     for name in found or allowed:
         try:

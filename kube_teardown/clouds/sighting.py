@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kube_teardown.clouds.protocol import Cloud, Evidence
+from kube_teardown.errors import RefusedError
 from kube_teardown.kube.core import Node
 from kube_teardown.kube.kubeconfig import Hints
 from kube_teardown.kube.transport import Server
@@ -35,3 +37,13 @@ class Sighting:
 def provider(node: Node) -> str:
     """What the Node's provider ID begins with, such as `gce`. Empty if it has none."""
     return node.spec.provider_id.partition(":")[0]
+
+
+def confirm(cloud: Cloud, seen: Sighting) -> None:
+    """Checks that the credentials lead to the Ready Nodes, before anything in the cluster is deleted."""
+    nodes = frozenset(node.spec.provider_id for node in seen.nodes)
+    running = frozenset(node.spec.provider_id for node in seen.nodes if node.status.ready)
+    try:
+        cloud.locate(Evidence(nodes=nodes, running=running))
+    except RefusedError as error:
+        raise UnplacedError(str(error).rstrip(".")) from None

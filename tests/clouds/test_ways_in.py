@@ -289,6 +289,15 @@ def test_another_clouds_name_is_refused_in_words_that_fit(sandbox, teardown, clo
     assert "--aws-" not in refused.output + plain.output
 
 
+def test_with_no_usable_credentials_cloud_auto_is_blocked_before_any_write(sandbox, teardown, cloud):
+    cluster, _ = on(sandbox, cloud, "context")
+    none = {"GOOGLE_APPLICATION_CREDENTIALS": "", "AZURE_CLIENT_SECRET": "expired"}
+
+    result = teardown("delete", cluster.target, "--yes", "--cloud", "auto", "--timeout", "15s", env=none)
+
+    assert (result.exit_code, "credentials" in result.report["message"], writes(sandbox)) == (3, True, [])
+
+
 def test_a_saved_plan_of_a_context_finds_its_cloud_again(sandbox, teardown, tmp_path, cloud):
     cluster, leftovers = on(sandbox, cloud, "context")
     env, file = cluster.cloud.credentials_env(), tmp_path / "plan.json"

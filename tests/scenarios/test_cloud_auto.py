@@ -88,8 +88,8 @@ def test_evidence_that_is_missing_or_points_elsewhere_is_refused_before_any_writ
 
     for words, provider_ids, *flags in (
         ("no Node with a provider ID", [""]),
-        ("provider is gce, and only aws is supported", ["gce://project/zone/node"]),
-        ("provider is gce, not aws", ["gce://project/zone/node"], "--cloud", "aws"),
+        ("provider is hcloud, and only aws, gcp, azure are supported", ["hcloud://1"]),
+        ("provider is hcloud, not aws", ["hcloud://1"], "--cloud", "aws"),
         ("several providers: aws, azure", [ours, "azure:///node"]),
         ("no Node shows its region", ["aws:////i-0a1b"]),
         ("several regions: eu-central-1, us-west-2", [ours, "aws:///us-west-2-lax-1a/i-0a1b"]),

@@ -6,7 +6,7 @@ Every run imports this package, so each function imports what it needs.
 from collections.abc import Mapping
 
 from kube_teardown.clouds.protocol import Cloud
-from kube_teardown.clouds.sighting import Sighting, provider
+from kube_teardown.clouds.sighting import Sighting, confirm, provider
 from kube_teardown.controllers import DiskDriver
 from kube_teardown.errors import BadInputError
 from kube_teardown.kube.api import Api
@@ -41,7 +41,7 @@ def identify(seen: Sighting, ctx: RunContext) -> AzureSpec | None:
     from kube_teardown.clouds.azure import whereabouts
 
     settings = whereabouts.settings_in(seen)
-    whereabouts.confirm(connect(settings, None, ctx), seen)
+    confirm(connect(settings, None, ctx), seen)
     return settings
 
 

@@ -3,9 +3,7 @@
 from collections import Counter
 
 from kube_teardown.clouds.azure import ids
-from kube_teardown.clouds.protocol import Cloud, Evidence
 from kube_teardown.clouds.sighting import Sighting, UnplacedError
-from kube_teardown.errors import RefusedError
 from kube_teardown.spec import AzureSpec
 
 
@@ -18,13 +16,3 @@ def settings_in(seen: Sighting) -> AzureSpec:
     subscription = seen.only("subscriptionId", "subscription", set(map(ids.subscription, machines)))
     ((group, _),) = Counter(sorted(map(ids.group, machines))).most_common(1)
     return AzureSpec(resource_group=group, subscription_id=subscription)
-
-
-def confirm(cloud: Cloud, seen: Sighting) -> None:
-    """Checks that the credentials lead to the Ready Nodes."""
-    nodes = frozenset(node.spec.provider_id for node in seen.nodes)
-    running = frozenset(node.spec.provider_id for node in seen.nodes if node.status.ready)
-    try:
-        cloud.locate(Evidence(nodes=nodes, running=running))
-    except RefusedError as error:
-        raise UnplacedError(str(error).rstrip(".")) from None

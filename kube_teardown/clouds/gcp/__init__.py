@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from kube_teardown.clouds.gcp.controllers import CONTROLLERS as CONTROLLERS
 from kube_teardown.clouds.gcp.controllers import DISK_DRIVERS as DISK_DRIVERS
 from kube_teardown.clouds.protocol import Cloud
-from kube_teardown.clouds.sighting import Sighting
+from kube_teardown.clouds.sighting import Sighting, confirm
 from kube_teardown.errors import BadInputError
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import Exposed
@@ -35,14 +35,15 @@ def connect(settings: GcpSpec, secret: Mapping[str, str] | None, ctx: RunContext
 
 
 def identify(seen: Sighting, ctx: RunContext) -> GcpSpec | None:
-    """Makes no call: provider IDs name the project, and `preflight` then checks that the Nodes are in it."""
+    """Returns None, and makes no call, if no Node runs on Google Cloud. Only reads."""
     from kube_teardown.clouds.gcp import paths
 
     instances = paths.of_instances(node.spec.provider_id for node in seen.nodes)
     if not instances:
         return None
-    _require_libraries()
-    return GcpSpec(project=seen.only("project", "project", set(map(paths.project, instances))))
+    settings = GcpSpec(project=seen.only("project", "project", set(map(paths.project, instances))))
+    confirm(connect(settings, None, ctx), seen)
+    return settings
 
 
 def marks_of_balancer(exposed: Exposed) -> list[str]:
