@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST_ARGS ?=
 
-.PHONY: help install browser demo lint style types serverless-tests check teardown-tests test service clouds conformance soak bench
+.PHONY: help install browser demo lint style types serverless-tests check teardown-tests test systems service clouds conformance soak bench
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -42,10 +42,13 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's tests, unless there is one
 	else $(BIN)/playwright install --no-shell chromium; fi
 
 teardown-tests: $(INSTALLED)
-	$(BIN)/pytest -n 4 --dist worksteal -m 'not conformance' --ignore tests/service --ignore tests/clouds $(PYTEST_ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(addprefix --ignore=tests/,systems conformance service clouds) $(PYTEST_ARGS)
 
 test: style ## Lint, and run the tests on real control planes
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 teardown-tests types
+
+systems: $(INSTALLED) ## Test EKS, Cluster API, Gardener, Kubermatic, kind and the other systems
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not conformance' tests/systems tests/conformance $(PYTEST_ARGS)
 
 service: $(INSTALLED) browser ## Test serve, sweeps, workers, history and both of Prefect's UIs
 	$(BIN)/pytest -n 2 --dist loadfile tests/service $(PYTEST_ARGS)

@@ -12,7 +12,7 @@ jobs:
   test:
     name: ${{ matrix.planes }}
     runs-on: ubuntu-24.04 # Comes with Docker and kind.
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -30,9 +30,9 @@ jobs:
         run: |
           # Or the tests of the real AWS controllers, which need a network namespace, would be skipped.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          make test demo
+          make test systems service clouds demo
       - if: matrix.planes == 'kind'
         run: |
           # Several kind clusters at once need more than the default.
           sudo sysctl fs.inotify.max_user_instances=1024
-          make test PYTEST_ARGS=--kind
+          make test systems PYTEST_ARGS=--kind

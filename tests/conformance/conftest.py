@@ -1,4 +1,4 @@
-"""Most scenarios here run twice: on the stand-in in `make test`, and on the real controller in `make conformance`."""
+"""Most scenarios run twice: on the stand-in in `make systems`, and on the real controller in `make conformance`."""
 
 from pathlib import Path
 

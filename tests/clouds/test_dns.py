@@ -1,4 +1,4 @@
-"""DNS records in whole teardowns. The many small cases are in tests/clouds, and external-dns's own in conformance."""
+"""DNS records in whole teardowns. The small cases are beside this file, and external-dns's own in conformance."""
 
 import math
 
