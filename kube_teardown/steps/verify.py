@@ -59,7 +59,10 @@ class Verify(Step):
             yield "the control plane is left alone: the record names none"
 
     def _from_earlier_runs(self, reported: Collection[str]) -> Iterator[str]:
-        """Names the disks and addresses that only earlier runs saw. `cloud` lists them itself, if it looks."""
+        """Names the disks and addresses that only earlier runs saw.
+
+        If `cloud` looks, it lists the disks itself. It does not list every kind of load balancer.
+        """
 
         def unreported(disks: Note, balancers: Note) -> set[str]:
             addresses = {each for each in self.record.noted(balancers) if "/" not in each}
@@ -67,8 +70,10 @@ class Verify(Step):
 
         kept, has_cloud = unreported(notes.KEPT_DISKS, notes.KEPT_LOAD_BALANCERS), bool(self.cluster.spec.cloud)
         if has_cloud:
-            if self.record.is_pending("cloud") or self.steps.by_name["cloud"].rows.has_looked:
+            if self.record.is_pending("cloud"):
                 return
+            if self.steps.by_name["cloud"].rows.has_looked:
+                kept -= self.record.noted(notes.KEPT_DISKS)
             retained = self.record.noted(notes.RETAINED_DISKS)  # `cloud` has deleted these, or they are left over.
             kept = {each for each in kept if notes.digest(each) not in retained}
         if kept:

@@ -23,6 +23,34 @@ def test_what_is_kept_or_foreign_stays_and_the_rest_goes_as_reported(sandbox, cl
     play(sandbox, seed, draw(seed, cloud))
 
 
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_the_last_run_names_a_kept_load_balancer_once_whether_or_not_cloud_lists_its_kind(sandbox, cloud):
+    recipe = Recipe(
+        other_cloud=cloud,
+        parts={"Service shop/web": {}, "Ingress shop/site": {}},
+        options={"keep_load_balancers": True},
+        interruptions=[
+            {
+                "steps": [
+                    "load-balancers",
+                    "volumes",
+                    "image-registry",
+                    "external-resources",
+                    "credentials-requests",
+                    "nodes",
+                ]
+            }
+        ],
+    )
+    story = Reporter(sandbox, recipe)
+
+    story.play()
+
+    ingress = story.cluster.workload.get("Ingress", "shop/site")["status"]["loadBalancer"]["ingress"][0]["ip"]
+    unseen = [line.partition(": ")[2] for line in story.reports[-1]["not_checked"] if "earlier run kept" in line]
+    assert unseen == ([ingress] if cloud == "azure" else [])  # `cloud` does not list Application Gateways.
+
+
 def play_with_a_retained_disk_and_a_neighbour(sandbox, cloud, meddle=lambda built: None):
     parts = {"Service shop/web": {}, "PersistentVolumeClaim shop/ledger": {"retain": True}}
     story = Reporter(sandbox, Recipe(other_cloud=cloud, parts=parts, neighbour="same-vpc"))
