@@ -29,7 +29,7 @@ types: $(INSTALLED)
 	$(BIN)/mypy --strict -p kube_teardown
 
 serverless-tests: $(INSTALLED)
-	$(BIN)/pytest --quiet -m 'not server' $(PYTEST_ARGS)
+	$(BIN)/pytest --quiet -m 'not server and not conformance' $(PYTEST_ARGS)
 
 check: $(INSTALLED) ## Lint, and run the tests that need no server
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 serverless-tests types style

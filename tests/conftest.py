@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
 settings.load_profile("repeatable")
 
-_SERVERS = {"running_sandbox", "prefect_server", "aws_server"}
+_SERVERS = {"running_sandbox", "prefect_server", "aws_server", "running_google", "running_azure"}
 """A test that needs one of these fixtures gets the marker `server`, and `make check` leaves it out."""
 _PREFECT = pytest.StashKey()
 _FORKS = pytest.StashKey()
@@ -46,7 +46,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "server: needs a control plane, Prefect or moto; set from the test's fixtures")
+    config.addinivalue_line("markers", "server: needs a control plane, Prefect or a fake cloud; set from its fixtures")
     config.addinivalue_line("markers", "slow: takes half a minute or more, so it runs first")
     config.addinivalue_line(
         "markers", "conformance: needs a large download or a supplied controller; see `make conformance`"

@@ -246,6 +246,7 @@ def test_a_claim_that_the_provider_manages_is_left_by_a_sign_on_its_volume(sandb
     assert [volume in name for name in left(cluster) if "pvc-" in name] == [True]
 
 
+@pytest.mark.server
 def test_an_authorizer_that_denies_kube_system_and_then_the_fence(pytestconfig, tmp_path):
     with locked.locked_by_authorizer(pytestconfig.getoption("--crds"), tmp_path) as (sandbox, reserved):
         cluster = sandbox.cluster(record="context")
