@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 
 from kube_teardown.clouds import policy
+from kube_teardown.tables import order
 from tests.support.random_clusters.dice import draw
 from tests.support.random_clusters.recipe import Recipe
 from tests.support.random_clusters.story import Reporter, play
@@ -29,18 +30,7 @@ def test_the_last_run_names_a_kept_load_balancer_once_whether_or_not_cloud_lists
         other_cloud=cloud,
         parts={"Service shop/web": {}, "Ingress shop/site": {}},
         options={"keep_load_balancers": True},
-        interruptions=[
-            {
-                "steps": [
-                    "load-balancers",
-                    "volumes",
-                    "image-registry",
-                    "external-resources",
-                    "credentials-requests",
-                    "nodes",
-                ]
-            }
-        ],
+        interruptions=[{"steps": [name for name in order.before("cloud") if name in order.with_finalizer()]}],
     )
     story = Reporter(sandbox, recipe)
 
