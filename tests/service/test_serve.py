@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from functools import partial
 
 import httpx
 import pytest
@@ -61,6 +62,7 @@ def test_triggers_pass_the_guards_of_a_run_that_nobody_confirmed(sandbox, serve,
     asked = sandbox.cluster("asked")
     for cluster in (protected, foreign, asked):
         prefect.request_deletion(cluster.target)
+        soon(partial(prefect.runs, cluster.target))  # A busy server makes the runs of events late, and in any order.
     assert "is protected" in refusal(protected)
     assert "lacks the label kube-teardown.dev/auto=true" in refusal(foreign)
     assert "3 clusters are due at once" in refusal(asked)
