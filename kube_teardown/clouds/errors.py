@@ -15,6 +15,10 @@ class UsedByError(BlockedError, TransientError):
     """The same, with a remedy. It is still tried again soon, since most users are about to let go."""
 
 
+class StillWorkingError(TransientError):
+    """The cloud has accepted the write, and has not finished it."""
+
+
 class ThrottledError(TransientError):
     """The cloud asks for fewer calls."""
 

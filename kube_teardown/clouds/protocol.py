@@ -87,6 +87,8 @@ class Evidence:
     """With `is_dead`: a sign of life is no refusal, but then only what the control plane left is deleted."""
     control_plane_is_gone: bool = False
     """What the cloud's own Kubernetes service made for the cluster, and has not removed, is now ours to remove."""
+    may_poll: bool = False
+    """The look is one of a step's wait. If the last one was too, it may read only what that left outstanding."""
 
 
 class Cloud(Protocol):
@@ -96,7 +98,7 @@ class Cloud(Protocol):
         """Checks the account, and returns the cluster's network; None if nothing shows one. Only reads."""
 
     def find(self, evidence: Evidence) -> list[Finding]:
-        """Takes a fresh inventory, with the checks of `locate`. Only reads."""
+        """Takes a fresh inventory, with the checks of `locate`, or polls if it may. Only reads."""
 
     def proven_name(self) -> str | None:
         """The cluster's name, if the last look found it on something that is known to be the cluster's."""

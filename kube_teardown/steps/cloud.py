@@ -35,7 +35,7 @@ class Cloud(Step):
     polls = True
     _was_asked = False
     """Whether the cloud answered `guard`."""
-    _is_looking_ahead = False
+    _is_looking_ahead = _has_turn = False
 
     def __init__(self, name: str, steps: Steps):
         super().__init__(name, steps)
@@ -157,6 +157,7 @@ class Cloud(Step):
             ending_system=named.type if doomed and (named := self.cluster.spec.control_plane) else "",
             ending_name=doomed.name_in_tags() if doomed else "",
             host_is_gone=bool(host and host.is_gone(view)),
+            may_poll=self._has_turn,
         )
         try:
             found = self._cloud.find(evidence)
@@ -173,10 +174,10 @@ class Cloud(Step):
             self._disconnect()  # Read the Secret again next time: the user may fix it.
             raise
 
-    def find_remains(self) -> list[Finding]:
+    def find_remains(self, may_poll: bool) -> list[Finding]:
         """The second sweep, for `control-plane`. It leaves out what this step lists as kept, and still is."""
         try:
-            found = self._cloud.find(replace(self._evidence(), control_plane_is_gone=True))
+            found = self._cloud.find(replace(self._evidence(), control_plane_is_gone=True, may_poll=may_poll))
         except DeniedError as error:
             if self.cluster.spec.host:
                 raise
@@ -189,6 +190,7 @@ class Cloud(Step):
         return [each for each in found if each.outstanding or each.identity not in names]
 
     def prepare(self) -> None:
+        self._has_turn = True
         if self.cluster.needs_keep_tags:  # A controller may have taken off a tag that `preflight` wrote.
             self._disconnect()
 

@@ -61,7 +61,7 @@ class ControlPlaneStep(Step):
             return []
         found = list(system.find(view))
         if system.leaves_remains and not self.cluster.is_dead and not any(each.outstanding for each in found):
-            found += self.steps.of(Cloud).find_remains()
+            found += self.steps.of(Cloud).find_remains(may_poll=self._has_looked_ahead)
         return found
 
     def planned(self, found: list[Finding]) -> list[Finding]:

@@ -69,7 +69,7 @@ def clean():
     def clean(cloud, **evidence):
         deadline = time.monotonic() + 90
         while time.monotonic() < deadline:
-            findings = cloud.find(Evidence(**evidence))
+            findings = cloud.find(Evidence(may_poll=True, **evidence))
             ready = [finding for finding in findings if finding.act]
             blocked = any(finding.problem for finding in findings)
             if not ready and (blocked or not any(finding.outstanding for finding in findings)):

@@ -1,13 +1,13 @@
 """What load balancers and target groups have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kube_teardown.clouds.aws import tags
 from kube_teardown.clouds.aws.kind import AwsKind, Calls, Command, Json
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope
 from kube_teardown.clouds.errors import GoneError
 
-TAGS_PER_CALL = 20
+IDS_PER_CALL = 20
 
 
 class BalancingKind(AwsKind):
@@ -39,14 +39,18 @@ def is_classic(resource: AwsResource) -> bool:
 def with_tags(aws: Calls, service: str, items: dict[str, Json]) -> Iterator[tuple[str, tags.Tags, Json]]:
     """Yields each item's id and tags, and the item. It leaves out what has gone since it was listed."""
     asked, answered = ("LoadBalancerNames", "LoadBalancerName") if service == "elb" else ("ResourceArns", "ResourceArn")
-    ids = list(items)
-    batches = [ids[start : start + TAGS_PER_CALL] for start in range(0, len(ids), TAGS_PER_CALL)]
+    for each in in_batches(items, lambda ids: aws.call(service, "describe_tags", **{asked: ids})["TagDescriptions"]):
+        yield each[answered], tags.of(each), items[each[answered]]
+
+
+def in_batches(ids: Iterable[str], describe: Callable[[list[str]], list[Json]]) -> Iterator[Json]:
+    """Yields what `describe` answers for those that exist."""
+    ids = list(ids)
+    batches = [ids[start : start + IDS_PER_CALL] for start in range(0, len(ids), IDS_PER_CALL)]
     while batches:
         batch = batches.pop()
         try:
-            answer = aws.call(service, "describe_tags", **{asked: batch})
+            yield from describe(batch)
         except GoneError:
             # One that has gone fails the whole batch.
             batches += [[id] for id in batch] if len(batch) > 1 else []
-        else:
-            yield from ((each[answered], tags.of(each), items[each[answered]]) for each in answer["TagDescriptions"])

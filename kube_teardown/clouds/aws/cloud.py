@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
-from kube_teardown.clouds import keep_tag, policy
+from kube_teardown.clouds import keep_tag, policy, polling
 from kube_teardown.clouds.aws import inventory, kinds, life, ownership, proof, scoping, targets, vpc
 from kube_teardown.clouds.aws.actions import AwsActions
 from kube_teardown.clouds.aws.keep_tags import KeepTags
@@ -15,6 +16,7 @@ from kube_teardown.clouds.aws.survey import Survey
 from kube_teardown.clouds.order import Order
 from kube_teardown.clouds.protection import Protections
 from kube_teardown.clouds.protocol import Evidence
+from kube_teardown.clouds.resources import Role
 from kube_teardown.errors import RefusedError
 from kube_teardown.findings import Finding
 from kube_teardown.spec import AwsSpec
@@ -33,6 +35,8 @@ class Aws:
         self._protections = Protections()
         self._spot = SpotRequests(client, settings.region)
         self._tags = KeepTags(client)
+        self._polling = polling.Polling()
+        self._listed: Inventory = {}
         self._has_found = self._is_dead = False
         self._life = self._identity = ""
         self._doubts: list[str] = []
@@ -43,7 +47,15 @@ class Aws:
         return self._vpc
 
     def find(self, evidence: Evidence) -> list[Finding]:
-        found, ended = self._look(evidence)
+        return self._polling.find(evidence, partial(self._judge, evidence), self._stands_alone)
+
+    def _stands_alone(self, finding: Finding) -> bool:
+        """An instance takes disks along, a load balancer may serve another cluster, and a dead name may be taken."""
+        role = kinds.by_name()[finding.kind].role
+        return not self._is_dead and role not in (Role.INSTANCE, Role.LOAD_BALANCER)
+
+    def _judge(self, evidence: Evidence, polled: Collection[str]) -> polling.Look:
+        found, ended = self._look(evidence, polled)
         resources = {id: ownership.described(resource) for id, resource in found.items()}
         scope = scoping.scope_of(self._settings.cluster_name, self._vpc, evidence, found, ended, resources.values())
         scope = replace(scope, sign_of_life=self._life)
@@ -62,7 +74,7 @@ class Aws:
             nameless = ownership.nameless_disks(found) - verdicts.keys()
             self._unchecked += ownership.about_nameless(nameless, self._settings.region, "this cluster's")
         self._has_found = True
-        return findings
+        return polling.Look(findings, polling.awaited(findings, resources))
 
     def proven_name(self) -> str | None:
         return self._settings.cluster_name if self._is_proven else None
@@ -110,20 +122,19 @@ class Aws:
             where += " (which no longer exists)"
         return f"Looked for {name} in AWS account {self._account}, {region}, {where}: {', '.join(kinds.by_name())}."
 
-    def _look(self, evidence: Evidence) -> tuple[Inventory, Inventory]:
+    def _look(self, evidence: Evidence, polled: Collection[str] = ()) -> tuple[Inventory, Inventory]:
         """Returns what exists, and what has ended and is still listed."""
         settings = self._settings
-        caller = self.client.call("sts", "get_caller_identity")
-        account, self._identity = caller["Account"], caller["Arn"]
-        if settings.account_id not in (None, account):
-            raise RefusedError(f"The AWS credentials are for the account {account}, not {settings.account_id}.")
+        account = self._account if polled and self._account else self._checked_account()
         instances = ids_in(evidence.nodes | evidence.machines, "i")
         disks = ids_in(evidence.doomed_disks | evidence.kept_disks, "vol")
         control_plane = ids_in(evidence.control_plane | evidence.ending_with_control_plane, "i")
         # A driver is about to be told to delete disks that the record does not name yet, whatever their tags.
         noted, all_disks = instances | disks | control_plane, evidence.delete_retained
         self._is_dead = evidence.is_dead
-        if self._is_dead:
+        if polled:
+            listed = inventory.poll(self.client, settings.cluster_name, self._listed, polled)
+        elif self._is_dead:
             listed = self._remains(evidence)
         else:
             listed = inventory.take(self.client, settings.cluster_name, noted, all_disks)
@@ -147,12 +158,20 @@ class Aws:
             self._spared = {id: why for id, why in shared if why} | self._spared
         if not self._vpc:
             self._by_tag = not (settings.vpc_id or evidence.network or instances & found.keys())
-        self._vpc_exists = chosen is None or self._confirm(chosen, account, evidence)
-        self._account, self._vpc = account, chosen
+        if not polled:
+            self._vpc_exists = chosen is None or self._confirm(chosen, account, evidence)
+        self._account, self._vpc, self._listed = account, chosen, listed
         # Once detached, a disk or an address no longer shows which of two clusters with one name it belongs to.
         self._last_vpc_of |= {id: r.vpc for id, r in found.items() if r.vpc and r.attached_to}
         placed = {id: r if r.vpc else replace(r, vpc=self._last_vpc_of.get(id)) for id, r in found.items()}
         return placed, {id: resource for id, resource in listed.items() if resource.gone}
+
+    def _checked_account(self) -> str:
+        caller, named = self.client.call("sts", "get_caller_identity"), self._settings.account_id
+        account, self._identity = str(caller["Account"]), caller["Arn"]
+        if named not in (None, account):
+            raise RefusedError(f"The AWS credentials are for the account {account}, not {named}.")
+        return account
 
     def _remains(self, evidence: Evidence) -> Inventory:
         """Lists what a dead cluster has left, and the disks that may be anyone's. Refuses at any sign of life."""

@@ -29,12 +29,18 @@ def take(aws: Calls, name: str, noted: Collection[str], all_disks: bool = False)
     concerned += users.values()
     # What only mentions the name is listed too, and is left over unless a stranger uses it.
     concerned += (r for r in found.values() if name in r.tags.values())
-    # An address is attached to an interface, and that to an instance.
-    for _ in range(2):
-        holders = {id for r in concerned for id in r.attached_to}
-        found |= _ask(_by_id(aws, holders - found.keys()))
-        concerned = [found[id] for id in holders if id in found]
-    return _linked(found, name)
+    return _linked(_with_holders(aws, found, concerned), name)
+
+
+def poll(aws: Calls, name: str, earlier: Inventory, ids: Collection[str]) -> Inventory:
+    """The earlier inventory with these read again, and with what has come to hold on to them. It finds no new rule."""
+    every_kind, asked = kinds.by_name().values(), [earlier[id] for id in ids if id in earlier]
+    fresh = _ask(partial(kind.find_users, aws, asked) for kind in every_kind if kind.role is not Role.RULE)
+    rest = {kind: [r for r in asked if r.kind == kind.name and r.id not in fresh] for kind in every_kind}
+    answers = _ask(partial(kind.read_again, aws, known, _by_tag(kind, name)) for kind, known in rest.items() if known)
+    fresh |= {id: answers[id] for id in ids if id in answers}
+    found = {id: resource for id, resource in earlier.items() if id in fresh or id not in ids} | fresh
+    return _linked(_with_holders(aws, found, list(fresh.values())), name)
 
 
 def of_region(aws: Calls) -> Inventory:
@@ -51,6 +57,15 @@ def in_order(resources: Iterable[AwsResource]) -> Inventory:
     """Sorts them as a report does."""
     places = {name: place for place, name in enumerate(kinds.by_name())}
     return {each.id: each for each in sorted(resources, key=lambda each: (places[each.kind], each.id))}
+
+
+def _with_holders(aws: Calls, found: Inventory, held: list[AwsResource]) -> Inventory:
+    # An address is attached to an interface, and that to an instance.
+    for _ in range(2):
+        holders = {id for r in held for id in r.attached_to}
+        found = found | _ask(_by_id(aws, holders - found.keys()))
+        held = [found[id] for id in holders if id in found]
+    return found
 
 
 def _linked(found: Inventory, name: str) -> Inventory:

@@ -67,6 +67,13 @@ class AwsKind(ABC):
     def find(self, aws: Calls, filters: Filters) -> Iterable[AwsResource]:
         """Lists the resources that pass these EC2 filters. A kind that cannot filter lists the whole region."""
 
+    def read_again(self, aws: Calls, known: Collection[AwsResource], filters: Filters) -> Iterable[AwsResource]:
+        """Lists at least those of `known` that exist. `filters` found them, and serve a kind that has no better way."""
+        if not self.id_filter:
+            return self.find(aws, filters)
+        by_id = filters_for(self.id_filter.name, (resource.id for resource in known))
+        return (resource for each in by_id for resource in self.find(aws, each))
+
     def find_users(self, aws: Calls, ours: Collection[AwsResource]) -> Iterable[AwsResource]:
         """Lists the resources of this kind that use one of `ours`, where `find` could miss them."""
         return ()

@@ -16,8 +16,8 @@ from azure.mgmt.core.polling.arm_polling import ARMPolling
 from kube_teardown.clouds.azure import failures, pipeline
 from kube_teardown.clouds.azure.failures import GroupGoneError, SlowDownError
 from kube_teardown.clouds.azure.kinds import INSTANCE, Json, Kind, Resource
-from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError, ThrottledError
-from kube_teardown.errors import NoAnswerError, TransientError
+from kube_teardown.clouds.errors import DeniedError, GoneError, OutageError, StillWorkingError, ThrottledError
+from kube_teardown.errors import NoAnswerError
 from kube_teardown.retries import Retry
 from kube_teardown.run_context import RunContext
 
@@ -115,7 +115,7 @@ class Client:
             operation.next_poll = due = operation.next_poll or now + (operation.pause or 0.05 + (now - began) / 4)
             if due > began + PATIENCE_SECONDS or due - now > self._ctx.seconds_left:
                 self._unfinished[path] = operation, action
-                raise TransientError(f"Azure is still at work on {action}")
+                raise StillWorkingError(f"Azure is still at work on {action}")
             self._ctx.sleep(max(0, due - now))
             operation.next_poll = None
             try:

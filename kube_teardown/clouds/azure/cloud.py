@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
-from kube_teardown.clouds import policy
+from kube_teardown.clouds import policy, polling
 from kube_teardown.clouds.azure import groups, ids, inventory, kinds, obstacles, sparing
 from kube_teardown.clouds.azure.actions import AzureActions
 from kube_teardown.clouds.azure.client import Client
@@ -25,6 +26,7 @@ class Azure:
     def __init__(self, settings: AzureSpec, subscription: str, client: Client):
         self._settings, self._subscription, self._client = settings, subscription, client
         self._tags = KeepTags(client)
+        self._polling = polling.Polling()
         self._survey: Survey | None = None
         self._unchecked: list[str] = []
 
@@ -32,7 +34,10 @@ class Azure:
         return self._look(evidence).network
 
     def find(self, evidence: Evidence) -> list[Finding]:
-        survey = self._look(evidence)
+        return self._polling.find(evidence, partial(self._judge, evidence))
+
+    def _judge(self, evidence: Evidence, polled: Collection[str]) -> polling.Look:
+        survey = self._look(evidence, polled)
         doomed_groups, ledger = groups.fates(survey), _judged(survey)
         if evidence.host_is_gone:
             policy.refuse_if_workers_live(ledger.resources.values(), replace(ledger.scope, name="the cluster"))
@@ -43,14 +48,16 @@ class Azure:
         obstacles.apply(findings, ledger)
         groups.apply(findings, ledger, doomed_groups)
         actions.gather(each.name for each in findings if each.action == "delete" and each.act)
-        findings = [self._shown(each, ledger) for each in findings if _is_worth_a_row(each, ledger)]
+        findings = [each for each in findings if _is_worth_a_row(each, ledger)]
+        awaited = polling.awaited(findings, ledger.resources)
+        findings = [self._shown(each, ledger) for each in findings]
         findings += obstacles.to_groups(survey, doomed_groups, findings)
         findings += groups.vetoes_for_own_tags(survey, doomed_groups)
         # The record keeps every line, so none is given while it may still change.
         is_settled = evidence.nodes_are_pending or not any(each.outstanding for each in findings)
         lines = [*map(self._shortened, [*stray_lines, *_unseen(survey)]), *self._tags.unwritten(survey.found)]
         self._unchecked = lines if is_settled else []
-        return [*findings, *groups.vetoes_for_file_shares(survey, doomed_groups)]
+        return polling.Look([*findings, *groups.vetoes_for_file_shares(survey, doomed_groups)], awaited)
 
     def proven_name(self) -> str | None:
         return None
@@ -93,10 +100,15 @@ class Azure:
             sentences.append("The machines that stay keep their routes")
         return ". ".join(sentences) + "."
 
-    def _look(self, evidence: Evidence) -> Survey:
+    def _look(self, evidence: Evidence, polled: Collection[str] = ()) -> Survey:
+        def take(places: inventory.Places) -> inventory.Inventory:
+            if polled and self._survey:
+                return inventory.poll(self._client, self._survey.found, polled)
+            return inventory.take(self._client, places)
+
         # Once the machines have gone, nothing else shows the network.
         network = evidence.network or (self._survey.network if self._survey else None)
-        self._survey = Survey(self._client, self._settings, self._subscription, replace(evidence, network=network))
+        self._survey = Survey(take, self._settings, self._subscription, replace(evidence, network=network))
         return self._survey
 
     def _where(self) -> str:

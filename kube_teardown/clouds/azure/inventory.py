@@ -43,17 +43,19 @@ class Inventory:
         self.denied: dict[str, set[str]] = defaultdict(set)
         """By group, the actions that were not allowed."""
         self._by_kind: dict[Kind, dict[str, Resource]] = defaultdict(dict)
-        self._lists: set[str] = set()
+        self.lists: dict[_List, list[Resource]] = {}
+        self._paths: set[str] = set()
 
     def of(self, *wanted: Kind) -> list[Resource]:
         return [each for kind in wanted for each in self._by_kind[kind].values()]
 
     def covers(self, id: str) -> bool:
         """Whether this resource would be here if it existed."""
-        return ids.top(id).rpartition("/")[0] in self._lists
+        return ids.top(id).rpartition("/")[0] in self._paths
 
-    def add(self, path: str, resources: list[Resource]) -> None:
-        self._lists.add(path.lower())
+    def add(self, source: _List, resources: list[Resource]) -> None:
+        self.lists[source] = resources
+        self._paths.add(source.path.lower())
         for resource in resources:
             self.by_id[resource.id] = self._by_kind[resource.kind][resource.id] = resource
 
@@ -77,14 +79,25 @@ def take(client: Client, places: Places) -> Inventory:
             found.denied[name].add(f"{kinds.GROUP.type}/read")
     lists = [_in_group(places, name, kind) for name in found.groups for kind in (*kinds.LISTED, kinds.LOCK)]
     lists += (_instances(places, group, name) for group, name in places.scale_sets if group in found.groups)
-    for (kind, path), answer in _read(client, lists):
-        group_name = ids.group(path)
+    for source, answer in _read(client, lists):
+        kind, group_name = source.kind, ids.group(source.path)
         if not isinstance(answer, DeniedError):
-            found.add(path, answer)
+            found.add(source, answer)
         elif group_name in places.groups and kind is not kinds.LOCK:
             raise answer
         else:
             found.denied[group_name].add(f"{kind.type}/read")
+    return found
+
+
+def poll(client: Client, earlier: Inventory, polled: Collection[str]) -> Inventory:
+    """The earlier inventory, with the locks and the lists that hold these ids read again: no list filters by id."""
+    holding_them = {id.rpartition("/")[0] for each in polled for id in (each, ids.top(each))}
+    lists = [each for each in earlier.lists if each.path.lower() in holding_them or each.kind is kinds.LOCK]
+    found = Inventory()
+    found.groups, found.missing_groups, found.denied = earlier.groups, earlier.missing_groups, earlier.denied
+    for source, resources in (earlier.lists | _all_or_none(client, lists).lists).items():
+        found.add(source, resources)
     return found
 
 
@@ -97,11 +110,15 @@ def holding(client: Client, subscription: str, names: Collection[str]) -> Invent
             lists.add(_in_group(places, group, by_field[field]))
         elif field == "virtualmachinescalesets":
             lists.add(_instances(places, group, name))
+    return _all_or_none(client, lists)
+
+
+def _all_or_none(client: Client, lists: Collection[_List]) -> Inventory:
     found = Inventory()
-    for (_, path), answer in _read(client, lists):
+    for source, answer in _read(client, lists):
         if isinstance(answer, DeniedError):
             raise answer
-        found.add(path, answer)
+        found.add(source, answer)
     return found
 
 

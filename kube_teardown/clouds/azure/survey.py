@@ -1,11 +1,11 @@
 """One look at Azure: where to look, whether that is the right place, and which machines are the cluster's."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 
-from kube_teardown.clouds.azure import ids, inventory, kinds
-from kube_teardown.clouds.azure.client import Client
-from kube_teardown.clouds.azure.inventory import Places
+from kube_teardown.clouds.azure import ids, kinds
+from kube_teardown.clouds.azure.inventory import Inventory, Places
 from kube_teardown.clouds.azure.kinds import Resource
 from kube_teardown.clouds.azure.marks import Marks
 from kube_teardown.clouds.protocol import Evidence
@@ -16,7 +16,7 @@ _SUBNETS = ("ipConfigurations", "properties", "subnet", "id")
 
 
 class Survey:
-    def __init__(self, client: Client, settings: AzureSpec, subscription: str, evidence: Evidence):
+    def __init__(self, take: Callable[[Places], Inventory], settings: AzureSpec, subscription: str, evidence: Evidence):
         """Refuses where the evidence shows another place: an inventory of that would be empty, and read as success."""
         self.evidence, self.subscription, self.marks = evidence, subscription, Marks(evidence.marks)
         self.own_group = settings.resource_group.lower()
@@ -26,7 +26,7 @@ class Survey:
         self._refuse_if_elsewhere()
         self.node_groups = self.marks.node_groups | set(map(ids.group, self.named_machines))
         self._scale_sets = self.marks.scale_sets | set(filter(None, map(_scale_set, self.named_machines)))
-        self.found = inventory.take(client, self._places())
+        self.found = take(self._places())
         self._refuse_if_missing()
 
     def is_ours(self, machine: str) -> bool:

@@ -69,11 +69,11 @@ class Client:
         """The project of the credentials, if they name one."""
         return WHILE_FAILING.call(self.ctx, PARTY, self.login.project)
 
-    def items(self, path: str, permission: str, body: Json | None = None) -> Iterator[Json]:
+    def items(self, path: str, permission: str, body: Json | None = None, **query: str) -> Iterator[Json]:
         """All of a plain or an aggregated list, or an error. A list that takes a `body` is a POST."""
 
         def page(method: str, path: str, query_params: Mapping[str, str]) -> Json:
-            params = {**query_params, **({"includeAllScopes": "true"} if "/aggregated/" in path else {})}
+            params = {**query, **query_params, **({"includeAllScopes": "true"} if "/aggregated/" in path else {})}
             answer = self.call(method if body is None else "POST", path, permission, params, body)
             return {"items": _all_of(answer, path), "nextPageToken": answer.get("nextPageToken") or None}
 

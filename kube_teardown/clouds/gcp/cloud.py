@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
-from kube_teardown.clouds import keep_tag, policy
+from kube_teardown.clouds import keep_tag, policy, polling
 from kube_teardown.clouds.errors import DeniedError
 from kube_teardown.clouds.gcp import commands, inventory, kinds, paths
 from kube_teardown.clouds.gcp.actions import GcpActions, Writes
@@ -29,6 +30,9 @@ class Gcp:
     def __init__(self, settings: GcpSpec, client: Client):
         self._settings, self._client = settings, client
         self._writes = Writes(Operations(client))
+        self._polling = polling.Polling()
+        self._found: Inventory = {}
+        self._unlisted: list[str] = []
         self._project = ""
         self._network: str | None = None
         self._hosts: list[str] = []
@@ -42,7 +46,10 @@ class Gcp:
         return self._network
 
     def find(self, evidence: Evidence) -> list[Finding]:
-        found, judged = self._look(evidence)
+        return self._polling.find(evidence, partial(self._judge, evidence))
+
+    def _judge(self, evidence: Evidence, polled: Collection[str]) -> polling.Look:
+        found, judged = self._look(evidence, polled)
         if evidence.host_is_gone:
             policy.refuse_if_workers_live(judged.resources.values(), judged.scope)
         verdicts = judged.verdicts()
@@ -57,7 +64,7 @@ class Gcp:
             _advise(finding)
         # The record keeps every line, so none is given while it may still change.
         self._refused = [] if any(each.act for each in findings) else list(self._writes.not_permitted(found))
-        return findings
+        return polling.Look(findings, polling.awaited(findings, judged.resources))
 
     def proven_name(self) -> str | None:
         return None
@@ -93,10 +100,13 @@ class Gcp:
         hosts = "".join(f", and for firewalls and routes in {host}" for host in self._hosts)
         return f"Looked in {self.place()}{hosts}: {', '.join(kind.name for kind in kinds.KINDS)}."
 
-    def _look(self, evidence: Evidence) -> tuple[Inventory, Judgement]:
+    def _look(self, evidence: Evidence, polled: Collection[str] = ()) -> tuple[Inventory, Judgement]:
         noted, instances = Noted(evidence), paths.of_instances(evidence.nodes | evidence.machines)
         project = self._choose_project(evidence, instances)
-        found = inventory.with_members(self._client, inventory.take(self._client, project), noted.ids)
+        if polled:
+            found = inventory.poll(self._client, self._found, polled)
+        else:
+            found = inventory.with_members(self._client, inventory.take(self._client, project), noted.ids)
         running = {id for id in paths.of_instances(evidence.running) if not paths.is_hidden(id)}
         if running and running.isdisjoint(found):
             raise RefusedError(
@@ -106,10 +116,11 @@ class Gcp:
         networks = Counter(each.network for each in found.values() if each.network and noted.has_instance(each.id))
         network = evidence.network or self._network or next((id for id, _ in networks.most_common(1)), None)
         hosts = sorted({self._settings.network_project or project, paths.project(network or f"/{project}")} - {project})
-        unseen = list(self._add_from_hosts(hosts, found))
+        if not polled:
+            self._unlisted = list(self._add_from_hosts(hosts, found))
         judged = Judgement(found, evidence, noted, project, network)
         self._project, self._network, self._hosts, self._spared = project, network, hosts, judged.spared()
-        self._unseen = [*unseen, *_gaps(evidence, noted, judged, project)]
+        self._found, self._unseen = found, [*self._unlisted, *_gaps(evidence, noted, judged, project)]
         self._doubt = self._in_doubt(bool(instances))
         return found, judged
 

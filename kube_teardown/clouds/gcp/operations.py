@@ -8,7 +8,7 @@ from google.api_core.exceptions import GoogleAPICallError
 from google.api_core.extended_operation import ExtendedOperation
 from google.api_core.future.polling import DEFAULT_POLLING
 
-from kube_teardown.clouds.errors import GoneError, OutageError, ThrottledError
+from kube_teardown.clouds.errors import GoneError, OutageError, StillWorkingError, ThrottledError
 from kube_teardown.clouds.gcp import failures, kinds, paths
 from kube_teardown.clouds.gcp.client import Client, Json
 from kube_teardown.errors import TransientError
@@ -54,7 +54,7 @@ class Operations:
         try:
             operation.result(timeout=min(PATIENCE_SECONDS, self._client.ctx.seconds_left))
         except futures.TimeoutError:
-            raise TransientError(f"Google Cloud is still working on its operation {state.name}") from None
+            raise StillWorkingError(f"Google Cloud is still working on its operation {state.name}") from None
         except GoogleAPICallError:
             state = self._running.pop(key)
             error = (state.error_code, state.codes, state.error_message)

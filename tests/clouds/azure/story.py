@@ -103,7 +103,7 @@ class Story:
         """Stands in for the gate. Returns the last findings, once all that is left is kept or blocked."""
         cloud = cloud or self.connect()
         for _ in range(20):
-            found = self.find(cloud, **evidence)
+            found = self.find(cloud, may_poll=True, **evidence)
             if not (ready := [each for each in found.values() if each.act]):
                 waiting = [each for each in found.values() if each.outstanding]
                 assert not waiting or any(each.problem for each in waiting), waiting

@@ -207,3 +207,23 @@ def test_a_call_that_hangs_ends_with_the_run(azure, shop, clock, path, error):
 
     with pytest.raises(error):
         shop.clean(shop.connect(ctx=ctx))
+
+
+def test_a_wait_lists_only_what_is_outstanding_and_ends_with_an_inventory(azure, shop, cloud):
+    disk = shop.disk("doomed_disks")
+    azure.operations.seconds = math.inf
+
+    def look():
+        before = len(azure.calls)
+        found = shop.find(cloud, may_poll=True)
+        return found, sorted(call.path.rpartition("/")[2] for call in azure.calls[before:] if call.action)
+
+    first, whole = look()
+    with pytest.raises(TransientError, match="still at work"):
+        first[disk].act()
+    waiting, polled = look()
+    assert (waiting.having("outstanding"), polled) == (first.having("outstanding"), ["disks", "locks"])
+
+    azure.operations.finish()
+    done, calls = look()
+    assert (done.having("outstanding"), calls) == (set(), sorted([*polled, *whole]))

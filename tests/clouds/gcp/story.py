@@ -105,7 +105,7 @@ class Story:
         """Stands in for the gate. Returns the last findings by id, once all that is left is kept or blocked."""
         cloud = cloud or self.connect()
         for _ in range(20):
-            found = self.find(cloud, **evidence)
+            found = self.find(cloud, may_poll=True, **evidence)
             if not (ready := [each for each in found.values() if each.act]):
                 assert all(each.problem or not each.outstanding for each in found.values()), found
                 return found

@@ -156,3 +156,28 @@ def test_an_operation_that_never_ends_does_not_outlast_the_run(google, shop, mon
 
     with pytest.raises(TransientError, match="still working"):
         shop.find(cloud)[disk].act()
+
+
+def test_a_wait_lists_only_what_is_outstanding_and_a_new_delete_takes_an_inventory(google, shop, monkeypatch):
+    monkeypatch.setattr(operations, "PATIENCE_SECONDS", 0.05)
+    rule, cloud = shop.service("shop/web"), shop.connect()
+    shop.neighbour().service("shop/web")
+    google.operations.seconds = math.inf
+
+    def look():
+        before = len(google.calls)
+        return shop.find(cloud, may_poll=True), [call for call in google.calls[before:] if call.action]
+
+    first, whole = look()
+    for finding in (each for each in first.values() if each.act):
+        with pytest.raises(TransientError, match="still working"):
+            finding.act()
+    waiting, polled = look()
+    assert waiting.keys() == first.keys()
+    assert all(call.query.get("filter", "").startswith("name eq") for call in polled)
+    assert len(polled) == len({each.kind for each in first.values() if each.outstanding})
+
+    google.operations.finish()
+    freed, calls = look()
+    assert (rule in freed, any(each.act for each in freed.values())) == (False, True)
+    assert len([call for call in calls if "filter" not in call.query]) == len(whole)

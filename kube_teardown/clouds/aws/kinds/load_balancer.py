@@ -1,19 +1,31 @@
 """Load balancers. A classic one is known by its name, and the others by their ARNs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from kube_teardown.clouds.aws import users
-from kube_teardown.clouds.aws.balancing import BalancingKind, is_classic, with_tags
-from kube_teardown.clouds.aws.kind import Calls, Command, Filters, User
+from kube_teardown.clouds.aws.balancing import BalancingKind, in_batches, is_classic, with_tags
+from kube_teardown.clouds.aws.kind import Calls, Command, Filters, Json, User
 from kube_teardown.clouds.aws.resources import AwsResource, Inventory
 from kube_teardown.clouds.resources import Role
 
-APIS = (
-    ("elb", "LoadBalancerDescriptions", "LoadBalancerName", "VPCId"),
-    ("elbv2", "LoadBalancers", "LoadBalancerArn", "VpcId"),
-)
 PROTECTION = "deletion_protection.enabled"
+
+
+class _Api(NamedTuple):
+    service: str
+    list_key: str
+    id_key: str
+    vpc_key: str
+
+    def describe(self, aws: Calls, ids: list[str]) -> list[Json]:
+        return list(aws.pages(self.service, "describe_load_balancers", self.list_key, **{f"{self.id_key}s": ids}))
+
+
+CLASSIC = _Api("elb", "LoadBalancerDescriptions", "LoadBalancerName", "VPCId")
+NEWER = _Api("elbv2", "LoadBalancers", "LoadBalancerArn", "VpcId")
 
 
 class LoadBalancers(BalancingKind):
@@ -27,20 +39,27 @@ class LoadBalancers(BalancingKind):
     delete_actions = ("elasticloadbalancing:DeleteLoadBalancer",)
 
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
-        for service, key, id_key, vpc_key in APIS:
-            items = {item[id_key]: item for item in aws.pages(service, "describe_load_balancers", key)}
-            for id, its_tags, item in with_tags(aws, service, items):
-                yield AwsResource(
-                    self.name,
-                    id,
-                    its_tags,
-                    item.get(vpc_key),
-                    item.get("DNSName", ""),
-                    uses=tuple(item.get("SecurityGroups", ())),
-                    members=tuple(each["InstanceId"] for each in item.get("Instances", ())),
-                    created_at=item.get("CreatedTime"),
-                    variant=item.get("Type", "classic"),
-                )
+        for api in (CLASSIC, NEWER):
+            yield from self._read(aws, api, aws.pages(api.service, "describe_load_balancers", api.list_key))
+
+    def read_again(self, aws: Calls, known: Collection[AwsResource], filters: Filters) -> Iterator[AwsResource]:
+        for api in (CLASSIC, NEWER):
+            ids = (each.id for each in known if is_classic(each) == (api is CLASSIC))
+            yield from self._read(aws, api, in_batches(ids, partial(api.describe, aws)))
+
+    def _read(self, aws: Calls, api: _Api, listed: Iterable[Json]) -> Iterator[AwsResource]:
+        for id, its_tags, item in with_tags(aws, api.service, {item[api.id_key]: item for item in listed}):
+            yield AwsResource(
+                self.name,
+                id,
+                its_tags,
+                item.get(api.vpc_key),
+                item.get("DNSName", ""),
+                uses=tuple(item.get("SecurityGroups", ())),
+                members=tuple(each["InstanceId"] for each in item.get("Instances", ())),
+                created_at=item.get("CreatedTime"),
+                variant=item.get("Type", "classic"),
+            )
 
     def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
         """Completes the ARN in what is attached to a load balancer: its interfaces show only the ARN's end."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from kube_teardown.clouds.aws import tags
-from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters
+from kube_teardown.clouds.aws.kind import AwsKind, Calls, Filters, filters_for
 from kube_teardown.clouds.aws.kinds.security_group import groups_among
 from kube_teardown.clouds.aws.resources import AwsResource, AwsScope, Inventory
 from kube_teardown.clouds.resources import Role
@@ -30,12 +30,20 @@ class SecurityGroupRules(AwsKind):
         groups = groups_among(ours)
         if not groups and not any(NLB_ARN in resource.id for resource in ours):
             return
-        for item in aws.pages("ec2", "describe_security_group_rules", "SecurityGroupRules"):
-            peer, description = item.get("ReferencedGroupInfo", {}).get("GroupId"), item.get("Description", "")
-            uses = (peer,) if peer and peer != item["GroupId"] else ()
-            if groups.intersection(uses) or description.startswith(NLB_RULE):
-                id, group = item["SecurityGroupRuleId"], item["GroupId"]
-                yield AwsResource(self.name, id, name=description, uses=uses, parent=group, egress=item["IsEgress"])
+        for rule in self._list(aws):
+            if groups.intersection(rule.uses) or rule.name.startswith(NLB_RULE):
+                yield rule
+
+    def read_again(self, aws: Calls, known: Collection[AwsResource], filters: Filters) -> Iterator[AwsResource]:
+        for by_group in filters_for("group-id", {rule.parent for rule in known}):
+            yield from self._list(aws, Filters=by_group)
+
+    def _list(self, aws: Calls, **params: Filters) -> Iterator[AwsResource]:
+        for item in aws.pages("ec2", "describe_security_group_rules", "SecurityGroupRules", **params):
+            id, group, description = item["SecurityGroupRuleId"], item["GroupId"], item.get("Description", "")
+            peer = item.get("ReferencedGroupInfo", {}).get("GroupId")
+            uses = (peer,) if peer and peer != group else ()
+            yield AwsResource(self.name, id, name=description, uses=uses, parent=group, egress=item["IsEgress"])
 
     def link(self, found: Inventory, cluster_name: str) -> Iterator[AwsResource]:
         """Gives each rule of a network load balancer the ARNs of those that it serves, if all of them are listed.

@@ -1,11 +1,11 @@
 """Target groups, which go after their load balancers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from kube_teardown.clouds.aws import tags
-from kube_teardown.clouds.aws.balancing import BalancingKind, with_tags
-from kube_teardown.clouds.aws.kind import Calls, Filters, User
+from kube_teardown.clouds.aws.balancing import BalancingKind, in_batches, with_tags
+from kube_teardown.clouds.aws.kind import Calls, Filters, Json, User
 from kube_teardown.clouds.aws.resources import AwsResource, Inventory
 from kube_teardown.clouds.resources import Role
 
@@ -18,8 +18,16 @@ class TargetGroups(BalancingKind):
     blocks_when_borrowed = True
 
     def find(self, aws: Calls, filters: Filters) -> Iterator[AwsResource]:
-        items = {item["TargetGroupArn"]: item for item in aws.pages("elbv2", "describe_target_groups", "TargetGroups")}
-        for id, its_tags, item in with_tags(aws, "elbv2", items):
+        return self._read(aws, aws.pages("elbv2", "describe_target_groups", "TargetGroups"))
+
+    def read_again(self, aws: Calls, known: Collection[AwsResource], filters: Filters) -> Iterator[AwsResource]:
+        def describe(arns: list[str]) -> list[Json]:
+            return list(aws.pages("elbv2", "describe_target_groups", "TargetGroups", TargetGroupArns=arns))
+
+        return self._read(aws, in_batches((each.id for each in known), describe))
+
+    def _read(self, aws: Calls, listed: Iterable[Json]) -> Iterator[AwsResource]:
+        for id, its_tags, item in with_tags(aws, "elbv2", {item["TargetGroupArn"]: item for item in listed}):
             balancers = tuple(item.get("LoadBalancerArns", ()))
             yield AwsResource(self.name, id, its_tags, item.get("VpcId"), attached_to=balancers)
 

@@ -69,6 +69,11 @@ class Layer:
             buckets = s3_backends[self.account_id]["aws"].buckets
             return {*users, *buckets}.union(*(region.ids() for region in self._regions.values()))
 
+    def end_lingering(self) -> None:
+        with LOCK:
+            for region in self._regions.values():
+                region.end_lingering()
+
     def _answer(self, call: Call, request: Request) -> Response:
         self.keys.check(call)
         if call.access_key_id != ADMIN:

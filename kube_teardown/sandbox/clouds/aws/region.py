@@ -39,6 +39,9 @@ class Region:
         self._refuse(call)
         self._refuse_for_network(call)
 
+    def end_lingering(self) -> None:
+        self._lingering = dict.fromkeys(self._lingering, 0)
+
     def _refuse(self, call: Call) -> None:
         match call.operation:
             case "DeleteSecurityGroup" if any(self._users_of(group := call.params.get("GroupId", ""))):

@@ -100,6 +100,10 @@ class AwsServer:
         """Sets how long a deleted load balancer's interface stays."""
         self._layer.linger = seconds
 
+    def end_lingering(self) -> None:
+        """Lets those interfaces go at the next call."""
+        self._layer.end_lingering()
+
     @property
     def account_id(self) -> str:
         return self._layer.account_id
