@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+FOR_DEMO := .venv/installed-for-demo
 PYTEST_ARGS ?=
 
 .PHONY: help install browser demo lint style types serverless-tests check teardown-tests test systems service clouds conformance soak bench
@@ -13,9 +14,14 @@ install: $(INSTALLED) ## Make .venv, with the teardown command and the tools
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(FOR_DEMO)
+
+$(FOR_DEMO): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[sandbox]'
 	touch $@
 
-demo: $(INSTALLED) ## Tear down a cluster in a sandbox on this machine
+demo: $(FOR_DEMO) ## Tear down a cluster in a sandbox on this machine
 	$(BIN)/teardown demo
 
 lint: style types ## Check style, types and layers

@@ -6,7 +6,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from benchmarks import account, contenders, hangs, measure, records, shapes
+from benchmarks import account, contenders, hangs, measure, polling, records, shapes
 from kube_teardown.sandbox import Sandbox
 from kube_teardown.sandbox.hangs import Hangs
 from kube_teardown.sandbox.host.prefect_server import PrefectServer
@@ -56,21 +56,46 @@ class Suites:
 
     def large(self, objects=5000):
         who = {"ours": self.ours, "kubectl script": contenders.script, "bare client": contenders.bare}
-        shape = partial(shapes.large, objects=objects)
-        for name, results in self.alternate({name: (shape, contender) for name, contender in who.items()}).items():
-            show(name, (run.seconds for run in results))
-            show(f"{name}: requests for each object", (run.requests / objects for run in results), "", 3)
-            show(f"{name}: longest hand-over between steps", (run.longest_handover for run in results), digits=2)
-            show(f"{name}: its own CPU time", (run.cpu_seconds for run in results))
-            show(
-                f"{name}: the stand-ins' share of one core", (r.sandbox_cpu_seconds / r.seconds for r in results), "", 2
-            )
+        for shape in (shapes.ingresses, shapes.services_and_claims):
+            print(f" {shape.__name__}")
+            made = partial(shape, objects=objects)
+            for name, results in self.alternate({name: (made, contender) for name, contender in who.items()}).items():
+                show(name, (run.seconds for run in results))
+                show(f"{name}: requests for each object", (run.requests / objects for run in results), "", 3)
+                show(f"{name}: longest hand-over between steps", (run.longest_handover for run in results), digits=2)
+                show(f"{name}: its own CPU time", (run.cpu_seconds for run in results))
+                shares = (run.sandbox_cpu_seconds / run.seconds for run in results)
+                show(f"{name}: the stand-ins' share of one core", shares, "", 2)
 
     def scale(self):
-        runs = self.alternate({size: (partial(shapes.large, objects=size), self.ours) for size in (1000, 10_000)})
+        def entry(size):
+            return partial(shapes.owned_and_kept, objects=size), partial(self.ours, kept=size // 10)
+
+        runs = self.alternate({size: entry(size) for size in (1000, 10_000)})
         for field, unit in (("seconds", "s"), ("cpu_seconds", "s"), ("megabytes", "MB")):
             small, big = (show(f"{size}: {field}", (getattr(r, field) for r in runs[size]), unit) for size in runs)
             ratio(f"{field}: 10,000 / 1,000", big / small)
+
+    def cloud(self):
+        self.sandbox.reset()
+        for label, value in polling.figures(polling.calls_of_a_teardown(self.sandbox, self.prefect, 20, 5000)).items():
+            show(label, [value], "", 0)
+
+    def sweep(self, due=10):
+        for count in (due, 1000):
+            self.sandbox.reset()
+            clusters = shapes.small_ones(self.sandbox, due)
+            for cluster in clusters:
+                cluster.patch_record({"spec": {"ttl": "1s"}})
+            if count > due:
+                records.add(self.sandbox, "young", count - due)
+            env = self.sandbox.env() | {"PREFECT_API_URL": self.prefect.api_url}
+            run = measure.checked(measure.command([measure.TEARDOWN, "sweep", "--yes"], env), *clusters)
+            lists = (each for each in self.sandbox.audit("teardown") if each.resource == "managedclusters")
+            pages = sum(each.verb == "list" and not each.name for each in lists)
+            show(f"{due} due of {count}", [run.seconds])
+            show(f"{due} due of {count}: requests", [run.requests], "", 0)
+            show(f"{due} due of {count}: of those, pages of all records", [pages], "", 0)
 
     def bystanders(self):
         self.sandbox.reset()
@@ -94,6 +119,8 @@ class Suites:
         runs = self.alternate(entries)
         one, hundred = (show(f"{size} small", (run.seconds for run in runs[size])) for size in runs)
         ratio("100 / 1", hundred / one)
+        for size, results in runs.items():
+            show(f"{size} small: requests for each", (run.requests / size for run in results), "", 0)
         for field in ("threads", "sockets", "megabytes", "cpu_seconds"):
             show(f"100 small: most {field}", (getattr(run, field) for run in runs[100]), "", 0)
 
@@ -157,7 +184,8 @@ class Suites:
 
 
 def main():
-    names = ["start", "status", "crds", "typical", "fleet", "large", "scale", "bystanders", "hangs", "scan"]
+    names = ["start", "status", "crds", "typical", "fleet", "sweep", "large", "scale", "bystanders", "cloud"]
+    names += ["hangs", "scan"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=3)

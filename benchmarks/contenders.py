@@ -18,10 +18,10 @@ _ROWS = (
 )
 
 
-def ours(*clusters, prefect=None):
+def ours(*clusters, prefect=None, kept=0):
     env = clusters[0].sandbox.env() | ({"PREFECT_API_URL": prefect.api_url} if prefect else {})
     arguments = [measure.TEARDOWN, "delete", *(cluster.target for cluster in clusters), "--yes"]
-    return measure.checked(measure.command(arguments, env), *clusters)
+    return measure.checked(measure.command(arguments, env), *clusters, kept=kept)
 
 
 def script(cluster):

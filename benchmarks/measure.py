@@ -80,12 +80,12 @@ def _sample(pid, run, ended):
             run.sockets = max(run.sockets, sum(link.startswith("socket:") for link in links))
 
 
-def checked(run, *clusters):
-    """Adds the servers' side, and fails if anything is left."""
+def checked(run, *clusters, kept=0):
+    """Adds the servers' side, and fails unless just `kept` things are left in the cloud."""
     sandbox = clusters[0].sandbox
     for cluster in clusters:
-        left = cluster.cloud.inventory(), cluster.record(), cluster.credentials()
-        assert left == ([], None, None), left
+        left = len(cluster.cloud.inventory()), cluster.record(), cluster.credentials()
+        assert left == (kept, None, None), left
     requests = [r for r in sandbox.audit("teardown") if r.received.timestamp() > run.began]
     run.requests, run.deletes = len(requests), sum(r.verb == "delete" and r.resource != "leases" for r in requests)
     run.first_write = next(r.received.timestamp() for r in requests if r.is_write) - run.began

@@ -7,7 +7,9 @@ from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.planes import crds
 from kube_teardown.sandbox.standins.gardener import Gardener
+from kube_teardown.sandbox.waiting import until
 from kube_teardown.targets import fence
+from kube_teardown.targets.signs import KEEP
 
 TYPICAL_LATENCY = {"load-balancer": 30, "kubelet": 5, "csi": 15, "machines": 30}
 TYPICAL_FLOOR = 60
@@ -38,25 +40,56 @@ def small_ones(sandbox, count):
     return clusters
 
 
-def large(sandbox, objects):
-    """That many objects to delete, with no latency: a tenth each Services and claims, the rest in halves."""
+def ingresses(sandbox, objects):
+    return _large(sandbox, objects, lambda cluster, key, _: cluster.add_ingress(key, wait=False))
+
+
+def services_and_claims(sandbox, objects):
+    """A fifth are Services. The rest are bound claims and their volumes."""
+
+    def add(cluster, key, number):
+        if number % 3:
+            cluster.add_claim(key, pod=False, wait=False)
+        else:
+            cluster.add_load_balancer(key, wait=False)
+
+    return _large(sandbox, objects * 3 // 5, add)
+
+
+def owned_and_kept(sandbox, objects):
+    """Ingresses, ten to a ConfigMap that owns them. The last of each ten is kept."""
+    owners = {}
+
+    def add_owner(cluster, key, number):
+        made = cluster.workload.create(new("v1", "ConfigMap", key))["metadata"]
+        owners[number] = {"apiVersion": "v1", "kind": "ConfigMap", "name": made["name"], "uid": made["uid"]}
+
+    def add(cluster, key, number):
+        if not number % 10:
+            add_owner(cluster, key, number)
+        body = manifests.ingress(key, cluster.cloud.dialect)
+        body["metadata"]["ownerReferences"] = [owners[number - number % 10]]
+        body["metadata"].setdefault("annotations", {}).update({KEEP: "true"} if number % 10 == 9 else {})
+        cluster.workload.create(body)
+
+    cluster = _large(sandbox, objects, add)
+    until(lambda: len(cluster.cloud.inventory()) > objects + 1, "every load balancer", 600)
+    return cluster
+
+
+def _large(sandbox, count, add):
+    """No latency. One credentials request and one machine give the later steps something to do."""
     cluster = sandbox.cluster("bench", latency=0)
     cluster.add_machines(1)
-    cluster.add_ingress("team-0/n0")
+    cluster.add_credentials_request("operator")
+    cluster.workload.apply(manifests.ingress_class(cluster.cloud.dialect))
 
-    def add(n):
-        key = f"team-{n // 10 % NAMESPACES}/n{n}"
-        if n % 10 == 9:
-            cluster.add_load_balancer(key, wait=False)
-        elif n % 10 == 8:
-            cluster.add_claim(key, pod=False, wait=False)
-        elif n % 2:
-            cluster.add_credentials_request(key, wait=False)
-        else:
-            cluster.add_ingress(key, wait=False)
+    def add_ten(first):
+        for number in range(first, min(first + 10, count)):
+            add(cluster, f"team-{first // 10 % NAMESPACES}/n{number}", number)
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(add, range(1, objects)))
+        list(pool.map(add_ten, range(0, count, 10)))
     cluster.settle()
     return cluster
 

@@ -6,7 +6,7 @@ Every wait and every call to another program goes through it, so nothing outlast
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -75,6 +75,8 @@ class RunContext:
         """The parties that we stopped waiting for. They are not called again."""
         self.has_abandoned_write = False
         """Whether a write that we stopped waiting for may still arrive."""
+        self.read: Callable[[Hashable, Callable[[], bytes]], bytes] = lambda _, send: send()
+        """Every read from an API server goes through this, with what identifies it."""
         self._mentioned: dict[str, float] = {}
         self._stopped = threading.Event()
         self._stopped_at, self._reason, self._awaited = math.inf, "", ""

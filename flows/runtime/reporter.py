@@ -8,6 +8,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent import futures
+from contextlib import closing
 from functools import partial
 from uuid import UUID
 
@@ -24,6 +25,7 @@ from kube_teardown.flows.runtime.admission import UID_LABEL, Admission
 from kube_teardown.flows.runtime.artifacts import Artifacts
 from kube_teardown.gate.plan import plan
 from kube_teardown.gate.run import Run
+from kube_teardown.kube.shared_reads import SharedReads
 from kube_teardown.run_context import RunContext
 from kube_teardown.targets import lookup
 
@@ -37,6 +39,7 @@ logging.getLogger("prefect.FlowRunSuspendingObserver").addFilter(lambda record: 
 
 class Reporter:
     _run: Run
+    _reads: SharedReads
 
     def __init__(self, admission: Admission, subject: events.Subject):
         self._admission, self._subject = admission, subject
@@ -52,11 +55,12 @@ class Reporter:
         self._jobs: list[futures.Future[None]] = []
 
     def begin(self, run: Run) -> None:
-        self._run = run
+        self._run, first = run, run.report.steps[0]
+        self._reads = SharedReads(run.ctx, self._planning, lambda: first.state != "done")
         self._start(self._follow)
 
     def write_plan(self) -> None:
-        """Makes a plan for the run's page, while `preflight` and the fence are at work."""
+        """Makes a plan for the run's page, from what `preflight` reads."""
         self._start(self._pin)
         self._start(self._plan)
 
@@ -104,7 +108,8 @@ class Reporter:
     def _plan(self) -> None:
         run = self._run
         options = run.options.model_copy(update={"uid": self._admission.uid or None})
-        report = plan(lookup.open_cluster(run.target, options, self._planning))
+        with closing(self._reads):
+            report = plan(lookup.open_cluster(run.target, options, self._planning))
         self._planning.check()
         if not report.exit_code:  # Otherwise the run's own report says why.
             self._artifacts.write_plan(report, is_overtaken=any(step.gone for step in run.report.steps))

@@ -26,8 +26,8 @@ LASTING_FAILURES = 5
 """So many failed looks in a row show a fault."""
 MOST_NAMED = 20
 """How many things a step names in the log at a time."""
-GATHER = 20
-"""A step that waits rests this many times as long as its last look took."""
+GATHER, LULL = 20, 2
+"""While changes keep coming, a step rests GATHER times as long as its last look took. LULL times without one end it."""
 
 
 class WaitLoop:
@@ -165,12 +165,17 @@ class WaitLoop:
         self._fresh = False
         tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS
         if self._view.wait(min(tick, self._ctx.seconds_left)):
-            # Lets changes gather, so that a large step does not spend its time on counting.
-            self._ctx.sleep(min(2.0, GATHER * self._cost))
+            self._let_changes_gather()
+
+    def _let_changes_gather(self) -> None:
+        """Or a large step would spend its time on counting."""
+        for _ in range(GATHER // LULL):
+            self._ctx.sleep(min(LULL * self._cost, 0.2))
+            if not self._view.wait(0):
+                return
 
     def _renew(self) -> None:
-        self._view.close()
-        self._view, self._fresh = View(), True
+        self._view, self._fresh = self._view.renewed(), True
 
     def _show(self, found: list[Blocker]) -> None:
         known = {blocker.sentence for blocker in self._report.blockers}

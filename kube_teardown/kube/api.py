@@ -14,7 +14,15 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
-from kube_teardown.kube.errors import ApiError, ConflictError, ExpiredError, NotFoundError, UnavailableError
+from kube_teardown.kube.errors import (
+    ApiError,
+    ConflictError,
+    ExpiredError,
+    ForbiddenError,
+    NotFoundError,
+    UnavailableError,
+)
+from kube_teardown.kube.groups import ALL_AT_ONCE, Groups
 from kube_teardown.kube.objects import Kind, Model, Object, T
 from kube_teardown.kube.transport import JSON, READ_SECONDS, Params, Stream, Transport
 from kube_teardown.retries import Retry
@@ -28,6 +36,8 @@ LIST_ATTEMPTS = 8
 HURRIED_ATTEMPTS, HURRIED_SECONDS = 3, 5
 DISCOVERY_SECONDS = 2
 """For how long an answer of discovery is used again. Many kinds share one, and most of them are not served."""
+FEW_DISCOVERIES = 2
+"""After so many, one request asks for all groups. That answer is large, and a command may need only one group."""
 APPLY_PATCH = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 _CONFLICTS = Retry(lambda error: isinstance(error, ConflictError), CONFLICT_ATTEMPTS, math.inf, 0.01, 0.15)
@@ -73,6 +83,7 @@ class Api:
         self._read_seconds, self._attempts = read_seconds, 0
         self._versions: dict[tuple[str, str], str] = {}
         self._discovered: dict[str, tuple[float, _Discovery]] = {}
+        self._offered: dict[tuple[str, str], builtins.list[str]] | None = None
 
     def under(self, ctx: RunContext, read_seconds: float = READ_SECONDS) -> "Api":
         """Returns an Api for the same server, with another deadline and stop signal."""
@@ -87,17 +98,22 @@ class Api:
         return other
 
     def request(self, method: str, path: str, params: Params | None = None, body: Any = None, **headers: str) -> bytes:
-        return self.transport.request(
+        accept = headers.get("accept", JSON)
+        send = partial(
+            self.transport.request,
             method,
             path,
             params,
             body,
             content_type=headers.get("content_type", JSON),
-            accept=headers.get("accept", JSON),
+            accept=accept,
             ctx=self.ctx,
             read_seconds=self._read_seconds,
             attempts=self._attempts,
         )
+        if method != "GET":
+            return send()
+        return self.ctx.read((self.transport.server, path, accept, *(params or {}).items()), send)
 
     def command(self, obj: Object, verb: str, *arguments: str) -> str:
         """A kubectl command on that object, for a remedy."""
@@ -110,8 +126,14 @@ class Api:
             return "v1"
         if known := self._versions.get((kind.group, kind.plural)):
             return known
+
+        def rank(version: str) -> int:
+            return (*kind.versions, version).index(version)
+
+        if offered := self._offered_at_once(kind):
+            return self._versions.setdefault((kind.group, kind.plural), min(offered, key=rank))
         offered = [entry.version for entry in self.discover(f"/apis/{kind.group}").versions or []]
-        for version in sorted(offered, key=lambda v: (*kind.versions, v).index(v)):
+        for version in sorted(offered, key=rank):
             served = [resource.name for resource in self.discover(f"/apis/{kind.group}/{version}").resources or []]
             if len(offered) == 1:  # Then its other kinds have no version to prefer.
                 self._versions.update(((kind.group, plural), version) for plural in served)
@@ -119,6 +141,15 @@ class Api:
                 self._versions[kind.group, kind.plural] = version
                 return version
         return None
+
+    def _offered_at_once(self, kind: Kind[Any]) -> builtins.list[str]:
+        """Empty proves nothing: that answer lags behind a new CRD, and may lack a starting server's."""
+        if self._offered is None and len(self._discovered) >= FEW_DISCOVERIES:
+            try:
+                self._offered = self.parse(Groups, self.request("GET", "/apis", accept=ALL_AT_ONCE)).versions()
+            except (ForbiddenError, NotFoundError):
+                self._offered = {}
+        return (self._offered or {}).get((kind.group, kind.plural), [])
 
     def assume_served(self, kind: Kind[Any]) -> None:
         """Takes the kind's first version from a discovery that the caller made, and so saves asking again."""
@@ -136,7 +167,7 @@ class Api:
         return answer
 
     def forget_discovery(self) -> None:
-        self._discovered = {}
+        self._discovered, self._offered = {}, {}
 
     def api_version(self, kind: Kind[Any]) -> str:
         if not (version := self.version(kind)):

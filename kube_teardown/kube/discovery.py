@@ -5,24 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import Field
 
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.errors import AbsentError, ApiError, CutOffError
+from kube_teardown.kube.groups import ALL_AT_ONCE, Group, Groups, Version
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
-from kube_teardown.kube.transport import JSON
 
 _BUILT_IN_GROUPS = ("", "coordination.k8s.io", "networking.k8s.io")
 _KUBERNETES = re.compile(
     r"[^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates"
     r"|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization"
     r"|resource|scheduling|storage|storagemigration)\.k8s\.io"
-)
-_ALL_AT_ONCE = (
-    ",".join(
-        f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
-    )
-    + f",{JSON}"
 )
 
 
@@ -37,45 +31,12 @@ class ApiService(Object):
 API_SERVICES = Kind("APIService", "apiregistration.k8s.io", "apiservices", ApiService)
 
 
-class _Resource(Model):
-    """As either form of discovery describes it."""
-
-    plural: str = Field(validation_alias=AliasChoices("resource", "name"))
-    kind: str = Field("", validation_alias=AliasChoices("kind", AliasPath("responseKind", "kind")))
-    verbs: tuple[str, ...] | None = None
-    categories: tuple[str, ...] = ()
-
-
-class _Version(Model):
-    version: str = ""
-    resources: tuple[_Resource, ...] | None = None
-    freshness: str = ""
-
-    @property
-    def stored(self) -> list[_Resource]:
-        if self.freshness == "Stale" and not self.resources:
-            return [_Resource.model_validate({"name": "*"})]
-        verbs = {"list", "watch", "delete"}
-        return [each for each in self.resources or () if "/" not in each.plural and verbs <= set(each.verbs or ())]
-
-
-class _Group(Model):
-    name: str = Field(validation_alias=AliasChoices("name", AliasPath("metadata", "name")))
-    versions: tuple[_Version, ...] = ()
-
-
-class _Groups(Model):
-    items: tuple[_Group, ...] = ()
-    groups: tuple[_Group, ...] = ()
-    """What a server before Kubernetes 1.27 answers in place of `items`. They come without their resources."""
-
-
 def custom_kinds(api: Api) -> dict[Kind[Object], tuple[str, ...]]:
     """The stored kinds that are not Kubernetes' own, with their categories.
 
     An API that does not answer has one kind with no name and the plural `*`, which cannot be listed either.
     """
-    answer = api.parse(_Groups, api.request("GET", "/apis", accept=_ALL_AT_ONCE))
+    answer = api.parse(Groups, api.request("GET", "/apis", accept=ALL_AT_ONCE))
     with ThreadPoolExecutor(8) as pool:
         older = list(pool.map(partial(_with_resources, api), (each for each in answer.groups if _is_custom(each.name))))
     found = {
@@ -92,11 +53,11 @@ def _is_custom(group: str) -> bool:
     return not _KUBERNETES.fullmatch(group)
 
 
-def _with_resources(api: Api, group: _Group) -> _Group:
+def _with_resources(api: Api, group: Group) -> Group:
     for version in group.versions:
         try:
             answer = api.hurried().request("GET", f"/apis/{group.name}/{version.version}")
-            version.resources = api.parse(_Version, answer).resources
+            version.resources = api.parse(Version, answer).resources
         except (AbsentError, CutOffError):
             raise
         except ApiError:

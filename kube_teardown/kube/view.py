@@ -46,8 +46,17 @@ class _Mirror(Generic[T]):
         return _Mirror(self._api, self._kind, self._scope, self._where, self._changed)
 
     def agrees_with(self, older: "_Mirror[T]") -> bool:
-        ours, theirs = ({o.metadata.resource_version for o in list(m._objects.values())} for m in (self, older))
+        ours, theirs = (
+            {(obj.uid, obj.metadata.resource_version) for obj in list(each._objects.values())} for each in (self, older)
+        )
         return ours == theirs and bool(older._position) and not older._error
+
+    def hands_over(self, fresh: "_Mirror[T]") -> bool:
+        """Whether its watch can go on in place of one from this new list. If not, it is closed."""
+        self._changed = fresh._changed
+        if not (is_current := fresh.agrees_with(self)):
+            self.close()
+        return is_current
 
     def follow(self) -> None:
         # Without a position the kind is not served, and there is nothing to watch.
@@ -103,6 +112,7 @@ class _Mirror(Generic[T]):
 class View:
     def __init__(self) -> None:
         self._mirrors: dict[tuple[Hashable, ...], _Mirror[Any]] = {}
+        self._earlier: dict[tuple[Hashable, ...], _Mirror[Any]] = {}
         self._changed = threading.Event()
         self._followers: WeakSet[View] = WeakSet()
         self._lock = threading.Lock()
@@ -125,7 +135,9 @@ class View:
         """Empty if the kind is not served. `where` is part of the query's key: pass the same function each time."""
         key = (api, kind, namespace, labels, fields, where)
         if key not in self._mirrors:
-            self._mirrors[key] = _Mirror(api, kind, (namespace, labels, fields), where, self._wake)
+            fresh = _Mirror(api, kind, (namespace, labels, fields), where, self._wake)
+            earlier = self._earlier.pop(key, None)
+            self._mirrors[key] = earlier if earlier and earlier.hands_over(fresh) else fresh
         return self._mirrors[key].objects()
 
     def get(self, api: Api, kind: Kind[T], name: str, namespace: str = "") -> T | None:
@@ -149,6 +161,13 @@ class View:
             self._followers.add(other)
         return is_new
 
+    def renewed(self) -> "View":
+        """A view in place of this one. It lists afresh, and takes over each watch that has missed nothing."""
+        other = View()
+        other._earlier, self._mirrors = self._mirrors, {}
+        self.close()
+        return other
+
     def relist(self, kind: Kind[Any]) -> None:
         """Lists that kind again. Its watch is restarted only if the new list differs from what it has seen."""
         for key, mirror in list(self._mirrors.items()):
@@ -161,13 +180,13 @@ class View:
             self._mirrors.pop(key).close()
 
     def close(self) -> None:
-        for mirror in self._mirrors.values():
+        for mirror in (*self._mirrors.values(), *self._earlier.values()):
             mirror.close()
 
     def clear(self) -> None:
         """Forgets every kind."""
         self.close()
-        self._mirrors = {}
+        self._mirrors, self._earlier = {}, {}
 
     def _wake(self) -> None:
         with self._lock:
