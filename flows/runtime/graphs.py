@@ -28,7 +28,7 @@ def of_cluster(target: str, options: Options, unattended: Unattended | None) -> 
 
     def admit(cluster: Cluster) -> None:
         admission.admit(cluster)
-        reporter.write_plan()
+        reporter.write_plan(after_preflight=cluster.uses_workload)
 
     run = Teardown(target, options, _context(target, options.timeout, unattended), admit)
     return Graph(_placed(run, unattended), reporter)

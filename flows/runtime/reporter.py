@@ -50,7 +50,7 @@ class Reporter:
         self._pinned = ""
         self._interrupted: State | None = None
         self._failed: set[str] = set()
-        self._planning = RunContext()
+        self._planning, self._plans_after_preflight = RunContext(), False
         self._over = threading.Event()
         self._jobs: list[futures.Future[None]] = []
 
@@ -59,8 +59,9 @@ class Reporter:
         self._reads = SharedReads(run.ctx, self._planning, lambda: first.state != "done")
         self._start(self._follow)
 
-    def write_plan(self) -> None:
-        """Makes a plan for the run's page, from what `preflight` reads."""
+    def write_plan(self, after_preflight: bool) -> None:
+        """Makes a plan for the run's page. After `preflight` that takes no requests, and the fence leaves time."""
+        self._plans_after_preflight = after_preflight
         self._start(self._pin)
         self._start(self._plan)
 
@@ -109,6 +110,8 @@ class Reporter:
         run = self._run
         options = run.options.model_copy(update={"uid": self._admission.uid or None})
         with closing(self._reads):
+            if self._plans_after_preflight:
+                self._reads.wait()
             report = plan(lookup.open_cluster(run.target, options, self._planning))
         self._planning.check()
         if not report.exit_code:  # Otherwise the run's own report says why.

@@ -11,8 +11,8 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.client.schemas.sorting import FlowRunSort
-from prefect.context import FlowRunContext
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
+from prefect.context import FlowRunContext, SettingsContext, get_settings_context
+from prefect.settings import get_current_settings
 
 DELETE_CLUSTER = "delete-cluster/delete-cluster"
 ANSWER_SECONDS = 15
@@ -31,7 +31,10 @@ def server_name() -> str:
 
 def trouble() -> str | None:
     """Why the configured server does not answer, if so. It asks once, where Prefect's client would go on trying."""
-    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+    context = get_settings_context()
+    # `temporary_settings` would read every setting again, which takes longer than the question.
+    once = {"client": context.settings.client.model_copy(update={"max_retries": 0})}
+    with SettingsContext(profile=context.profile, settings=context.settings.model_copy(update=once)):
         error = get_client(httpx_settings={"timeout": ANSWER_SECONDS}, sync_client=True).api_healthcheck()
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.TOO_MANY_REQUESTS:
         return None  # It is alive, and Prefect's client waits its turn.

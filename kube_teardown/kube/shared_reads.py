@@ -3,7 +3,6 @@
 It works one way: a run never gets an answer from here.
 """
 
-import threading
 from collections.abc import Callable, Hashable
 
 from kube_teardown.kube.errors import ApiError, ForbiddenError, NotFoundError
@@ -16,14 +15,22 @@ POLL_SECONDS = 0.05
 
 class SharedReads:
     def __init__(self, run: RunContext, plan: RunContext, is_reading: Callable[[], bool]):
-        """While `is_reading`, the run's answers are kept, and the plan waits for the run to ask first."""
-        self._plan, self._is_reading = plan, is_reading
-        self._answers: dict[Hashable, bytes | ApiError | None] = {}
-        self._room, self._has_news = MOST_BYTES, threading.Condition()
+        """The run's answers are kept while `is_reading`."""
+        self._plan, self._is_reading, self._room = plan, is_reading, MOST_BYTES
+        self._answers: dict[Hashable, bytes | ApiError] = {}
         run.read, plan.read = self._keep, self._reuse
 
+    def wait(self) -> None:
+        """Returns when no more will be kept. Call it before the plan begins, while that holds no lock."""
+        while self._is_keeping:
+            self._plan.sleep(POLL_SECONDS)
+
     def close(self) -> None:
-        self._is_reading, self._answers = lambda: False, {}
+        self._room, self._answers = 0, {}
+
+    @property
+    def _is_keeping(self) -> bool:
+        return self._room > 0 and self._is_reading()
 
     def _keep(self, request: Hashable, send: Callable[[], bytes]) -> bytes:
         try:
@@ -35,18 +42,11 @@ class SharedReads:
         return answer
 
     def _add(self, request: Hashable, answer: bytes | ApiError, size: int) -> None:
-        with self._has_news:
-            if request not in self._answers and self._is_reading():
-                self._room -= size
-                self._answers[request] = answer if self._room >= 0 else None
-                self._has_news.notify_all()
+        if self._is_keeping and request not in self._answers:
+            self._room -= size
+            self._answers[request] = answer
 
     def _reuse(self, request: Hashable, send: Callable[[], bytes]) -> bytes:
-        with self._has_news:
-            while request not in self._answers and self._room >= 0 and self._is_reading():
-                self._plan.check()
-                self._has_news.wait(POLL_SECONDS)
-            answer = self._answers.get(request)
-        if isinstance(answer, ApiError):
+        if isinstance(answer := self._answers.get(request), ApiError):
             raise answer
         return send() if answer is None else answer
