@@ -169,8 +169,10 @@ class WaitLoop:
 
     def _let_changes_gather(self) -> None:
         """Or a large step would spend its time on counting."""
-        for _ in range(GATHER // LULL):
-            self._ctx.sleep(min(LULL * self._cost, 0.2))
+        lull, rest = LULL * self._cost, min(2.0, GATHER * self._cost)
+        while rest > 0:
+            self._ctx.sleep(min(lull, rest))
+            rest -= lull
             if not self._view.wait(0):
                 return
 

@@ -23,7 +23,7 @@ from kube_teardown.kube.errors import (
     UnavailableError,
 )
 from kube_teardown.kube.groups import ALL_AT_ONCE, Groups
-from kube_teardown.kube.objects import Kind, Model, Object, T
+from kube_teardown.kube.objects import Kind, Model, Object, T, single_copy
 from kube_teardown.kube.transport import JSON, READ_SECONDS, Params, Stream, Transport
 from kube_teardown.retries import Retry
 from kube_teardown.run_context import RunContext
@@ -205,7 +205,7 @@ class Api:
             page = self.parse(_Page[kind.model], data)  # type: ignore[name-defined]
             for obj in page.items or []:
                 obj.served_as = kind
-            yield page.items or [], page.metadata.resource_version
+            yield [*map(single_copy, page.items or ())], page.metadata.resource_version
             if not page.metadata.next:
                 return
             params["continue"] = page.metadata.next

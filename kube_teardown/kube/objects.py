@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -101,6 +102,17 @@ class Object(Model):
 
 
 T = TypeVar("T", bound=Object)
+
+_in_memory: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+
+def single_copy(obj: T) -> T:
+    """An equal object that is in memory already, or this one. A run holds several lists of a kind at once."""
+    held: T | None = _in_memory.get(obj.uid)
+    if held is not None and held.served_as is obj.served_as and held == obj:
+        return held
+    _in_memory[obj.uid] = obj
+    return obj
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,12 @@ def tag_to_keep(account, id):
     account.client("ec2").create_tags(Resources=[id], Tags=tag_list({KEEP: "true"}))
 
 
+def serve_a_neighbour(account, ours, balancer):
+    theirs = ours.network.target_group({"elbv2.k8s.aws/cluster": "prod"})
+    forward = [{"Type": "forward", "TargetGroupArn": theirs}]
+    account.client("elbv2").create_listener(LoadBalancerArn=balancer, Protocol="TCP", Port=80, DefaultActions=forward)
+
+
 @pytest.fixture
 def waiting(account, ours, connect):
     """A connection, and a group and a rule that wait for the interface of a deleted load balancer."""
@@ -111,11 +117,31 @@ def test_a_load_balancer_that_comes_to_serve_a_neighbour_is_not_deleted(account,
     balancer, cloud = ours.network.load_balancer(CONTROLLER), connect()
     assert look(cloud)[balancer].act
 
-    theirs = ours.network.target_group({"elbv2.k8s.aws/cluster": "prod"})
-    forward = [{"Type": "forward", "TargetGroupArn": theirs}]
-    account.client("elbv2").create_listener(LoadBalancerArn=balancer, Protocol="TCP", Port=80, DefaultActions=forward)
+    serve_a_neighbour(account, ours, balancer)
 
     assert look(cloud)[balancer].action == "keep"
+
+
+def test_a_network_load_balancers_rules_are_revoked_only_on_a_whole_inventory(account, ours, connect):
+    balancer, cloud = ours.network.load_balancer(CONTROLLER), connect()
+    source = {"CidrIp": "0.0.0.0/0", "Description": f"kubernetes.io/rule/nlb/client={balancer.split('/')[-2]}"}
+    permission = {"IpProtocol": "tcp", "FromPort": 80, "ToPort": 80, "IpRanges": [source]}
+    made = account.client("ec2").authorize_security_group_ingress(
+        GroupId=ours.network.group({}, "nodes-"), IpPermissions=[permission]
+    )
+    rule = made["SecurityGroupRules"][0]["SecurityGroupRuleId"]
+    assert look(cloud)[rule].act
+
+    serve_a_neighbour(account, ours, balancer)
+
+    assert rule not in look(cloud)
+
+
+def test_a_load_balancer_that_joins_a_group_during_the_wait_is_named(ours, waiting):
+    cloud, group, _ = waiting
+    stranger = ours.network.load_balancer({}, [group])
+
+    assert stranger in look(cloud)[group].problem
 
 
 def test_new_evidence_or_age_leads_to_an_inventory(account, ours, waiting, monkeypatch):

@@ -1,4 +1,4 @@
-"""What saves requests must never give an older answer where a newer one counts."""
+"""What saves requests or memory must never give an older answer where a newer one counts."""
 
 import pytest
 
@@ -61,6 +61,17 @@ def test_a_renewed_view_believes_its_list_over_a_watch_that_is_behind(sandbox, a
 
     with first.renewed() as view:
         assert names(view.list(api, CONFIG_MAPS, "shop")) == ["a", "b"]
+
+
+def test_two_lists_share_an_object_only_while_it_is_unchanged(sandbox, api):
+    add(sandbox, "a")
+    add(sandbox, "b")
+    earlier = api.list(CONFIG_MAPS, "shop")
+    sandbox.workload.patch("ConfigMap", "shop/b", {"metadata": {"labels": {"new": "yes"}}})
+
+    a, b = api.list(CONFIG_MAPS, "shop")
+
+    assert (a is earlier[0], b.labels, earlier[1].labels) == (True, {"new": "yes"}, {})
 
 
 def test_a_plan_gets_the_runs_first_answers_and_the_run_always_asks(sandbox, api, faults):

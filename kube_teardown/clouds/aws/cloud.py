@@ -50,9 +50,15 @@ class Aws:
         return self._polling.find(evidence, partial(self._judge, evidence), self._stands_alone)
 
     def _stands_alone(self, finding: Finding) -> bool:
-        """An instance takes disks along, a load balancer may serve another cluster, and a dead name may be taken."""
-        role = kinds.by_name()[finding.kind].role
-        return not self._is_dead and role not in (Role.INSTANCE, Role.LOAD_BALANCER)
+        """An instance takes disks along, a load balancer may serve another cluster, and a dead name may be taken.
+
+        To revoke a network load balancer's rules is to begin its deletion.
+        """
+        resource = self._listed[finding.name]
+        is_a_balancers_rule = resource.serves or resource.outlived is not None
+        return not (
+            self._is_dead or is_a_balancers_rule or kinds.of(resource).role in (Role.INSTANCE, Role.LOAD_BALANCER)
+        )
 
     def _judge(self, evidence: Evidence, polled: Collection[str]) -> polling.Look:
         found, ended = self._look(evidence, polled)
@@ -132,11 +138,10 @@ class Aws:
         # A driver is about to be told to delete disks that the record does not name yet, whatever their tags.
         noted, all_disks = instances | disks | control_plane, evidence.delete_retained
         self._is_dead = evidence.is_dead
-        if polled:
-            listed = inventory.poll(self.client, settings.cluster_name, self._listed, polled)
-        elif self._is_dead:
+        listed = inventory.poll(self.client, settings.cluster_name, self._listed, polled) if polled else None
+        if listed is None and self._is_dead:
             listed = self._remains(evidence)
-        else:
+        elif listed is None:
             listed = inventory.take(self.client, settings.cluster_name, noted, all_disks)
         if evidence.control_plane_is_gone and not self._is_dead:  # A new cluster may have taken the name.
             life.refuse_if_in_eks(self.client, settings.cluster_name, settings.region)

@@ -32,15 +32,22 @@ def take(aws: Calls, name: str, noted: Collection[str], all_disks: bool = False)
     return _linked(_with_holders(aws, found, concerned), name)
 
 
-def poll(aws: Calls, name: str, earlier: Inventory, ids: Collection[str]) -> Inventory:
-    """The earlier inventory with these read again, and with what has come to hold on to them. It finds no new rule."""
+def poll(aws: Calls, name: str, earlier: Inventory, ids: Collection[str]) -> Inventory | None:
+    """The earlier inventory with these read again, and with what has come to hold on to them. It finds no new rule.
+
+    None if that is something which only a whole inventory can show, such as a new load balancer.
+    """
     every_kind, asked = kinds.by_name().values(), [earlier[id] for id in ids if id in earlier]
     fresh = _ask(partial(kind.find_users, aws, asked) for kind in every_kind if kind.role is not Role.RULE)
     rest = {kind: [r for r in asked if r.kind == kind.name and r.id not in fresh] for kind in every_kind}
     answers = _ask(partial(kind.read_again, aws, known, _by_tag(kind, name)) for kind, known in rest.items() if known)
     fresh |= {id: answers[id] for id in ids if id in answers}
     found = {id: resource for id, resource in earlier.items() if id in fresh or id not in ids} | fresh
-    return _linked(_with_holders(aws, found, list(fresh.values())), name)
+    found = _linked(_with_holders(aws, found, list(fresh.values())), name)
+    # An interface shows only the end of its load balancer's ARN.
+    known = [holder for id in fresh.keys() & earlier.keys() for holder in earlier[id].attached_to]
+    unseen = {holder for id in fresh for holder in found[id].attached_to} - found.keys()
+    return found if all(any(each.endswith(holder) for each in known) for holder in unseen) else None
 
 
 def of_region(aws: Calls) -> Inventory:

@@ -21,7 +21,8 @@ class _Api(NamedTuple):
     vpc_key: str
 
     def describe(self, aws: Calls, ids: list[str]) -> list[Json]:
-        return list(aws.pages(self.service, "describe_load_balancers", self.list_key, **{f"{self.id_key}s": ids}))
+        """Not paged: AWS refuses a page size together with ids."""
+        return list(aws.call(self.service, "describe_load_balancers", **{f"{self.id_key}s": ids})[self.list_key])
 
 
 CLASSIC = _Api("elb", "LoadBalancerDescriptions", "LoadBalancerName", "VPCId")

@@ -22,7 +22,7 @@ class TargetGroups(BalancingKind):
 
     def read_again(self, aws: Calls, known: Collection[AwsResource], filters: Filters) -> Iterator[AwsResource]:
         def describe(arns: list[str]) -> list[Json]:
-            return list(aws.pages("elbv2", "describe_target_groups", "TargetGroups", TargetGroupArns=arns))
+            return list(aws.call("elbv2", "describe_target_groups", TargetGroupArns=arns)["TargetGroups"])
 
         return self._read(aws, in_batches((each.id for each in known), describe))
 

@@ -54,6 +54,8 @@ class Region:
                 raise AwsError("ResourceInUse", f"Target group '{arn}' is currently in use by a listener or a rule")
             case "DescribeTags" if len(call.listed("ResourceArns") + call.listed("LoadBalancerNames")) > 20:
                 raise AwsError("ValidationError", "At most 20 resources can be described in a call")
+            case "DescribeLoadBalancers" if "PageSize" in call.params and call.listed("LoadBalancerArns"):
+                raise AwsError("ValidationError", "Pagination is not supported when specifying load balancers")
             case "DeleteNetworkInterface" if self._attached(interface := call.params["NetworkInterfaceId"]):
                 raise AwsError("InvalidNetworkInterface.InUse", f"Interface {interface} is in use")
             case "ReleaseAddress" if self._associated(address := call.params.get("AllocationId")):
