@@ -255,12 +255,13 @@ class Kept:
         users = {pod.uid for pod in contents.pods if any(claim.uid in doomed for claim in contents.claims_of(pod))}
         reclaimed = {volume.uid for volume in contents.volumes if not self.keeps(volume)}
         following = users | reclaimed | set(filter(self.ties.has_parent, doomed))
+        doomed_nodes = self._doomed_nodes  # Through `self`, a circle would keep each look in memory until a collection.
 
         def goes(ref: Reference) -> bool:
             on_machines = (ref.group, ref.kind) in (("", "Pod"), ("", "Node")) or is_of_machines(
                 ref.group, in_workload=True
             )
-            return ref.uid in following or (on_machines and bool(self._doomed_nodes()))
+            return ref.uid in following or (on_machines and bool(doomed_nodes()))
 
         return Owners(contents, doomed, goes)
 
