@@ -144,6 +144,8 @@ class Api:
 
     def _offered_at_once(self, kind: Kind[Any]) -> builtins.list[str]:
         """Empty proves nothing: that answer lags behind a new CRD, and may lack a starting server's."""
+        if f"/apis/{kind.group}" in self._discovered:  # The group's own word is the better one.
+            return []
         if self._offered is None and len(self._discovered) >= FEW_DISCOVERIES:
             try:
                 self._offered = self.parse(Groups, self.request("GET", "/apis", accept=ALL_AT_ONCE)).versions()

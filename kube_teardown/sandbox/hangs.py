@@ -31,11 +31,9 @@ class Hang:
     calls: Callable[[], int]
     """How many calls are hanging."""
     env: dict[str, str] = field(default_factory=dict)
-    is_in_the_plan: bool = False
-    """Whether the plan that a flow run makes for the UI calls it too."""
 
     def holds_the_run(self) -> bool:
-        return self.calls() > self.is_in_the_plan
+        return self.calls() > 0
 
 
 class _Stall(socketserver.ThreadingTCPServer):
@@ -111,7 +109,7 @@ class Hangs:
         target = self._cluster(aws=True).target
         with _stalling(self._sandbox.env()["AWS_ENDPOINT_URL"], bool) as stall:
             env = {name: stall.url for name in self._sandbox.env() if name.startswith("AWS_ENDPOINT_URL")}
-            yield Hang(target, "AWS", stall.stalled.__len__, env, is_in_the_plan=True)
+            yield Hang(target, "AWS", stall.stalled.__len__, env)
 
     @contextmanager
     def kind(self) -> Iterator[Hang]:
@@ -141,9 +139,7 @@ class Hangs:
         faults = cluster.behind_proxy()
         faults.stall_seconds = faults.retry_after = FOR_EVER
         faults.script(fault, method, path, times=math.inf, plane=plane)
-        return Hang(
-            cluster.target, faults.proxies[plane].url, lambda: faults.counts[fault], is_in_the_plan=method == "GET"
-        )
+        return Hang(cluster.target, faults.proxies[plane].url, lambda: faults.counts[fault])
 
     def _program(self, name: str) -> Path:
         file = self._folder / name

@@ -2,7 +2,7 @@
 
 import math
 
-from kube_teardown.kube import discovery
+from kube_teardown.kube import api, discovery
 from kube_teardown.kube.transport import JSON
 from kube_teardown.sandbox.planes.crds import Crd
 from tests.scenarios.test_external_resources import KEEP, STEP, add_database
@@ -91,7 +91,8 @@ def test_what_an_earlier_run_left_still_counts_when_its_kind_stops_answering(clu
 
 
 def test_an_old_server_is_asked_group_by_group_and_one_that_fails_is_named(cluster, monkeypatch):
-    monkeypatch.setattr(discovery, "_ALL_AT_ONCE", JSON)
+    for module in (discovery, api):
+        monkeypatch.setattr(module, "ALL_AT_ONCE", JSON)
     with operators.running(cluster, ["Queue", "Tunnel"]) as them:
         them.add("Queue", "shop/jobs", "arn:jobs")
         cluster.behind_proxy().script(403, "GET", r"^/apis/tunnels\.example\.com/v1", times=math.inf)
