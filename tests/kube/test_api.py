@@ -5,7 +5,6 @@ import pytest
 
 from kube_teardown.errors import StoppedError
 from kube_teardown.kube import api as api_module
-from kube_teardown.kube import kubeconfig
 from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import CONFIG_MAPS, GATEWAYS
 from kube_teardown.kube.errors import UnavailableError, UnreachableError
@@ -14,16 +13,6 @@ from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.objects import new
 from tests.support.clock import FakeClock
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def faults(sandbox):
-    return sandbox.cluster(record="context").behind_proxy()
-
-
-@pytest.fixture
-def api(sandbox, faults):
-    return Api(kubeconfig.from_files(str(sandbox.kubeconfig), "workload"))
 
 
 def add(sandbox, *names):

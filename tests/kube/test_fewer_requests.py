@@ -3,8 +3,7 @@
 import pytest
 
 from kube_teardown.errors import StoppedError
-from kube_teardown.kube import kubeconfig, shared_reads
-from kube_teardown.kube.api import Api
+from kube_teardown.kube import shared_reads
 from kube_teardown.kube.core import CONFIG_MAPS, GATEWAYS, INGRESSES, SNAPSHOTS, STATEFUL_SETS
 from kube_teardown.kube.objects import Kind, Object
 from kube_teardown.kube.shared_reads import SharedReads
@@ -13,16 +12,6 @@ from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.planes import crds
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def faults(sandbox):
-    return sandbox.cluster(record="context").behind_proxy()
-
-
-@pytest.fixture
-def api(sandbox, faults):
-    return Api(kubeconfig.from_files(str(sandbox.kubeconfig), "workload"))
 
 
 def add(sandbox, name):
