@@ -15,8 +15,6 @@ from kube_teardown.machines.lookup import systems_of
 from kube_teardown.targets import fence, notes
 from kube_teardown.targets.notes import Notes
 
-CONFIRM_SECONDS = 15
-
 
 class Fence(Step):
     looks_inside = True
@@ -109,11 +107,7 @@ class Fence(Step):
         self._is_impossible = True
 
     def _confirm(self, closed: bool, for_operators: bool) -> None:
-        # A server takes a moment to load a policy, and shows it in no object that could be watched.
-        workload, until = self.cluster.workload, self.ctx.now() + CONFIRM_SECONDS
-        while not fence.holds(workload, closed, for_operators):
-            if self.ctx.now() > until:
-                fence.take_down(workload)
-                self._warn("this server does not enforce admission policies")
-                return
-            workload.ctx.sleep(0.1)
+        workload = self.cluster.workload
+        if not fence.comes_true(workload, lambda: fence.holds(workload, closed, for_operators)):
+            fence.take_down(workload)
+            self._warn("this server does not enforce admission policies")

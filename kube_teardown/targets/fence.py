@@ -5,7 +5,7 @@ controllers have to take their finalizers off.
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ MESSAGE = "this cluster is being torn down; `teardown release` takes the fence d
 CLOSED = " (its nodes are being deleted)"
 """Ends the message once new machines are denied too. Only the message shows which policy a server has loaded."""
 FOR_OPERATORS = " (what its operators own goes too)"
+LOAD_SECONDS = 15
 
 _GROUP = "admissionregistration.k8s.io"
 POLICIES = Kind("ValidatingAdmissionPolicy", _GROUP, "validatingadmissionpolicies", Object)
@@ -123,16 +124,35 @@ def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
 
 def holds(api: Api, closed: bool = False, for_operators: bool = False) -> bool:
     """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
+    said = _denial(api)
+    return bool(said) and (CLOSED in said, FOR_OPERATORS in said) == (closed, for_operators)
+
+
+def comes_true(api: Api, condition: Callable[[], bool]) -> bool:
+    """Waits for it. A server takes a moment to load or drop a policy, and shows that in no object."""
+    until = api.ctx.now() + LOAD_SECONDS
+    while not condition():
+        if api.ctx.now() > until:
+            return False
+        api.ctx.sleep(0.1)
+    return True
+
+
+def stops_denying(api: Api) -> bool:
+    """Waits until the server has dropped a fence that was taken down."""
+    return comes_true(api, lambda: not _denial(api))
+
+
+def _denial(api: Api) -> str:
     try:
-        said = _probe(api, places.SYSTEM)
+        return _probe(api, places.SYSTEM)
     except ApiError as error:
         if not places.is_closed(api, error):
             raise
         try:  # Nothing is stored, so no namespace is made for it.
-            said = _probe(api, places.OWN if places.is_own_in_use(api) else "default")
+            return _probe(api, places.OWN if places.is_own_in_use(api) else "default")
         except ForbiddenError:
             raise error from None
-    return bool(said) and (CLOSED in said, FOR_OPERATORS in said) == (closed, for_operators)
 
 
 def _probe(api: Api, namespace: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from kube_teardown.errors import BadInputError, BlockedError, RefusedError
+from kube_teardown.kube.errors import ApiError
 from kube_teardown.report import Named
 from kube_teardown.tables import order
 from kube_teardown.targets import control_plane, expiry, fence, formats, notes, registration, siblings
@@ -113,3 +114,6 @@ def _take_fence_down(cluster: Cluster, say: Callable[[str], None]) -> None:
         say(f"left the fence up: {other.target} is the same cluster, and its teardown is not over")
     elif fence.take_down(workload):
         say("took the fence down")
+        with suppress(ApiError):  # The dry run may be forbidden, or meet a webhook.
+            if not fence.stops_denying(workload.hurried()):
+                say("warning: the server still enforces the fence, though its policy has gone")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from kube_teardown.sandbox import manifests
 from tests.support.blocking import blocked
 from tests.support.records import deleted_by_hand
 from tests.support.setups import mark
@@ -43,6 +44,15 @@ def test_release_names_what_is_still_terminating_in_a_cluster_that_is_protected_
     (file := tmp_path / "again.json").write_text(json.dumps(report["manifest"]))
     assert teardown("register", file).exit_code == 0
     assert "kube-teardown.dev/workload-uid" not in cluster.record()["metadata"]["annotations"]
+
+
+def test_a_load_balancer_can_be_made_as_soon_as_release_has_returned(cluster, teardown):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    blocked(teardown, cluster, "AccessDenied")
+
+    assert teardown("release", cluster.target, "--yes").exit_code == 0
+
+    assert cluster.workload.create(manifests.service("shop/again"))
 
 
 def test_release_does_not_call_a_record_gone_that_others_hold(cluster, teardown):

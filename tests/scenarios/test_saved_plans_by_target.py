@@ -5,14 +5,11 @@ import os
 import pytest
 
 from kube_teardown import read_plan
-from kube_teardown.kube import kubeconfig
-from kube_teardown.kube.api import Api
 from kube_teardown.sandbox.clouds.aws.zone import HostedZone, alias, mark
 from kube_teardown.sandbox.controllers.kind import Kind
 from kube_teardown.sandbox.garden import Garden
 from kube_teardown.sandbox.objects import new
 from kube_teardown.sandbox.standins.external_dns import deployment
-from kube_teardown.targets import fence
 from tests.support import dead, eks
 from tests.support.direct import in_background, in_the_sandboxs_aws, new_run, options_for
 from tests.support.dns import address_of
@@ -153,8 +150,6 @@ def test_a_release_forgets_the_plan(sandbox, teardown, tmp_path, record):
         assert started.wait().step("fence").state == "done"
 
     assert teardown("release", cluster.target, "--yes").exit_code == 0
-    api = Api(kubeconfig.from_files(str(sandbox.kubeconfig), "workload"))
-    eventually(lambda: not fence.holds(api))  # The server takes up to a second to drop a policy.
     cluster.add_load_balancer("shop/late")
 
     assert teardown("plan", cluster.target).exit_code == 0
