@@ -55,8 +55,9 @@ class Reporter:
         self._jobs: list[futures.Future[None]] = []
 
     def begin(self, run: Run) -> None:
-        self._run, first = run, run.report.steps[0]
-        self._reads = SharedReads(run.ctx, self._planning, lambda: first.state != "done")
+        self._run = run
+        if self._subject == "cluster":  # No other run has a plan.
+            self._reads = SharedReads(run.ctx, self._planning, lambda: run.report.steps[0].state != "done")
         self._start(self._follow)
 
     def write_plan(self, after_preflight: bool) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kube_teardown import findings
 from kube_teardown.diagnosis import denials, webhooks
@@ -13,10 +13,8 @@ from kube_teardown.findings import MAKE_SAFE, Finding
 from kube_teardown.gate.preview import refuse
 from kube_teardown.gate.step import Step
 from kube_teardown.kube import discovery
-from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import Claim
 from kube_teardown.kube.errors import AdmissionError, ApiError, is_reserved, redacted
-from kube_teardown.kube.objects import Kind
 from kube_teardown.kube.view import View
 from kube_teardown.report import Blocker
 from kube_teardown.tables.order import keepable, turn_of
@@ -46,7 +44,8 @@ class DryRuns:
     def __init__(self, preflight: Step, found: Mapping[str, list[Finding]], view: View):
         self._preflight, self._cluster, self._found, self._view = preflight, preflight.cluster, found, view
         self.unchecked: set[str] = set()
-        self._obeying: dict[tuple[Api, Kind[Any]], bool] = {}
+        self._obeying: dict[object, bool | None] = {}
+        """For each version of an API group. None if we may not ask."""
         self._gone: dict[tuple[str, int], list[Finding]] = {}
         self._patched: dict[str, list[tuple[str, Finding]]] = defaultdict(list)
         for step in found:
@@ -95,13 +94,13 @@ class DryRuns:
         assert finding.api
         assert finding.obj
         api, kind = finding.api, finding.obj.type
-        if (api, kind) not in self._obeying:
-            self._obeying[api, kind] = False
+        if (key := (api, kind.group, api.version(kind), kind.aggregated)) not in self._obeying:
+            self._obeying[key] = None
             with self._cluster.if_permitted(f"{CHECK} of a custom kind", "get", discovery.API_SERVICES):
-                self._obeying[api, kind] = discovery.obeys_dry_runs(api, kind)
-                if not self._obeying[api, kind]:
-                    self.unchecked.add(f"{CHECK} of {kind.resource}: their server may take a dry run for a real one")
-        return self._obeying[api, kind]
+                self._obeying[key] = discovery.obeys_dry_runs(api, kind)
+        if self._obeying[key] is False:
+            self.unchecked.add(f"{CHECK} of {kind.resource}: their server may take a dry run for a real one")
+        return bool(self._obeying[key])
 
     def _veto(self, trial: Trial, error: ApiError) -> Blocker | None:
         finding = trial.finding

@@ -1,6 +1,7 @@
 """The cloud credentials go last: whoever holds another finalizer may still need them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from kube_teardown import findings
@@ -22,6 +23,8 @@ from kube_teardown.targets.stored_record import StoredRecord
 
 class Credentials(Step):
     outlives_record = True  # A record's own controller may do this step too.
+    _deleted = ""
+    """The UID of the Secret, once we have deleted it. It is then too late to ask who shares it."""
 
     def needs(self) -> Iterator[Need]:
         spec = self.cluster.spec
@@ -55,9 +58,15 @@ class Credentials(Step):
             return kept_secret(cluster, secret, "spec.deleteCredentials is not set")
         if self.record.gone and len(self.record.finalizers) > 1:
             return findings.keep(api, secret, "the record went before we saw the others finish with it")
-        if sharer := self._sharer(ref):
+        if secret.uid != self._deleted and (sharer := self._sharer(ref)):
             return kept_secret(cluster, secret, f"{sharer.target} uses it too")
-        return with_redacted_errors(findings.delete(api, secret, stage=1))
+        finding = findings.delete(api, secret, stage=1)
+        finding.act = finding.act and partial(self._delete, secret)
+        return with_redacted_errors(finding)
+
+    def _delete(self, secret: Object) -> None:
+        self.cluster.management.delete(secret)
+        self._deleted = secret.uid
 
     def _sharer(self, secret: str) -> StoredRecord[Any] | None:
         for other in lookup.all_records(self.cluster.management):

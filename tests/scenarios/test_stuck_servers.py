@@ -3,8 +3,9 @@ import time
 import pytest
 
 from kube_teardown.kube.errors import AdmissionError, ApiError
-from kube_teardown.sandbox.objects import is_deleting, new
+from kube_teardown.sandbox.objects import is_deleting, key_of, new
 from tests.support.blocking import blocked
+from tests.support.direct import stopped_at
 from tests.support.seen import blocker, deleted, finalizers, left, machines_untouched, writes
 from tests.support.setups import paste
 from tests.support.waiting import eventually
@@ -159,6 +160,18 @@ def test_credentials_that_another_record_names_stay_until_the_last_one_goes(sand
     assert first.credentials()
     assert teardown("delete", second.target, "--yes").exit_code == 0
     assert not first.credentials()
+
+
+def test_no_records_are_listed_while_the_deleted_credentials_are_awaited(cluster):
+    held = "Secret", key_of(cluster.credentials())
+    cluster.management.patch(*held, {"metadata": {"finalizers": ["example.com/vault"]}})
+
+    stopped_at(cluster, "example.com/vault")
+
+    asked = cluster.sandbox.audit("teardown")
+    deleted_at = next(r.completed for r in asked if (r.verb, r.resource, r.dry_run) == ("delete", "secrets", False))
+    later = [r for r in asked if r.received > deleted_at and r.resource == "managedclusters"]
+    assert (bool(later), [r.uri for r in later if not r.name]) == (True, [])
 
 
 def test_a_token_that_expires_during_a_run_is_replaced(cluster, teardown):
