@@ -38,7 +38,7 @@ def _help() -> str:
     return (
         "Delete Kubernetes clusters in the right order, and leave nothing that bills.\n\n"
         f"\b\nA TARGET is one of\n{targets}\n\n"
-        "\b\nExit codes: 0 done, 1 failed, 2 bad input, 3 blocked, 4 refused."
+        "\b\nExit codes: 0 done, 1 failed, 2 bad input, 3 blocked, 4 refused, 5 left over (--strict)."
     )
 
 
@@ -80,6 +80,7 @@ completion.teach(teardown)
 
 def main() -> None:
     heap.collect_rarely()
+    heap.share_among_threads()
     streams.protect()
     code = streams.exit_code(_run())
     if call_threads.any_is_busy() and threading.current_thread() is threading.main_thread():

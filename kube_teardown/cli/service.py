@@ -29,7 +29,7 @@ max_clusters = click.option(
 @flags.together(flags.yes, flags.timeout, max_clusters, concurrency)
 @flags.together(flags.allow_exec, flags.output, flags.verbose, flags.connection)
 def sweep(yes: bool, max_clusters: int, concurrency: int, output: str, verbose: bool, **given: Any) -> None:
-    """Finish the records that are being deleted, and start those past their ttl.
+    """Finish the records that are being deleted, and start those past their ttl and any `extend`.
 
     A record that is not a ManagedCluster is touched only if it has the label kube-teardown.dev/auto=true.
     """
