@@ -18,6 +18,7 @@ from kube_teardown.keeping.ties import Ties
 from kube_teardown.kube.api import Body
 from kube_teardown.kube.core import Claim, Node, Pod, Snapshot, Volume
 from kube_teardown.kube.objects import Object, Reference
+from kube_teardown.lazy import asked_once
 from kube_teardown.machines.lookup import is_of_machines
 from kube_teardown.targets import signs
 from kube_teardown.targets.cluster import Cluster
@@ -243,7 +244,7 @@ class Kept:
                 "deletes; copy the data elsewhere, and then delete that volume with its claim, or stop keeping it"
             )
 
-    @cached_property
+    @asked_once
     def _doomed_by_name(self) -> dict[str, Node]:
         nodes = self._doomed_nodes()
         return {name: n for n in nodes for name in (n.name, n.labels.get("kubernetes.io/hostname", n.name))}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 
 from kube_teardown import clouds
@@ -19,6 +18,7 @@ from kube_teardown.kube.api import Api
 from kube_teardown.kube.core import NODES, SERVICES, Exposed
 from kube_teardown.kube.errors import AdmissionError, UnavailableError
 from kube_teardown.kube.view import View
+from kube_teardown.lazy import asked_once
 from kube_teardown.machines.lookup import systems_of
 from kube_teardown.steps import dns_names, doomed_groups
 from kube_teardown.steps.dns_records import DnsRecords
@@ -250,12 +250,12 @@ class Cloud(Step):
             for text in filter(None, (self._dns_records.describe(), self._cloud.describe())):
                 self.remark(text)
 
-    @cached_property
+    @asked_once
     def _cloud(self) -> protocol.Cloud:
         assert self.cluster.spec.cloud
         return clouds.connect(self.cluster.spec.cloud, self.record.cloud_credentials(), self.ctx)
 
-    @cached_property
+    @asked_once
     def _dns(self) -> Dns | None:
         assert self.cluster.spec.cloud
         return clouds.dns_of(self.cluster.spec.cloud, self._cloud)

@@ -1,10 +1,9 @@
 """Whether a binding's target group holds others' targets, which its controller would take out with the binding."""
 
-from functools import cached_property
-
 from kube_teardown import clouds
 from kube_teardown.clouds.protocol import Cloud
 from kube_teardown.kube.core import NODES, PODS
+from kube_teardown.lazy import asked_once
 from kube_teardown.operators.operator import External
 from kube_teardown.targets.cluster import Cluster
 
@@ -38,7 +37,7 @@ class TargetGroups:
         pods = (pod.status.pod_ip for page, _ in api.pages(PODS, namespace) for pod in page)
         return {*(node.spec.provider_id.rpartition("/")[2] for node in nodes), *addresses, *pods}
 
-    @cached_property
+    @asked_once
     def _cloud(self) -> Cloud | None:
         cluster = self._cluster
         spec = cluster.spec.cloud

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from urllib.parse import urlsplit
 
 from kube_teardown import findings
@@ -14,6 +13,7 @@ from kube_teardown.kube.api import Body
 from kube_teardown.kube.core import NODES, Node
 from kube_teardown.kube.objects import Kind, Object, Reference
 from kube_teardown.kube.view import View
+from kube_teardown.lazy import asked_once
 from kube_teardown.machines import protocol
 from kube_teardown.machines.identity import NodeIndex
 from kube_teardown.machines.proof import Selection
@@ -153,7 +153,7 @@ class Machines(MachineSystem):
             else:
                 yield from super().after_machines(view, [node], is_whole)
 
-    @cached_property
+    @asked_once
     def _may_delete_nodes(self) -> bool:
         """The first release's roles do not allow it."""
         return not access.missing([Need(self.cluster.workload, NODES, "delete")])

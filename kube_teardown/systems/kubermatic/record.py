@@ -6,7 +6,6 @@ Its controller may be alive, and takes no notice of foreign finalizers. So we ad
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError
@@ -17,6 +16,7 @@ from kube_teardown.kube.api import Api, Body
 from kube_teardown.kube.core import SECRET_NAMES
 from kube_teardown.kube.errors import redacting
 from kube_teardown.kube.objects import Kind, Model, Object, Reference
+from kube_teardown.lazy import asked_once
 from kube_teardown.spec import AwsSpec, CloudSpec, ClusterSpec, KubeconfigRef, MachinesSpec, SecretRef
 from kube_teardown.tables import order
 from kube_teardown.tables.clouds import CLOUDS
@@ -223,7 +223,7 @@ class KubermaticRecord(StoredRecord[KubermaticCluster]):
         finished = FINISHED.read(self.obj.annotations)
         return [step for step in OPT_IN if self.obj.terminating and step not in finished and not self.is_pending(step)]
 
-    @cached_property
+    @asked_once
     def _came_up(self) -> bool:
         ref = self.spec.kubeconfig_secret_ref
         assert ref
