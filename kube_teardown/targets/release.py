@@ -1,14 +1,14 @@
 """Letting go of a cluster: our fence, finalizers, pause and record come away, and nothing else."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from kube_teardown.errors import BadInputError, BlockedError, RefusedError
-from kube_teardown.kube.errors import ApiError
+from kube_teardown.errors import BadInputError, BlockedError, RefusedError, TeardownError
+from kube_teardown.kube.api import Api
 from kube_teardown.report import Named
 from kube_teardown.tables import order
 from kube_teardown.targets import control_plane, expiry, fence, formats, notes, registration, siblings
@@ -16,6 +16,7 @@ from kube_teardown.targets.cluster import Cluster, identity
 from kube_teardown.targets.managed import ManagedCluster
 from kube_teardown.targets.stored_record import StoredRecord
 
+DROPPED = "that the server has dropped the fence"
 _SECRET_NAME = re.compile(r"secret|token|passw|credential|key|auth|hook", re.IGNORECASE)
 _SECRET_VALUE = re.compile(rf"^\s*[{{[]|\n|://([^/]*@|\S*\?)|{_SECRET_NAME.pattern}", re.IGNORECASE)
 """A copy of a whole object, as kubectl and others keep one; a file; an address with a user or a query; such a word."""
@@ -54,7 +55,7 @@ def release(cluster: Cluster, say: Callable[[str], None], result: Release | None
         cluster.lock.settle(say)
         record.refresh()
         # The fence first: once the record is gone, nothing leads to the workload.
-        _take_fence_down(cluster, say)
+        was_fenced = _take_fence_down(cluster, say)
         with suppress(BadInputError):  # A record that is malformed can be let go too.
             if host := control_plane.host(cluster):
                 host.release()
@@ -65,6 +66,8 @@ def release(cluster: Cluster, say: Callable[[str], None], result: Release | None
         result.outcome = "released"
     finally:
         cluster.lock.release()
+    if was_fenced:
+        result.not_checked += _outwait_fence(cluster.workload)
 
 
 def _remember(record: StoredRecord[Any], result: Release) -> None:
@@ -98,7 +101,8 @@ def _fate(record: StoredRecord[Any]) -> tuple[Literal["gone", "terminating", "st
     return "stays", f"{now} stays."
 
 
-def _take_fence_down(cluster: Cluster, say: Callable[[str], None]) -> None:
+def _take_fence_down(cluster: Cluster, say: Callable[[str], None]) -> bool:
+    """Returns whether it did."""
     try:
         _, workload = cluster.spec, cluster.workload
     except (BlockedError, RefusedError, BadInputError) as error:
@@ -107,13 +111,21 @@ def _take_fence_down(cluster: Cluster, say: Callable[[str], None]) -> None:
                 f"warning: could not look for the fence ({error}); "
                 "`teardown release context/NAME` takes it down once the cluster can be reached"
             )
-        return
+        return False
     cluster.lock.extend([identity(workload).uid], workload, say)
     others = siblings.find(cluster, lambda other: formats.was_begun(other.subject.annotations))
     if other := next((other for other in others if other.is_being_deleted and other.needs_workload), None):
         say(f"left the fence up: {other.target} is the same cluster, and its teardown is not over")
     elif fence.take_down(workload):
         say("took the fence down")
-        with suppress(ApiError):  # The dry run may be forbidden, or meet a webhook.
-            if not fence.stops_denying(workload.hurried()):
-                say("warning: the server still enforces the fence, though its policy has gone")
+        return True
+    return False
+
+
+def _outwait_fence(workload: Api) -> Iterator[str]:
+    """Yields a line for `not_checked` unless the server is seen to drop the fence."""
+    try:
+        if not fence.stops_denying(workload.hurried()):
+            yield f"{DROPPED}: it still denied after {fence.LOAD_SECONDS}s"
+    except TeardownError as error:
+        yield f"{DROPPED}: {error}"

@@ -5,7 +5,8 @@ import pytest
 from kube_teardown.sandbox import manifests
 from tests.support.blocking import blocked
 from tests.support.records import deleted_by_hand
-from tests.support.setups import mark
+from tests.support.seen import says
+from tests.support.setups import deny, mark
 
 pytestmark = pytest.mark.without_prefect
 
@@ -53,6 +54,18 @@ def test_a_load_balancer_can_be_made_as_soon_as_release_has_returned(cluster, te
     assert teardown("release", cluster.target, "--yes").exit_code == 0
 
     assert cluster.workload.create(manifests.service("shop/again"))
+
+
+def test_release_says_so_if_another_policy_hides_whether_the_fence_has_dropped(cluster, teardown):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    blocked(teardown, cluster, "AccessDenied")
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE", "DELETE"]}
+    deny(cluster.workload, "Service", "shop/web", "frozen", policy={"matchConstraints": {"resourceRules": [rule]}})
+
+    report = teardown("release", cluster.target, "--yes", "-o", "json").report
+
+    assert (report["outcome"], report["record"]) == ("released", "gone")
+    assert says(report["not_checked"], "that the server has dropped the fence", "frozen")
 
 
 def test_release_does_not_call_a_record_gone_that_others_hold(cluster, teardown):
