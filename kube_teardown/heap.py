@@ -1,7 +1,6 @@
 """Memory settings, only for a process of our own: a library must leave these to its caller."""
 
 import atexit
-import ctypes
 import gc
 from contextlib import suppress
 
@@ -16,5 +15,7 @@ def collect_rarely() -> None:
 
 def share_among_threads() -> None:
     """Makes glibc keep one pool of memory. With one for each thread, each holds on to the largest page it parsed."""
-    with suppress(AttributeError):  # Another C library.
+    with suppress(ImportError, OSError, AttributeError):  # A Python with no ctypes, or another C library.
+        import ctypes
+
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
