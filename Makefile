@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 FOR_DEMO := .venv/installed-for-demo
 PYTEST_ARGS ?=
 
-.PHONY: help install browser demo lint style types serverless-tests check teardown-tests test systems service clouds conformance soak bench
+.PHONY: help install browser demo lint style types serverless-tests check teardown-tests test faults systems service clouds conformance soak bench
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -48,12 +48,15 @@ browser: $(INSTALLED) ## Get a Chromium for the UI's tests, unless there is one
 	else $(BIN)/playwright install --no-shell chromium; fi
 
 teardown-tests: $(INSTALLED)
-	$(BIN)/pytest -n 4 --dist worksteal $(addprefix --ignore=tests/,systems conformance service clouds) $(PYTEST_ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(addprefix --ignore=tests/,faults systems conformance service clouds) $(PYTEST_ARGS)
 
 test: style ## Lint, and run the tests on real control planes
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 teardown-tests types
 
-systems: $(INSTALLED) ## Test EKS, Cluster API, Gardener, Kubermatic, kind and the other systems
+faults: $(INSTALLED) ## Test kills, failing requests, hangs and random clusters: a sample of the soak
+	$(BIN)/pytest -n 4 --dist worksteal tests/faults $(PYTEST_ARGS)
+
+systems: $(INSTALLED) ## Test EKS, Cluster API, Gardener, Kubermatic, kind, the operators and the other systems
 	$(BIN)/pytest -n 4 --dist worksteal -m 'not conformance' tests/systems tests/conformance $(PYTEST_ARGS)
 
 service: $(INSTALLED) browser ## Test serve, sweeps, workers, history and both of Prefect's UIs
@@ -67,8 +70,8 @@ conformance: $(INSTALLED) ## Run the scenarios on OpenTofu, the clouds' provider
 	$(BIN)/pytest -n 2 --dist worksteal -rs -m conformance --controllers='$(CONTROLLERS)' tests/conformance $(PYTEST_ARGS)
 
 soak: $(INSTALLED) ## Kill a teardown at every write, and run every seed of failing requests and random clusters
-	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/scenarios/test_faults.py tests/scenarios/test_random_clusters.py \
-		tests/scenarios/test_any_cluster.py tests/scenarios/test_cloud.py tests/systems/test_eks.py \
+	SOAK=1 $(BIN)/pytest -n 4 --dist worksteal tests/faults/test_faults.py tests/faults/test_random_clusters.py \
+		tests/faults/test_any_cluster.py tests/clouds/test_aws_teardown.py tests/systems/test_eks.py \
 		tests/scenarios/test_saved_plans_by_target.py tests/service/test_outage.py \
 		tests/clouds/test_random_clusters.py $(PYTEST_ARGS)
 

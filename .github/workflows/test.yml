@@ -30,9 +30,9 @@ jobs:
         run: |
           # Or the tests of the real AWS controllers, which need a network namespace, would be skipped.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          make test systems service clouds demo
+          make test faults systems service clouds demo
       - if: matrix.planes == 'kind'
         run: |
           # Several kind clusters at once need more than the default.
           sudo sysctl fs.inotify.max_user_instances=1024
-          make test systems PYTEST_ARGS=--kind
+          make test faults systems PYTEST_ARGS=--kind

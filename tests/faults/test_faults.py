@@ -1,4 +1,4 @@
-"""Crashes and failing requests. `make soak` runs every case; `make test`, a few."""
+"""Crashes and failing requests. `make soak` runs every case; `make faults`, a few."""
 
 import itertools
 import os

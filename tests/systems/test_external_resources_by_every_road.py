@@ -5,12 +5,12 @@ import math
 from kube_teardown.kube import api, discovery
 from kube_teardown.kube.transport import JSON
 from kube_teardown.sandbox.planes.crds import Crd
-from tests.scenarios.test_external_resources import KEEP, STEP, add_database
 from tests.support import operators
 from tests.support.direct import blocked_at, run_directly, running
 from tests.support.seen import annotate, rows, says
 from tests.support.setups import add_bound_volume, own
 from tests.support.shoots import look
+from tests.systems.test_external_resources import KEEP, STEP, add_database
 
 CROSSPLANE = ["Database", "XDatabase", "Instance", "ClusterUsage"]
 

@@ -1,4 +1,4 @@
-"""Steps asked for in any order, on any cluster. `make test` runs the examples, and `make soak` draws more."""
+"""Steps asked for in any order, on any cluster. `make faults` runs the examples, and `make soak` draws more."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Random clusters under a referee. `make soak` runs every seed; `make test`, a sample that has every feature."""
+"""Random clusters under a referee. `make soak` runs every seed; `make faults`, a sample that has every feature."""
 
 import os
 import re
