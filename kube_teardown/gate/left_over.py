@@ -56,12 +56,12 @@ def note_unreached(step: Step, found: list[Finding]) -> None:
 
 
 def _write(step: Step, heading: str, found: list[Finding]) -> None:
-    entries = [Entry.of(heading, each.resource()) for each in found]
+    entries = sorted(Entry.of(heading, each.resource()) for each in found)
     lines, room = set(), ROOM
-    for number, entry in enumerate(sorted(entries)):
+    for number, entry in enumerate(entries):
         if (room := room - len(entry.line.encode())) < 0:
-            rest = len(entries) - number
-            lines.add(Entry(heading, f"{rest} more of {step.name}", amount=rest).line)
+            if rest := len({each.key for each in entries[number:]} - {each.key for each in entries[:number]}):
+                lines.add(Entry(heading, f"{rest} more of {step.name}", amount=rest).line)
             break
         lines.add(entry.line)
     earlier = {line for line in step.record.noted(LEFT_OVER) if Entry.read(line).step == heading}
