@@ -108,6 +108,6 @@ class Fence(Step):
 
     def _confirm(self, closed: bool, for_operators: bool) -> None:
         workload = self.cluster.workload
-        if not fence.comes_true(workload, lambda: fence.holds(workload, closed, for_operators)):
+        if not fence.starts_denying(workload, closed, for_operators):
             fence.take_down(workload)
             self._warn("this server does not enforce admission policies")

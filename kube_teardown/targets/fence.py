@@ -122,28 +122,29 @@ def _rule(group: str, plurals: Collection[str], *operations: str) -> Body:
     }
 
 
-def holds(api: Api, closed: bool = False, for_operators: bool = False) -> bool:
-    """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
-    said = _denial(api)
-    return bool(said) and (CLOSED in said, FOR_OPERATORS in said) == (closed, for_operators)
+def starts_denying(api: Api, closed: bool, for_operators: bool) -> bool:
+    """Waits until the server has loaded the fence with this extent."""
+    extent = closed, for_operators
+    return _probes_until(api, lambda said: bool(said) and (CLOSED in said, FOR_OPERATORS in said) == extent)
 
 
-def comes_true(api: Api, condition: Callable[[], bool]) -> bool:
-    """Waits for it. A server takes a moment to load or drop a policy, and shows that in no object."""
+def stops_denying(api: Api) -> bool:
+    """Waits until the server has dropped a fence that was taken down."""
+    return _probes_until(api, lambda said: not said)
+
+
+def _probes_until(api: Api, is_awaited: Callable[[str], bool]) -> bool:
+    """A server takes a moment to load or drop a policy, and shows that in no object."""
     until = api.ctx.now() + LOAD_SECONDS
-    while not condition():
+    while not is_awaited(_denial(api)):
         if api.ctx.now() > until:
             return False
         api.ctx.sleep(0.1)
     return True
 
 
-def stops_denying(api: Api) -> bool:
-    """Waits until the server has dropped a fence that was taken down."""
-    return comes_true(api, lambda: not _denial(api))
-
-
 def _denial(api: Api) -> str:
+    """Tries it with a dry run. The probe's name is always denied, so this works whatever is kept."""
     try:
         return _probe(api, places.SYSTEM)
     except ApiError as error:
