@@ -49,6 +49,11 @@ class Attempts:
         lives = self._lives.get(_name(finding), ())
         return len(lives) >= MOST_RECREATIONS and finding.identity not in lives
 
+    def predates_delete(self, finding: Finding) -> bool:
+        """Whether the server took our delete of its object, and the finding does not show that yet."""
+        is_untouched = finding.obj is not None and not finding.obj.terminating
+        return is_untouched and finding.identity in self._lives.get(_name(finding), ())
+
     def run(self, findings: list[Finding]) -> None:
         self._outage = None
         with ThreadPoolExecutor(min(WORKERS, len(findings)), "delete") as pool:

@@ -151,8 +151,12 @@ class WaitLoop:
         now = self._ctx.now()
         troubled = {finding.identity for finding in current if finding.problem}
         unexplained = troubled and not (self._report.blockers and troubled & self._troubled)
+        is_due = unexplained or now - self._progressed >= self._quiet
+        if is_due and not (self._fresh or self._ctx.is_late) and any(map(self._attempts.predates_delete, current)):
+            self._renew()  # The watch lags, and what holds an object shows only once it is being deleted.
+            return
         self._troubled = troubled
-        if self._ctx.is_late or unexplained or now - self._progressed >= self._quiet:
+        if is_due or self._ctx.is_late:
             self._progressed, self._quiet = now, min(self._quiet * 2, LONGEST_QUIET_SECONDS)
             attempts = self._attempts
             self._show(blockers.explain(self._step.cluster, found, attempts.error, attempts.is_recreated, may_try=True))

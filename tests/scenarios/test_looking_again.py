@@ -1,5 +1,7 @@
 """The report says what was seen at the end, and no hang is of our own making."""
 
+import threading
+
 import pytest
 
 from kube_teardown.kube.errors import AdmissionError
@@ -250,3 +252,22 @@ def test_a_policy_that_stops_a_controller_is_named_and_the_controller_is_not_bla
 def test_no_csi_controller_is_blamed_for_a_volume_of_another_provisioner(cluster):
     add_bound_volume(cluster, "shop/folder", {"hostPath": {"path": "/data"}}, provisioner="example.com/path")
     assert "CSI" not in stopped_at(cluster, "waits for example.com/path").reason
+
+
+def test_a_wait_is_not_explained_from_a_watch_that_has_yet_to_show_our_delete(cluster):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    faults, caught_up = cluster.behind_proxy(), threading.Event()
+    choose = faults.choose
+
+    def hold_the_watch(plane, method, path, authorization):
+        if "/services?" in path and "watch=" in path:
+            caught_up.wait(60)
+        return choose(plane, method, path, authorization)
+
+    faults.choose = hold_the_watch
+    with running(cluster) as run:
+        first = run.blocker("")
+        caught_up.set()
+
+    assert CLEAN_UP in first.reason
+    assert first.remedy
