@@ -3,6 +3,7 @@ import json
 import pytest
 
 from kube_teardown.sandbox import manifests
+from kube_teardown.targets import fence
 from tests.support.blocking import blocked
 from tests.support.records import deleted_by_hand
 from tests.support.seen import says
@@ -66,6 +67,20 @@ def test_release_says_so_if_another_policy_hides_whether_the_fence_has_dropped(c
 
     assert (report["outcome"], report["record"]) == ("released", "gone")
     assert says(report["not_checked"], "that the server has dropped the fence", "frozen")
+
+
+def test_release_stops_waiting_for_a_fence_that_still_denies(cluster, teardown, monkeypatch):
+    cluster.add_load_balancer("shop/web", stuck=True)
+    blocked(teardown, cluster, "AccessDenied")
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE", "DELETE"]}
+    # To the probe, a copy under another name is a server that never drops the fence.
+    deny(cluster.workload, "Service", "shop/web", fence.MESSAGE, policy={"matchConstraints": {"resourceRules": [rule]}})
+    monkeypatch.setattr(fence, "LOAD_SECONDS", 1)
+
+    report = teardown("release", cluster.target, "--yes", "-o", "json").report
+
+    assert (report["outcome"], report["record"]) == ("released", "gone")
+    assert says(report["not_checked"], "that the server has dropped the fence", "it still denied after 1s")
 
 
 def test_release_does_not_call_a_record_gone_that_others_hold(cluster, teardown):
