@@ -16,6 +16,7 @@ includedPermissions:
   - compute.httpHealthChecks.list
   - compute.instanceGroups.list
   - compute.instances.list
+  - compute.networkEndpointGroups.get
   - compute.networkEndpointGroups.list
   - compute.regionBackendServices.list
   - compute.regionHealthChecks.list

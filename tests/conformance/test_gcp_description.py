@@ -1,6 +1,7 @@
 """The stand-in for the Compute API, and the product's requests, against Google's own description of that API."""
 
 import copy
+import json
 import math
 import re
 import uuid
@@ -174,6 +175,21 @@ def test_the_product_lists_labels_and_deletes_each_kind_as_described(fake, cloud
     assert fake.ids().isdisjoint(ids)
     assert {"compute.instanceGroups.listInstances", "compute.zoneOperations.get"} < discovery.answered(api_calls(fake))
     assert any("pageToken" in call.query for call in fake.calls)
+    assert discovery.departures(api_calls(fake)) == []
+
+
+def test_the_product_reads_endpoints_as_described(fake, cloud):
+    ctx = RunContext(120)
+    client = Client(Login(cloud.secret_data(), ctx), ctx)
+    instances, fake.listing.page_size = {cloud.machines.add_instance(name) for name in "ab"}, 1
+    about = json.dumps({"cluster-uid": cloud.home.kube_system_uid})
+    group = fake.insert(cloud.home.in_zone("networkEndpointGroups", "x"), description=about)
+    fake.store.members(links.parse(group)).extend({"instance": name} for name in "ab")
+
+    listed = inventory.take(client, cloud.project)
+    found = inventory.with_endpoints(client, listed, cloud.home.kube_system_uid, lambda _: False)
+
+    assert set(found[group].instances) == instances
     assert discovery.departures(api_calls(fake)) == []
 
 

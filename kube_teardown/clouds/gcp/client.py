@@ -22,6 +22,7 @@ Json = dict[str, Any]
 
 ENDPOINT = "https://compute.googleapis.com/compute/v1/"
 ENDPOINT_VARIABLE = "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE"
+LIST_ENDPOINTS = "listNetworkEndpoints"
 PARTY = "Google Cloud (Compute Engine)"
 TIMEOUT_SECONDS = (4, 20)
 """To connect, and to answer."""
@@ -107,7 +108,8 @@ class Client:
             answer = None
         if response.status_code != 200:
             raise _refusal(response.status_code, answer, permission, paths.project(path))
-        if not (isinstance(answer, dict) and str(answer.get("kind")).startswith("compute#")):
+        may_lack_kind = paths.name(path) == LIST_ENDPOINTS
+        if not (isinstance(answer, dict) and (may_lack_kind or str(answer.get("kind")).startswith("compute#"))):
             raise OutageError(f"The answer to {permission} is not Compute Engine's.")
         return answer
 

@@ -107,6 +107,7 @@ class Gcp:
             found = inventory.poll(self._client, self._found, polled)
         else:
             found = inventory.with_members(self._client, inventory.take(self._client, project), noted.ids)
+            found = inventory.with_endpoints(self._client, found, evidence.cluster_uid, noted.has_instance)
         running = {id for id in paths.of_instances(evidence.running) if not paths.is_hidden(id)}
         if running and running.isdisjoint(found):
             raise RefusedError(

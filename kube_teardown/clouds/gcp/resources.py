@@ -30,6 +30,8 @@ class Resource:
     """What a disk or an address is attached to."""
     instances: tuple[str, ...]
     """What a pool, a group or a route sends traffic to."""
+    size: int
+    """How many members a group has. Which they are takes a call of its own."""
     takes: Mapping[str, str]
     """The device name of each disk that goes with this instance, by the disk's id."""
     is_node_route: bool
@@ -38,6 +40,9 @@ class Resource:
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.id}"
+
+    def is_endpoint_group_of(self, cluster_uid: str) -> bool:
+        return self.kind is kinds.ENDPOINT_GROUP and bool(cluster_uid) and self.said.get("cluster-uid") == cluster_uid
 
     @classmethod
     def read(cls, kind: Kind, item: Mapping[str, Any]) -> Self:
@@ -59,6 +64,7 @@ class Resource:
             uses=_ids(list(_links(item, kind.links))) if kind.links else (),
             users=_ids(item.get("users", ())),
             instances=_ids([*item.get("instances", ()), item.get("nextHopInstance", "")]),
+            size=int(item.get("size", 0)),
             takes={paths.of_link(disk["source"]): disk.get("deviceName", "") for disk in doomed},
             is_node_route=kind is kinds.ROUTE and item.get("description") == NODE_ROUTE,
             is_protected=bool(item.get("deletionProtection")),

@@ -192,6 +192,8 @@ def test_the_role_allows_every_call_and_nothing_that_no_call_needs(google, shop)
         name = shop.service(f"{fate}/api", INTERNAL, fate=fate).rpartition("/")[2]
         google.insert(shop.home.in_region("addresses", name))
         shop.disk(f"{fate}_disks")
+    shop.neighbour()
+    shop.find()
     shop.end_nodes()
     shop.clean()
     shop.noted["kept_load_balancers"].clear()

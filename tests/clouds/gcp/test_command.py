@@ -37,7 +37,7 @@ def test_under_the_least_role_the_plan_is_the_deed_and_nothing_else_changes(sand
     before, retained = google.resources(), disk_of(cluster, "shop/ledger")
     role = yaml.safe_load(ROLE.read_text())["includedPermissions"]
 
-    cluster.cloud.key.allowed = [each for each in role if each.endswith(".list")]
+    cluster.cloud.key.allowed = [each for each in role if each.endswith((".list", "Groups.get"))]
     plan, status = teardown("plan", cluster.target), teardown("status", cluster.target)
     cluster.cloud.key.allowed = role
     result = teardown("delete", cluster.target, "--yes", "--verbose")

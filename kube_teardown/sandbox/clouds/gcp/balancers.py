@@ -31,7 +31,7 @@ class Balancers:
 
     def plan(self, owner: Object, instances: list[str]) -> tuple[list[Part], dict[str, str]]:
         if owner["kind"] == "Ingress":
-            ingress = IngressParts(self._home, owner)
+            ingress = IngressParts(self._home, owner, instances)
             return (parts := ingress.all()), ingress.annotations(parts)
         if owner["kind"] == "Gateway":
             return (parts := gateways.parts(self._home, owner)), gateways.annotations(parts)

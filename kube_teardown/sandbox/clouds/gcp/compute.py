@@ -53,7 +53,8 @@ class Compute:
                 page = self.listing.members(self.store.members(route.ref), query)
                 return {"kind": "compute#instanceGroupsListInstances", **page}
             case "listNetworkEndpoints":
-                return self.listing.members([{"networkEndpoint": e} for e in self.store.members(route.ref)], query)
+                page = self.listing.members([{"networkEndpoint": e} for e in self.store.members(route.ref)], query)
+                return page and {"kind": "compute#networkEndpointGroupsListNetworkEndpoints", **page}
             case "wait":
                 return self.operations.wait(route.ref)
         return (self.operations if route.kind.collection == "operations" else self.store).get(route.ref)

@@ -2,6 +2,7 @@
 
 import hashlib
 import string
+from collections.abc import Collection
 
 from kube_teardown.sandbox.clouds.gcp.home import HEALTH_CHECKERS, Home, Part, described
 from kube_teardown.sandbox.objects import Object, dig, key_of
@@ -34,8 +35,8 @@ def trimmed(room: int, *fields: str) -> str:
 
 
 class IngressParts:
-    def __init__(self, home: Home, ingress: Object):
-        self._home, self._ingress = home, ingress
+    def __init__(self, home: Home, ingress: Object, instances: Collection[str] = ()):
+        self._home, self._ingress, self._instances = home, ingress, instances
         self._namespace, name = key_of(ingress).split("/")
         self._cluster = digest(home.kube_system_uid)
         suffix = digest(f"{home.kube_system_uid};{self._namespace};{name}")
@@ -107,8 +108,13 @@ class IngressParts:
             "healthChecks": [check_id],
             "backends": [{"group": group_id, "balancingMode": "RATE", "maxRatePerEndpoint": 1}],
         }
-        ids = group_id, check_id, home.in_project("backendServices", shared)
-        return [Part(id, fields, True) for id, fields in zip(ids, (group, check, backend), strict=True)]
+        in_zone = home.in_zone("instances", "")
+        endpoints = [{"instance": id.removeprefix(in_zone)} for id in self._instances if id.startswith(in_zone)]
+        return [
+            Part(group_id, group, True, endpoints),
+            Part(check_id, check, True),
+            Part(home.in_project("backendServices", shared), backend, True),
+        ]
 
     def _certificate(self, tls: Object) -> Part:
         content = hashlib.sha256(tls.get("secretName", "").encode()).hexdigest()[:16]
