@@ -39,6 +39,7 @@ class WaitLoop:
         self._view = View()
         self._fresh = True
         """Whether the view is a list made after our last write, rather than a watch's word."""
+        self._has_caught_up = False
         self._stage: int | None = None
         self._awaited: frozenset[str] | None = None
         self._began = self._progressed = self._spoke = self._ctx.now()
@@ -152,8 +153,7 @@ class WaitLoop:
         troubled = {finding.identity for finding in current if finding.problem}
         unexplained = troubled and not (self._report.blockers and troubled & self._troubled)
         is_due = unexplained or now - self._progressed >= self._quiet
-        if is_due and not (self._fresh or self._ctx.is_late) and any(map(self._attempts.predates_delete, current)):
-            self._renew()  # The watch lags, and what holds an object shows only once it is being deleted.
+        if is_due and self._catches_up(current):
             return
         self._troubled = troubled
         if is_due or self._ctx.is_late:
@@ -170,6 +170,17 @@ class WaitLoop:
         tick = min(5, 0.5 + (now - self._began) / 10) if self._step.polls else TICK_SECONDS
         if self._view.wait(min(tick, self._ctx.seconds_left)):
             self._let_changes_gather()
+
+    def _catches_up(self, current: list[Finding]) -> bool:
+        """Lists again if the watch has yet to show our delete. What holds an object shows only after that.
+
+        The view does not count as fresh for it, so a step that is now empty still settles before it ends.
+        """
+        may_lag = not (self._fresh or self._has_caught_up or self._ctx.is_late)
+        self._has_caught_up = may_lag and any(map(self._attempts.predates_delete, current))
+        if self._has_caught_up:
+            self._view = self._view.renewed()
+        return self._has_caught_up
 
     def _let_changes_gather(self) -> None:
         """Or a large step would spend its time on counting."""

@@ -1,7 +1,6 @@
 """The stand-in for the Compute API, and the product's requests, against Google's own description of that API."""
 
 import copy
-import json
 import math
 import re
 import uuid
@@ -182,14 +181,10 @@ def test_the_product_reads_endpoints_as_described(fake, cloud):
     ctx = RunContext(120)
     client = Client(Login(cloud.secret_data(), ctx), ctx)
     instances, fake.listing.page_size = {cloud.machines.add_instance(name) for name in "ab"}, 1
-    about = json.dumps({"cluster-uid": cloud.home.kube_system_uid})
-    group = fake.insert(cloud.home.in_zone("networkEndpointGroups", "x"), description=about)
+    group = fake.insert(cloud.home.in_zone("networkEndpointGroups", "x"))
     fake.store.members(links.parse(group)).extend({"instance": name} for name in "ab")
 
-    listed = inventory.take(client, cloud.project)
-    found = inventory.with_endpoints(client, listed, cloud.home.kube_system_uid, lambda _: False)
-
-    assert set(found[group].instances) == instances
+    assert inventory.endpoints(client, group) == instances
     assert discovery.departures(api_calls(fake)) == []
 
 

@@ -1,6 +1,7 @@
 """The report says what was seen at the end, and no hang is of our own making."""
 
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -8,6 +9,7 @@ from kube_teardown.kube.errors import AdmissionError
 from kube_teardown.run_context import Waits
 from kube_teardown.sandbox import manifests
 from kube_teardown.sandbox.objects import dig, is_deleting, key_of, new
+from kube_teardown.steps.in_cluster import InClusterStep
 from kube_teardown.tables import order
 from tests.support.direct import run_directly, running, stopped_at
 from tests.support.machines import plan
@@ -254,20 +256,40 @@ def test_no_csi_controller_is_blamed_for_a_volume_of_another_provisioner(cluster
     assert "CSI" not in stopped_at(cluster, "waits for example.com/path").reason
 
 
-def test_a_wait_is_not_explained_from_a_watch_that_has_yet_to_show_our_delete(cluster):
-    cluster.add_load_balancer("shop/web", stuck=True)
+@contextmanager
+def with_services_unwatched(cluster):
+    """Their watch gets no answer until the end of the block."""
     faults, caught_up = cluster.behind_proxy(), threading.Event()
     choose = faults.choose
 
     def hold_the_watch(plane, method, path, authorization):
         if "/services?" in path and "watch=" in path:
-            caught_up.wait(60)
+            caught_up.wait(90)
         return choose(plane, method, path, authorization)
 
     faults.choose = hold_the_watch
-    with running(cluster) as run:
-        first = run.blocker("")
+    try:
+        yield
+    finally:
         caught_up.set()
+
+
+def test_a_wait_is_not_explained_from_a_watch_that_has_yet_to_show_our_delete(cluster):
+    cluster.add_load_balancer("shop/web", stuck=True)
+
+    with with_services_unwatched(cluster), running(cluster) as run:
+        first = run.blocker("")
 
     assert CLEAN_UP in first.reason
     assert first.remedy
+
+
+def test_a_step_that_a_list_shows_empty_before_its_watch_does_still_waits_for_what_comes_back(cluster, monkeypatch):
+    cluster.add_load_balancer("shop/web")
+    settled = []
+    monkeypatch.setattr(InClusterStep, "settle", lambda step, _: settled.append(step.name))
+
+    with with_services_unwatched(cluster), running(cluster, Waits(before_diagnosis=3)) as run:
+        run.until_done("load-balancers")
+
+    assert "load-balancers" in settled

@@ -2,7 +2,6 @@
 
 A Service's UID and that of `kube-system` prove. So does the cluster's ID, but a restored backup copies that into
 another cluster, so it counts only for what serves no other cluster's machines. All else is at most a tie.
-A cluster restored from etcd has even the UIDs. Where such a twin shows, nothing proves.
 """
 
 from collections.abc import Iterator
@@ -35,8 +34,6 @@ class Balancers:
         self._parts = [each for each in found.values() if each.kind.role.is_balancing or each.kind is kinds.ADDRESS]
         self._endpoint_groups = {each.name for each in self._parts if each.is_endpoint_group_of(uid)}
         self._gateways = list(self._true_gateways())
-        self.twin = min(self._signs_of_a_twin(), default="")
-        """Says why the cluster's UIDs may be another's too. Empty if nothing shows that."""
 
     def proofs(self) -> dict[str, Proof]:
         """Leaves out what nothing links to the cluster."""
@@ -56,7 +53,7 @@ class Balancers:
         proof = self._by_service(part) or self._by_cluster_uid(part)
         if not proof and (proof := self._by_what_a_backup_copies(part)) and (sign := self._sign_of_a_copy(part)):
             proof = anothers(f"it is named after this cluster, but {sign}, as when a backup has been restored")
-        if proof and proof.holds and (doubt := self.twin or self._may_be_meant_to_stay(part)):
+        if proof and proof.holds and (doubt := self._may_be_meant_to_stay(part)):
             return replace(proof, ownership=Ownership(unproven=f"{doubt}; {YOURS}"))
         return proof
 
@@ -74,7 +71,12 @@ class Balancers:
         seen, kept = self._noted.services[match[1]], self._evidence.kept_load_balancers
         # What is kept under this name may be an Ingress, or a later Service. Then the addresses differ.
         titles = {title for title, ips in seen if not (title in kept and ips and kept.isdisjoint(ips))}
-        return Proof(frozenset({match[1], *titles}))
+        made_for = frozenset({match[1], *titles})
+        pools = (each for each in self._with_parts(part) if each.kind is kinds.TARGET_POOL)
+        if stranger := next(filter(None, map(self._only_stranger, pools)), None):
+            doubt = f"it has the UID of one of the cluster's Services, but serves only others, such as {stranger}"
+            return Proof(made_for, Ownership(unproven=f"{doubt}; {YOURS}"))
+        return Proof(made_for)
 
     def _by_cluster_uid(self, part: Resource) -> Proof | None:
         if (match := names.HASHED.fullmatch(part.name)) and match[1] == self._hash:
@@ -105,20 +107,6 @@ class Balancers:
         if titles and not names.OF_GATEWAYS.match(name):
             return tie(f"a Gateway names it, but those of other clusters in its network may share it; {YOURS}")
         return Proof(titles) if titles else None
-
-    def _signs_of_a_twin(self) -> Iterator[str]:
-        for part in self._parts:
-            if part.kind is kinds.TARGET_POOL and self._by_service(part):
-                stranger = self._only_stranger(part)
-            elif self._by_cluster_uid(part):
-                stranger = min((id for each in self._with_parts(part) for id in self._strangers(each)), default="")
-            else:
-                continue
-            if stranger:
-                yield (
-                    f"a cluster restored from this one's etcd may have the same UIDs: {part.id} has one of them, "
-                    f"but serves {stranger}, which is not known as one of the Nodes"
-                )
 
     def _true_gateways(self) -> Iterator[tuple[str, set[str]]]:
         """Annotations can be copied from another Gateway. Then they name a rule that has another address."""
@@ -169,6 +157,7 @@ class Balancers:
         return [id for id in part.instances if id in self._found and not self._noted.has_instance(id)]
 
     def _only_stranger(self, pool: Resource) -> str:
+        """A copy of etcd has even the UIDs."""
         has_ours = any(map(self._noted.has_instance, pool.instances))
         return min(self._strangers(pool), default="") if self._noted.knows_all_nodes and not has_ours else ""
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from kube_teardown.clouds import keep_tag, policy, polling
 from kube_teardown.clouds.errors import DeniedError
-from kube_teardown.clouds.gcp import commands, inventory, kinds, paths
+from kube_teardown.clouds.gcp import commands, inventory, kinds, paths, twins
 from kube_teardown.clouds.gcp.actions import GcpActions, Writes
 from kube_teardown.clouds.gcp.client import Client
 from kube_teardown.clouds.gcp.marks import Noted
@@ -42,7 +42,8 @@ class Gcp:
         self._refused: list[str] = []
 
     def locate(self, evidence: Evidence) -> str | None:
-        self._look(evidence)
+        found, _ = self._look(evidence)
+        self._unseen += twins.refuse_if_one_shows(self._client, found, evidence)
         return self._network
 
     def find(self, evidence: Evidence) -> list[Finding]:
@@ -107,7 +108,6 @@ class Gcp:
             found = inventory.poll(self._client, self._found, polled)
         else:
             found = inventory.with_members(self._client, inventory.take(self._client, project), noted.ids)
-            found = inventory.with_endpoints(self._client, found, evidence.cluster_uid, noted.has_instance)
         running = {id for id in paths.of_instances(evidence.running) if not paths.is_hidden(id)}
         if running and running.isdisjoint(found):
             raise RefusedError(

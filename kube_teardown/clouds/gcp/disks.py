@@ -18,9 +18,8 @@ GKE_LABELS = ("goog-k8s-cluster-name", "goog-k8s-cluster-location")
 
 
 class Disks:
-    def __init__(self, found: Inventory, evidence: Evidence, noted: Noted, project: str, twin: str):
-        """`twin` says why the cluster's UID may be another's too."""
-        self._evidence, self._noted, self._project, self._twin = evidence, noted, project, twin
+    def __init__(self, found: Inventory, evidence: Evidence, noted: Noted, project: str):
+        self._evidence, self._noted, self._project = evidence, noted, project
         self._by_name: dict[str, list[Resource]] = defaultdict(list)
         for each in found.values():
             if each.kind is kinds.DISK:
@@ -89,7 +88,7 @@ class Disks:
         if VOLUME_KEY not in disk.said or self.why_shared(disk):
             return None
         if (owner := disk.labels.get(OWNER_LABEL)) and owner == self._evidence.cluster_uid:
-            return tie(f"no volume named it, and {self._twin}") if self._twin else Proof()
+            return Proof()
         if disk.users:
             return tie("a driver made it and one of the cluster's machines has it, but no volume named it")
         if owner in self._noted.ids or _gke_name(disk) in self._gke_names - {""}:

@@ -1,9 +1,9 @@
 """Lists a project. Names decide whose a resource is, and anything may use it, so only a poll is filtered."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from kube_teardown.errors import RefusedError
 
 LISTS_AT_ONCE = 8
 NAMES_PER_FILTER = 25
-_GROUPS = (kinds.INSTANCE_GROUP, kinds.ENDPOINT_GROUP)
 
 
 class _List(NamedTuple):
@@ -50,7 +49,7 @@ def poll(client: Client, earlier: Inventory, ids: Collection[str]) -> Inventory:
     for project, asked in names.items():
         fresh |= _read(client, project, [part for each, wanted in asked.items() for part in each.of(wanted)])
     # A list does not show a group's members.
-    groups = (each for each in asked_for if each.kind in _GROUPS and each.id in fresh)
+    groups = (each for each in asked_for if each.kind is kinds.INSTANCE_GROUP and each.id in fresh)
     fresh |= {each.id: replace(fresh[each.id], instances=each.instances) for each in groups}
     return {id: fresh[id] if id in ids else each for id, each in earlier.items() if id in fresh or id not in ids}
 
@@ -86,22 +85,15 @@ def with_members(client: Client, found: Inventory, cluster_ids: Collection[str])
     return filled
 
 
-def with_endpoints(client: Client, found: Inventory, cluster_uid: str, is_ours: Callable[[str], bool]) -> Inventory:
-    """Adds the instances of the cluster's endpoint groups that could hold a stranger, which take one more call each."""
-    strangers = (id for id, each in found.items() if each.kind is kinds.INSTANCE and not is_ours(id))
-    zones = set(map(paths.place, strangers))
-    groups = [each for each in found.values() if each.is_endpoint_group_of(cluster_uid) and each.size]
-
-    def fill(group: Resource) -> Resource:
-        in_zone = f"projects/{paths.project(group.id)}/{paths.place(group.id)}/instances"
-        listed = client.items(f"{group.id}/{LIST_ENDPOINTS}", "compute.networkEndpointGroups.get", {})
-        with suppress(GoneError), _reading(f"the endpoints in {group.id}"):
-            named = {each["networkEndpoint"].get("instance", "") for each in listed}  # By name or by URL.
-            return replace(group, instances=tuple(f"{in_zone}/{paths.name(each)}" for each in sorted(named) if each))
-        return group
-
-    with ThreadPoolExecutor(LISTS_AT_ONCE) as pool:
-        return found | {each.id: each for each in pool.map(fill, (g for g in groups if paths.place(g.id) in zones))}
+def endpoints(client: Client, group: str) -> set[str]:
+    """The instances behind an endpoint group."""
+    listed = client.items(f"{group}/{LIST_ENDPOINTS}", "compute.networkEndpointGroups.get", {})
+    try:
+        with _reading(f"the endpoints in {group}"):
+            names = {paths.name(each["networkEndpoint"].get("instance", "")) for each in listed}  # A name or a URL.
+    except GoneError:
+        return set()
+    return {f"projects/{paths.project(group)}/{paths.place(group)}/instances/{name}" for name in names if name}
 
 
 @contextmanager

@@ -22,9 +22,9 @@ NEVER_ENDED = "it is one of the cluster's, and outlives `nodes`; instances are n
 class Judgement:
     def __init__(self, found: Inventory, evidence: Evidence, noted: Noted, project: str, network: str | None):
         self._found, self._evidence, self._noted, self._network = found, evidence, noted, network
-        parts = balancers.Balancers(found, evidence, noted, network)
-        self.disks = Disks(found, evidence, noted, project, parts.twin)
-        self.proofs = parts.proofs() | self.disks.proofs() | dict(self._of_nodes(project))
+        self.disks = Disks(found, evidence, noted, project)
+        self.proofs = balancers.Balancers(found, evidence, noted, network).proofs()
+        self.proofs |= self.disks.proofs() | dict(self._of_nodes(project))
         needs = links.needs(found, self.proofs, noted.ids)
         self.resources = {id: self._described(each, needs[id]) for id, each in found.items()}
         self.resources |= {id: CloudResource("the resource", id) for id in self._unlisted_users(project)}

@@ -2,85 +2,96 @@
 
 import pytest
 
-from kube_teardown.clouds.errors import DeniedError
 from kube_teardown.clouds.gcp.disks import OWNER_LABEL
+from kube_teardown.clouds.gcp.twins import UNSEEN
+from kube_teardown.errors import RefusedError
 from kube_teardown.sandbox.clouds.gcp import links
-from tests.clouds.gcp.story import INTERNAL, deletes, left_over
+from tests.clouds.gcp.story import KEEP, Story, deletes
+from tests.support.seen import disk_of, says, writes
+
+pytestmark = pytest.mark.without_prefect
 
 READ_ENDPOINTS = "compute.networkEndpointGroups.get"
 
 
-@pytest.fixture
-def twin(shop):
-    twin = shop.neighbour(restored=True)
-    twin.home.kube_system_uid = shop.home.kube_system_uid
-    return twin
+def twin_of(account):
+    copy = account.sandbox.cloud(account.home.name, account)
+    copy.home.uid = copy.home.provider_uid = account.home.uid
+    copy.home.kube_system_uid = account.home.kube_system_uid
+    return Story(copy)
 
 
-def endpoints_of(google, story, rule):
+def endpoints_of(story, rule):
     (group,) = (id for id in story.parts(rule) if "/networkEndpointGroups/" in id)
-    return google.store.members(links.parse(group))
+    return story.server.store.members(links.parse(group))
 
 
-def reads_of_endpoints(google):
-    return [call for call in google.calls if call.action == READ_ENDPOINTS]
+def look_first(story, **evidence):
+    """As `preflight` does. Returns what was not checked, and whether any endpoints were asked for."""
+    cloud = story.connect()
+    cloud.locate(story.evidence(**{"controllers_at_work": True} | evidence))
+    return cloud.not_permitted(), any(call.action == READ_ENDPOINTS for call in story.server.calls)
 
 
-@pytest.mark.parametrize("by_link", [False, True])
-def test_its_ingress_stays_whole_and_is_named(google, shop, twin, by_link):
-    rule = twin.ingress("shop/site", tls=[{"secretName": "site"}])
-    if by_link:
-        endpoints_of(google, twin, rule)[:] = [{"instance": links.BASE + twin.instance}]
-    shop.end_nodes()
-
-    found = shop.clean()
-
-    assert twin.parts(rule) <= google.ids()
-    assert rule in left_over(found)
-    assert twin.instance in found[rule].reason
+@pytest.fixture
+def cluster(sandbox):
+    cluster = sandbox.cluster("ci-1", cloud="gcp", latency=0)
+    cluster.add_machines(1)
+    cluster.add_claim("shop/data")
+    return cluster
 
 
-@pytest.mark.parametrize("sign", ["ingress", "service"])
-def test_once_it_shows_its_idle_load_balancers_and_its_disks_stay_too(google, shop, twin, sign):
-    getattr(twin, sign)("shop/live")
-    idle = twin.ingress("idle/site", defaultBackend={"service": {"name": "none", "port": {"number": 80}}})
-    endpoints_of(google, twin, idle).clear()
-    internal = twin.service("shop/api", INTERNAL)
-    shop.noted["marks"] |= {each for each in twin.noted["marks"] if each.startswith("service")}
-    disk = twin.disk()
-    google.set_labels(disk, {OWNER_LABEL: shop.home.kube_system_uid})
-    shop.end_nodes()
+def test_the_run_is_refused_until_load_balancers_and_volumes_are_kept(sandbox, cluster, teardown):
+    google, twin = sandbox.gcp, twin_of(cluster.cloud)
+    rule, disk = twin.ingress("shop/site", tls=[{"secretName": "site"}]), twin.disk()
+    google.set_labels(disk, {OWNER_LABEL: twin.home.kube_system_uid})
+    theirs = twin.parts(rule) | {disk, disk_of(cluster, "shop/data")}
 
-    found = shop.clean(delete_orphan_disks=True)
+    for keeping in ([], ["--keep-load-balancers"], ["--keep-volumes"]):
+        refused = teardown("delete", cluster.target, "--yes", *keeping)
+        assert (refused.exit_code, twin.instance in refused.report["message"]) == (4, True)
+    assert (writes(sandbox), deletes(google)) == ([], [])
+    result = teardown("delete", cluster.target, "--yes", "--keep-load-balancers", "--keep-volumes")
 
-    assert twin.parts(idle, internal) | {disk} <= google.ids()
-    assert {idle, internal, disk} <= left_over(found)
+    assert (result.exit_code, cluster.record(), theirs - google.ids()) == (0, None, set())
 
 
-def test_endpoints_on_our_own_machines_are_no_sign(google, shop):
-    shop.neighbour().ingress("shop/site")
-    rule = shop.ingress("shop/site")
+def test_a_role_that_may_not_read_endpoints_is_told_so_and_a_labelled_disk_still_stays(sandbox, cluster, teardown):
+    google, disk = sandbox.gcp, disk_of(cluster, "shop/data")
+    twin_of(cluster.cloud).ingress("shop/site")
+    google.set_labels(disk, {KEEP: "true"})
+    cluster.cloud.key.deny(READ_ENDPOINTS)
 
-    shop.clean(nodes_stay=True)
+    result = teardown("delete", cluster.target, "--yes")
 
-    assert reads_of_endpoints(google)
-    assert not shop.parts(rule) & google.ids()
-
-
-def test_endpoints_are_not_read_where_all_machines_are_ours(google, shop):
-    rule = shop.ingress("shop/site")
-    assert endpoints_of(google, shop, rule)
-
-    shop.clean(nodes_stay=True)
-
-    assert (reads_of_endpoints(google), rule in google.ids()) == ([], False)
+    assert (result.exit_code, disk in google.ids()) == (0, True)
+    assert says(result.report["not_checked"], UNSEEN, READ_ENDPOINTS)
 
 
-def test_nothing_goes_while_the_endpoints_may_not_be_read(google, shop, twin):
-    twin.ingress("shop/site")
-    shop.account.key.deny(READ_ENDPOINTS)
+def test_an_endpoint_may_name_its_instance_by_url(shop):
+    twin = twin_of(shop.account)
+    endpoints_of(twin, twin.ingress("shop/site"))[:] = [{"instance": links.BASE + twin.instance}]
 
-    with pytest.raises(DeniedError) as raised:
-        shop.clean()
+    with pytest.raises(RefusedError, match=twin.instance):
+        look_first(shop)
 
-    assert (READ_ENDPOINTS in raised.value.remedy, deletes(google)) == (True, [])
+
+def test_our_own_endpoints_and_those_of_a_restored_backup_are_no_sign(shop):
+    shop.ingress("shop/site")
+    shop.neighbour(restored=True).ingress("shop/other", defaultBackend={"service": {"name": "other"}})
+
+    assert look_first(shop) == ([], True)
+
+
+def test_endpoints_are_not_read_where_all_machines_are_ours(shop):
+    assert endpoints_of(shop, shop.ingress("shop/site"))
+
+    assert look_first(shop) == ([], False)
+
+
+def test_a_node_that_may_be_missing_from_the_record_is_no_sign(shop):
+    late = shop.account.machines.add_instance("joined-later")
+    endpoints_of(shop, shop.ingress("shop/site"))[:] = [{"instance": links.BASE + late}]
+
+    assert look_first(shop, controllers_at_work=False) == ([], False)
+    assert says(look_first(shop, more_marks=True)[0], UNSEEN, "not all Nodes are known")
