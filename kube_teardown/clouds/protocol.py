@@ -59,6 +59,8 @@ class Evidence:
     """The addresses of the cluster's Services, if it has just been asked."""
     doomed_load_balancers: frozenset[str] = frozenset()
     """The same names and addresses as in `kept_load_balancers`, for those that are deleted."""
+    nodes_were_just_read: bool = False
+    """The marks hold every Node that is there now, so any other instance is a stranger."""
     controllers_at_work: bool = False
     """`load-balancers` is still to come, so that its controllers may yet delete what they made."""
     ending_with_control_plane: frozenset[str] = frozenset()

@@ -139,7 +139,7 @@ class WaitLoop:
         check_record(self._step)
         if record.annotations != before or record.noted(notes.KEPT_STEPS) != self._kept_steps:
             return  # A choice to keep may be among the changes: look again.
-        self._stage, self._fresh = ready[0].stage, False
+        self._stage, self._fresh, self._has_caught_up = ready[0].stage, False, False
         if first := [finding for finding in ready if not self._attempts.error(finding)]:
             for verb in dict.fromkeys(finding.verb for finding in first):
                 self._say(f"{verb}: {counted([finding for finding in first if finding.verb == verb])}")

@@ -80,7 +80,13 @@ class Cloud(Step):
             instances, running = instances or frozenset(sample), frozenset(filter(sample.get, sample))
         self.record.remember({notes.INSTANCES: instances})
         services = frozenset(address for each in self._exposed() if each.type is SERVICES for address in each.addresses)
-        evidence = replace(self._evidence(), running=running, services=services, all_nodes=self._all_nodes())
+        evidence = replace(
+            self._evidence(),
+            running=running,
+            services=services,
+            all_nodes=self._all_nodes(),
+            nodes_were_just_read=self._is_whole,
+        )
         try:
             network = self._ask_where(evidence)
         except (BlockedError, TransientError) as error:

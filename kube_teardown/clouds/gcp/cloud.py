@@ -39,11 +39,12 @@ class Gcp:
         self._spared: dict[str, str] = {}
         self._doubt: str | None = None
         self._unseen: list[str] = []
+        self._unseen_twin: list[str] = []
         self._refused: list[str] = []
 
     def locate(self, evidence: Evidence) -> str | None:
         found, _ = self._look(evidence)
-        self._unseen += twins.refuse_if_one_shows(self._client, found, evidence)
+        self._unseen_twin = twins.refuse_if_one_shows(self._client, found, evidence)
         return self._network
 
     def find(self, evidence: Evidence) -> list[Finding]:
@@ -93,7 +94,7 @@ class Gcp:
         return self._doubt
 
     def not_permitted(self) -> list[str]:
-        return [*self._unseen, *self._refused]
+        return [*self._unseen, *self._unseen_twin, *self._refused]
 
     def describe(self) -> str:
         if not self._project:

@@ -5,7 +5,6 @@ name. So a twin must be found before the first delete. Only the machines behind 
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from kube_teardown.clouds.gcp import inventory, kinds, paths
 from kube_teardown.clouds.gcp.client import Client
@@ -18,31 +17,35 @@ UNSEEN = "in Google Cloud, whether a cluster restored from this one's etcd share
 
 
 def refuse_if_one_shows(client: Client, found: Inventory, evidence: Evidence) -> list[str]:
-    """Returns what it could not check. It looks only while Nodes are read anew, so that none passes for a stranger."""
-    if not evidence.controllers_at_work or (evidence.keep_load_balancers and evidence.keep_volumes):
+    """Returns what it could not check."""
+    if not evidence.nodes_were_just_read or (evidence.keep_load_balancers and evidence.keep_volumes):
         return []
     noted = Noted(evidence)
     strangers = {id for id, each in found.items() if each.kind is kinds.INSTANCE and not noted.has_instance(id)}
     zones = set(map(paths.place, strangers))
     ours = (each for each in found.values() if each.is_endpoint_group_of(evidence.cluster_uid))
-    if not (groups := sorted(each.id for each in ours if each.size and paths.place(each.id) in zones)):
-        return []
-    if not noted.knows_all_nodes:
+    groups = sorted(each.id for each in ours if each.size and paths.place(each.id) in zones)
+    if groups and evidence.more_marks:
         return [f"{UNSEEN}: not all Nodes are known"]
-    try:
-        with ThreadPoolExecutor(inventory.LISTS_AT_ONCE) as pool:
-            for group, served in zip(groups, pool.map(partial(inventory.endpoints, client), groups), strict=True):
-                if served and served <= strangers:
-                    raise RefusedError(_why(group, min(served)))
-    except (BlockedError, TransientError) as error:  # The rest of the inventory still says what must be spared.
-        return [f"{UNSEEN}: {error}"]
-    return []
+
+    def check(group: str) -> str:
+        try:
+            served = inventory.endpoints(client, group)
+        except (BlockedError, TransientError) as error:  # The inventory still says what must be spared.
+            return f"{UNSEEN}: {error}"
+        if served & strangers:
+            raise RefusedError(_why(group, min(served & strangers)))
+        return ""
+
+    with ThreadPoolExecutor(inventory.LISTS_AT_ONCE) as pool:
+        return [line for line in pool.map(check, groups) if line][:1]
 
 
 def _why(group: str, stranger: str) -> str:
     return (
-        f"{group} has this cluster's UID, but serves only machines that are not its Nodes, such as {stranger}. "
+        f"{group} has this cluster's UID, but serves {stranger}, which is not one of its Nodes. "
         "A cluster that was restored from this one's etcd would lose its load balancers and disks too. "
-        "If there is one, add --keep-load-balancers and --keep-volumes, and delete by hand what it does not use. "
-        "If not, take those endpoints out of the group."
+        "If there is one, --keep-load-balancers with --keep-volumes spares those. It may also share the image "
+        "registry's storage, cloud users and machines, so check the plan for them. "
+        "If there is none, take that instance out of the group."
     )

@@ -1,5 +1,7 @@
 """A cluster that was restored from our etcd has our UIDs. Only the machines that it serves give it away."""
 
+import math
+
 import pytest
 
 from kube_teardown.clouds.gcp.disks import OWNER_LABEL
@@ -29,7 +31,7 @@ def endpoints_of(story, rule):
 def look_first(story, **evidence):
     """As `preflight` does. Returns what was not checked, and whether any endpoints were asked for."""
     cloud = story.connect()
-    cloud.locate(story.evidence(**{"controllers_at_work": True} | evidence))
+    cloud.locate(story.evidence(**{"nodes_were_just_read": True} | evidence))
     return cloud.not_permitted(), any(call.action == READ_ENDPOINTS for call in story.server.calls)
 
 
@@ -68,11 +70,30 @@ def test_a_role_that_may_not_read_endpoints_is_told_so_and_a_labelled_disk_still
     assert says(result.report["not_checked"], UNSEEN, READ_ENDPOINTS)
 
 
-def test_an_endpoint_may_name_its_instance_by_url(shop):
+def test_a_cluster_that_has_lost_its_nodes_is_refused_too(sandbox, teardown):
+    cluster = sandbox.cluster("ci-1", cloud="gcp", latency=0)
+    (twin := twin_of(cluster.cloud)).ingress("shop/site")
+
+    refused = teardown("plan", cluster.target)
+
+    assert (refused.exit_code, twin.instance in refused.report["message"]) == (4, True)
+
+
+def test_one_strangers_endpoint_among_ours_is_a_sign_also_by_its_url(shop):
     twin = twin_of(shop.account)
-    endpoints_of(twin, twin.ingress("shop/site"))[:] = [{"instance": links.BASE + twin.instance}]
+    endpoints_of(shop, shop.ingress("shop/site")).append({"instance": links.BASE + twin.instance})
 
     with pytest.raises(RefusedError, match=twin.instance):
+        look_first(shop)
+
+
+def test_a_group_that_cannot_be_read_does_not_hide_the_next(google, shop):
+    twin = twin_of(shop.account)
+    for name in ("first", "second"):
+        twin.ingress(f"shop/{name}", defaultBackend={"service": {"name": name}})
+    google.faults.script("down", path="-first-.*/listNetworkEndpoints", times=math.inf)
+
+    with pytest.raises(RefusedError, match="-second-"):
         look_first(shop)
 
 
@@ -93,5 +114,5 @@ def test_a_node_that_may_be_missing_from_the_record_is_no_sign(shop):
     late = shop.account.machines.add_instance("joined-later")
     endpoints_of(shop, shop.ingress("shop/site"))[:] = [{"instance": links.BASE + late}]
 
-    assert look_first(shop, controllers_at_work=False) == ([], False)
+    assert look_first(shop, nodes_were_just_read=False) == ([], False)
     assert says(look_first(shop, more_marks=True)[0], UNSEEN, "not all Nodes are known")
