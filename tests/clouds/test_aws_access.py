@@ -6,6 +6,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from botocore.credentials import RefreshableCredentials
 
 from kube_teardown.clouds import aws
 from kube_teardown.clouds.aws.credentials import client_for
@@ -135,9 +136,9 @@ def test_an_endpoint_that_takes_no_connection_is_transient(connect, monkeypatch)
             connect(ctx=RunContext(0, clock=SkippingClock())).find(Evidence())
 
 
-def test_a_role_does_all_the_work_and_is_renewed(account, ours, connect, clean):
+def test_a_role_does_all_the_work_and_is_renewed(account, ours, connect, clean, monkeypatch):
     role = f"arn:aws:iam::{ours.account_id}:role/teardown"
-    account.keys.trust(role, external_id="tenant-7", seconds=2)
+    account.keys.trust(role, external_id="tenant-7", seconds=3600)
     with pytest.raises(BlockedError, match="sts:AssumeRole"):
         connect(role_arn=role).find(Evidence())
 
@@ -145,7 +146,10 @@ def test_a_role_does_all_the_work_and_is_renewed(account, ours, connect, clean):
     ours.create("instance", "node")
     cloud.find(Evidence())
     first = account.calls[-1].access_key_id
-    time.sleep(1)  # Half of the session.
+    # By botocore's clock, half of the session passes. The next is long enough for that clock.
+    remaining = RefreshableCredentials._seconds_remaining
+    monkeypatch.setattr(RefreshableCredentials, "_seconds_remaining", lambda keys: remaining(keys) - 1801)
+    account.keys.trust(role, external_id="tenant-7", seconds=7200)
     account.keys.expire(first)
     clean(cloud)
 
