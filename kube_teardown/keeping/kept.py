@@ -200,10 +200,11 @@ class Kept:
             # With a turn, preflight has cut these. Without one, nobody asked for more than that the disk stays.
             if cut and not (isinstance(obj, Claim) and self._is_kept_without_a_turn):
                 self._add(obj, findings.cutting(cut)).cut = cut
-        for request in contents.requests:  # The controllers need these until the first steps are done.
-            is_waiting = request.metadata.owner_references and not (self.keeps(request) or contents.is_going(request))
-            if is_waiting and (cut := self._owners.to_cut(request, for_good=False)):
-                self._add(request, findings.cutting(cut)).cut = cut
+        # The controllers need requests until the first steps are done. A volume that goes as `Retain` leaves its disk.
+        for obj in (*contents.requests, *(each for each in contents.volumes if each.uid in self.only_retained)):
+            is_waiting = obj.metadata.owner_references and not (self.keeps(obj) or contents.is_going(obj))
+            if is_waiting and (cut := self._owners.to_cut(obj, for_good=False)):
+                self._add(obj, findings.cutting(cut)).cut = cut
         for config in contents.configs:
             claim = contents.claims_by_name.get(config.claim) if config.claim else None
             if claim and self.keeps(claim) and not config.leaves_storage and not self.keeps(config):

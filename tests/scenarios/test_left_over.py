@@ -7,8 +7,8 @@ from kube_teardown.targets import notes
 from tests.support import operators
 from tests.support.direct import blocked_at, run_directly, running
 from tests.support.prefect_api import PrefectApi
-from tests.support.seen import annotate, disk_of, left, rows, says
-from tests.support.setups import CLAIM, VOLUME, add_bound_volume, volume_of
+from tests.support.seen import annotate, disk_of, left, rows, says, stays
+from tests.support.setups import CLAIM, VOLUME, add_bound_volume, own, volume_of
 from tests.support.shoots import look
 
 RETAIN = {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
@@ -45,6 +45,24 @@ def test_delete_retained_takes_only_what_nothing_but_its_class_keeps(cluster):
     assert "another volume names its disk" in kept[f"{VOLUME} {volumes['shared']}"]
     assert "it was not made for its claim" in kept[f"{VOLUME} restored"]
     assert dig(workload.get(VOLUME, volumes["chosen"]), "metadata", "annotations", "kube-teardown.dev/keep") == "true"
+
+
+def test_delete_retained_does_not_let_a_volume_go_with_its_owner_while_it_says_retain(cluster):
+    workload = cluster.workload
+    cluster.add_claim("shop/owner", pod=False)
+    cluster.add_claim("shop/data", retain=True, pod=False)
+    workload.patch(CLAIM, "shop/data", {"metadata": {"finalizers": ["example.com/hold"]}})
+    owner, volume = volume_of(cluster, "shop/owner"), volume_of(cluster, "shop/data")
+    own(workload, (VOLUME, volume), (VOLUME, owner))
+    assert not rows(look(cluster, delete_retained=True), "keep")
+
+    with running(cluster, delete_retained=True) as run:
+        run.until(lambda: not workload.get(VOLUME, owner))
+        assert stays(workload, VOLUME, volume)
+        workload.patch(CLAIM, "shop/data", {"metadata": {"finalizers": None}})
+        report = run.wait()
+
+    assert (report.exit_code, left(cluster), rows(report, "keep")) == (0, [], {})
 
 
 def test_a_later_run_may_still_delete_or_keep_a_retained_disk(cluster):
