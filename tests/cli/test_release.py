@@ -57,11 +57,15 @@ def test_a_load_balancer_can_be_made_as_soon_as_release_has_returned(cluster, te
     assert cluster.workload.create(manifests.service("shop/again"))
 
 
-def test_release_says_so_if_another_policy_hides_whether_the_fence_has_dropped(cluster, teardown):
+def block_and_deny_services(cluster, teardown, message):
     cluster.add_load_balancer("shop/web", stuck=True)
     blocked(teardown, cluster, "AccessDenied")
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE", "DELETE"]}
-    deny(cluster.workload, "Service", "shop/web", "frozen", policy={"matchConstraints": {"resourceRules": [rule]}})
+    deny(cluster.workload, "Service", "shop/web", message, policy={"matchConstraints": {"resourceRules": [rule]}})
+
+
+def test_release_says_so_if_another_policy_hides_whether_the_fence_has_dropped(cluster, teardown):
+    block_and_deny_services(cluster, teardown, "frozen")
 
     report = teardown("release", cluster.target, "--yes", "-o", "json").report
 
@@ -70,11 +74,8 @@ def test_release_says_so_if_another_policy_hides_whether_the_fence_has_dropped(c
 
 
 def test_release_stops_waiting_for_a_fence_that_still_denies(cluster, teardown, monkeypatch):
-    cluster.add_load_balancer("shop/web", stuck=True)
-    blocked(teardown, cluster, "AccessDenied")
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE", "DELETE"]}
     # To the probe, a copy under another name is a server that never drops the fence.
-    deny(cluster.workload, "Service", "shop/web", fence.MESSAGE, policy={"matchConstraints": {"resourceRules": [rule]}})
+    block_and_deny_services(cluster, teardown, fence.MESSAGE)
     monkeypatch.setattr(fence, "LOAD_SECONDS", 1)
 
     report = teardown("release", cluster.target, "--yes", "-o", "json").report

@@ -35,7 +35,7 @@ def trimmed(room: int, *fields: str) -> str:
 
 
 class IngressParts:
-    def __init__(self, home: Home, ingress: Object, instances: Collection[str] = ()):
+    def __init__(self, home: Home, ingress: Object, instances: Collection[str]):
         self._home, self._ingress, self._instances = home, ingress, instances
         self._namespace, name = key_of(ingress).split("/")
         self._cluster = digest(home.kube_system_uid)
