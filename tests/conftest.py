@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -56,6 +57,9 @@ def pytest_configure(config):
     home = Folder("home")
     config.add_cleanup(home.remove)
     hermetic.seal(home.path)
+    if sys.platform == "linux":
+        # Some thirty processes share the cores, and inherit this. One that wakes no longer interrupts one that runs.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.
