@@ -15,7 +15,7 @@ from kube_teardown.sandbox.host.folder import Folder
 from kube_teardown.sandbox.host.prefect_server import is_healthy
 from kube_teardown.sandbox.planes import binaries
 from tests.support import hermetic, prefect_servers
-from tests.support.command import ForkServer, Teardown
+from tests.support.command import Forks, Teardown, fork_server
 from tests.support.in_process import InProcess
 from tests.support.waiting import eventually
 
@@ -80,7 +80,13 @@ def pytest_collection_finish(session):
 def pytest_configure_node(node):
     server = _prefect(node.config)
     node.workerinput["prefect"] = server.api_url, str(server.home)
+    node.workerinput["forks"] = _forks(node.config).address
     node.workerinput["downloads"] = node.config.stash[_DOWNLOADS]
+
+
+def _until_the_end(config, server):
+    config.add_cleanup((exits := ExitStack()).close)
+    return exits.enter_context(server)
 
 
 def _prefect(config):
@@ -88,15 +94,15 @@ def _prefect(config):
         if shared := getattr(config, "workerinput", {}).get("prefect"):
             config.stash[_PREFECT] = SharedPrefectServer(shared[0], Path(shared[1]))
         else:
-            config.add_cleanup((exits := ExitStack()).close)
-            config.stash[_PREFECT] = exits.enter_context(prefect_servers.running(wait=False))
+            config.stash[_PREFECT] = _until_the_end(config, prefect_servers.running(wait=False))
     return config.stash[_PREFECT]
 
 
 def _forks(config):
     if _FORKS not in config.stash:
-        config.stash[_FORKS] = forks = ForkServer(os.environ | {"PREFECT_API_URL": _prefect(config).api_url})
-        config.add_cleanup(forks.close)
+        env = os.environ | {"PREFECT_API_URL": _prefect(config).api_url}
+        address = getattr(config, "workerinput", {}).get("forks") or _until_the_end(config, fork_server(env))
+        config.stash[_FORKS] = Forks(address, env)
     return config.stash[_FORKS]
 
 

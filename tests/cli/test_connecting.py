@@ -68,7 +68,6 @@ def test_a_mistake_in_prefects_settings_is_one_line_and_changes_nothing(cluster,
     assert (result.exit_code, result.stderr.count("but it is not UTF-8")) == (0, 1)
 
 
-@pytest.mark.slow
 def test_a_corrupt_local_database_is_named(cluster, teardown, tmp_path):
     (database := tmp_path / "prefect.db").write_text("no database" * 1000)
     result = teardown("delete", cluster.target, "--yes", env={"PREFECT_API_URL": None, "PREFECT_HOME": tmp_path})

@@ -246,6 +246,7 @@ def test_a_contexts_fence_stays_up_until_it_is_released(sandbox, teardown):
     assert not cluster.record()
 
 
+@pytest.mark.slow
 def test_with_no_prefect_server_a_temporary_one_comes_and_goes(cluster, teardown, tmp_path):
     cluster.add_load_balancer("shop/web")
     env = {"PREFECT_API_URL": None, "PREFECT_HOME": tmp_path / "prefect"}

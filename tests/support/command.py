@@ -4,10 +4,10 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,26 +108,35 @@ class Run:
         return (self._folder / name).read_text(errors="replace")
 
 
-class ForkServer:
-    def __init__(self, env):
-        self.env = env
-        self._lock = threading.Lock()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("fork_server.py")],
+@contextlib.contextmanager
+def fork_server(env):
+    """Gives its address at once. A request waits until it has imported everything."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/forks")
+        listener.listen()
+        with subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(listener.fileno())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
             env=env,
-            text=True,
             start_new_session=True,
-        )
+        ):
+            listener.close()  # Or a request to a server that has died would wait for ever.
+            yield address
+
+
+@dataclass
+class Forks:
+    address: str
+    env: dict
+    """Its Prefect settings are the server's, but for those that a forked process can change."""
 
     def fork(self, **request):
-        with self._lock:
-            print(json.dumps(request), file=self._process.stdin, flush=True)
-            return int(self._process.stdout.readline())
-
-    def close(self):
-        self._process.communicate()
+        with socket.socket(socket.AF_UNIX) as line, line.makefile() as answer:
+            line.connect(self.address)
+            line.sendall(f"{json.dumps(request)}\n".encode())
+            return int(answer.readline())
 
 
 class Teardown:

@@ -1,6 +1,7 @@
 """Imports the slow libraries once, and forks a real process for each run of the command.
 
-Reads one JSON request a line, and answers with the child's pid. The exit code goes to a file.
+Takes one JSON request a connection, on the socket whose descriptor is its argument, and answers with the child's pid.
+The exit code goes to a file. It ends when its standard input does.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ import math
 import os
 import select
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -30,33 +32,25 @@ _PRELOADED = (
 )
 
 
-def serve():
+def serve(listener):
     """Returns in each child, with its request. In the server it returns None, at the end."""
     children = {}
 
-    while True:
+    while 0 not in (ready := select.select([0, listener], [], [], 0.01 if children else None)[0]):
         _reap(children)
-        if not select.select([0], [], [], 0.01 if children else None)[0]:
+        if not ready:
             continue
-        if not (line := _read_line()):
-            break
-        request = json.loads(line)
-        if not (pid := os.fork()):
-            return request
-        children[pid] = Path(request["folder"])
-        os.write(1, b"%d\n" % pid)
+        # A worker that dies in the middle of a request must not take the other workers' server with it.
+        with contextlib.suppress(ConnectionError, ValueError), listener.accept()[0] as line, line.makefile() as text:
+            request = json.loads(text.readline())
+            if not (pid := os.fork()):
+                return request
+            children[pid] = Path(request["folder"])
+            line.sendall(b"%d\n" % pid)
     for pid in list(children):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
     return None
-
-
-def _read_line():
-    """Reads a request unbuffered, because the children inherit sys.stdin. Only one request is ever under way."""
-    line = b""
-    while not line.endswith(b"\n") and (chunk := os.read(0, 1 << 16)):
-        line += chunk
-    return line
 
 
 def _reap(children):
@@ -113,5 +107,7 @@ if __name__ == "__main__":
     build_models(importlib.import_module("pydantic").BaseModel)
     gc.freeze()
     gc.enable()
-    if request := serve():
+    with socket.socket(fileno=int(sys.argv[1])) as listener:
+        request = serve(listener)
+    if request:
         become(request)
