@@ -151,6 +151,8 @@ class WaitLoop:
     def _wait(self, current: list[Finding], found: list[Finding]) -> None:
         now = self._ctx.now()
         troubled = {finding.identity for finding in current if finding.problem}
+        if troubled - self._troubled:
+            self._quiet = self._ctx.waits.before_diagnosis
         unexplained = troubled and not (self._report.blockers and troubled & self._troubled)
         is_due = unexplained or now - self._progressed >= self._quiet
         if is_due and self._catches_up(current):

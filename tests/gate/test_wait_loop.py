@@ -105,7 +105,29 @@ def test_a_problem_that_comes_later_does_not_wait_for_the_next_diagnosis(monkeyp
 
     waiting.run_into_the_time_out()
 
-    assert waiting.diagnosed == [2, 6, 14, 15, 25]
+    assert waiting.diagnosed == [2, 6, 14, 15, 19, 25]
+
+
+def test_nor_does_one_that_comes_while_another_is_shown(monkeypatch):
+    def find(now):
+        return [thing("a", problem="it is locked"), thing("b", problem="it is in use" * (now >= 35))]
+
+    waiting = Waiting(monkeypatch, find, timeout=100)
+
+    waiting.run_into_the_time_out()
+
+    assert [now for now, line in waiting.said if line.endswith("Thing b: it is in use")] == [35]
+
+
+def test_problems_that_keep_coming_are_not_each_given_a_diagnosis(monkeypatch):
+    def find(now):
+        return [thing(str(number), problem="it is locked" * (now >= number / 2)) for number in range(20)]
+
+    waiting = Waiting(monkeypatch, find, timeout=10)
+
+    waiting.run_into_the_time_out()
+
+    assert waiting.diagnosed == [0, 2, 4, 6, 8, 10]
 
 
 def test_a_time_out_before_the_first_diagnosis_still_names_every_blocker(monkeypatch):
