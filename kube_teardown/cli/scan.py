@@ -6,10 +6,10 @@ import click
 
 from kube_teardown import durations, text
 from kube_teardown.cli import flags
-from kube_teardown.tables.clouds import CLOUDS
+from kube_teardown.tables.clouds import CLOUDS, FIRST_CLOUD
 
 
-@click.command(context_settings={"allow_extra_args": True})
+@click.command(context_settings={"allow_extra_args": True}, epilog=f"Only {FIRST_CLOUD} can be scanned.")
 @click.argument("cloud", type=click.Choice(list(CLOUDS)))
 @click.option("--region", "regions", metavar="REGION...", multiple=True, help="One or more regions to scan.")
 @click.option("--all-regions", is_flag=True, help="Scan every region that the account has enabled.")

@@ -9,6 +9,7 @@ import sys
 import threading
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ from kube_teardown.report import Resource
 from kube_teardown.run_context import RunContext
 from kube_teardown.sandbox.clouds.aws.calls import AwsError
 from kube_teardown.sandbox.clouds.aws.network import Network
+from kube_teardown.tables.clouds import CLOUDS
 from tests.support.command import SCRIPT
 from tests.support.prefect_api import PrefectApi
 
@@ -105,6 +107,12 @@ def test_the_flow_publishes_tables_and_fails_for_a_region_that_it_cannot_read(di
     assert ("$0.10 a month" in state.message, f"{CLOSED} could not be read" in state.message) == (True, True)
     assert [row["To clean up"] for row in tables["scan-aws"]] == [f"teardown delete aws/{THERE}/old"]
     assert [(row["Resource"], row["USD a month"]) for row in tables["scan-aws-resources"]] == [(f"Volume {disk}", 0.1)]
+
+
+@pytest.mark.parametrize(("cloud", "package"), CLOUDS.items())
+def test_its_help_says_which_clouds_it_can_scan(cloud, package):
+    last_line = CliRunner().invoke(teardown, ["scan", "--help"]).output.splitlines()[-1]
+    assert (cloud in last_line) == hasattr(import_module(package), "scanner")
 
 
 def test_serve_schedules_a_scan_only_when_asked():
