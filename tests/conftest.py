@@ -1,7 +1,6 @@
 import os
 import socket
-import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -57,7 +56,7 @@ def pytest_configure(config):
     home = Folder("home")
     config.add_cleanup(home.remove)
     hermetic.seal(home.path)
-    if sys.platform == "linux":
+    with suppress(AttributeError, OSError):  # Only Linux has it, and not in every container.
         # Some thirty processes share the cores, and inherit this. One that wakes no longer interrupts one that runs.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 

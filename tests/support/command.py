@@ -117,7 +117,7 @@ def fork_server(env):
         with subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(listener.fileno())],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=subprocess.PIPE,  # Or a child's `sys.stdout` would be set up for a terminal.
             pass_fds=[listener.fileno()],
             env=env,
             start_new_session=True,
