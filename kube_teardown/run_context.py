@@ -161,11 +161,13 @@ class RunContext:
         limit = min(max(self.deadline, self.now() + self.waits.late_call), self.deadline + self.waits.late_calls)
         if party in self.silent or self.now() >= limit:
             raise NoAnswerError(party)
-        call, slow_at = Call(function), self.now() + self.waits.slow_call
+        slow_at = self.now() + self.waits.slow_call
+        call = Call(function)
         while not call.wait(_POLL_SECONDS):
-            if self.now() >= slow_at:
+            now = self.now()
+            if now >= slow_at:
                 self._mention(party)
-            if self.now() >= min(limit, self._stopped_at + self.waits.stopped_call):
+            if now >= min(limit, self._stopped_at + self.waits.stopped_call):
                 self.has_abandoned_write |= is_write
                 self.silent.add(party)
                 raise self._stopped_waiting(party) if self.is_stopped else NoAnswerError(party)
